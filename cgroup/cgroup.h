@@ -1,0 +1,73 @@
+/*
+ * One interface over cgroup v1 and v2. A process serves one node, so the tree is process-wide:
+ *
+ *     <base>/drover/<node>/shepherds
+ *     <base>/drover/<node>/job_<id>_<restart>/step_<n>
+ *
+ * Steps are named by id and hold no descriptor. Once the tree is set, any thread may call in.
+ */
+#pragma once
+
+#include "cgroup/step_id.h"
+#include "common/err.h"
+
+#include <sys/types.h>
+
+/*
+ * For the daemon: picks the base, makes the node's folders, and notes the choice in `run_dir`.
+ * A base noted there earlier is kept while it exists, since running steps live beneath it.
+ */
+int cgroup_tree_create(const char *node, const char *run_dir, struct err *err);
+/* For a shepherd: uses the tree that the daemon noted. */
+int cgroup_tree_open(const char *run_dir, struct err *err);
+/* Removes the node's folders, and the note, if no step or shepherd is left in them. */
+void cgroup_tree_remove(const char *run_dir);
+/* 1 or 2 */
+int cgroup_version(void);
+
+/* Moves a new, single-threaded shepherd to its cgroup. On v2 it returns in a new process. */
+int cgroup_enter_shepherds(struct err *err);
+
+struct cgroup_limits {
+    uint64_t memory;          /* bytes; 0 for no limit */
+    uint64_t memory_soft;     /* bytes; 0 for none */
+    uint64_t memory_and_swap; /* bytes; 0 for no limit */
+    int swappiness;           /* -1 to inherit; v1 only */
+    const char *cpus;         /* a list such as "0-3,8"; NULL for all */
+};
+
+/* Makes the step's cgroup, and the job's if it is missing. May be repeated after a crash. */
+int cgroup_create(struct step_id id, const struct cgroup_limits *job,
+                  const struct cgroup_limits *step, struct err *err);
+/* Removes an empty step's cgroups, if they exist. EBUSY while a process is left. */
+int cgroup_remove(struct step_id id, struct err *err);
+/* Removes the job's cgroup, if it exists. EBUSY while a step is left. `id.step` is not used. */
+int cgroup_remove_job(struct step_id id, struct err *err);
+/* Every step that has a cgroup; the caller frees the array. Removes job cgroups with no step. */
+size_t cgroup_list(struct step_id **ids);
+
+/* Like fork. The child must call cgroup_finish_join before anything else. */
+pid_t cgroup_fork(struct step_id id, struct err *err);
+int cgroup_finish_join(struct step_id id, struct err *err);
+
+/* The step's processes, those in cgroups beneath it too; the caller frees the array. */
+size_t cgroup_members(struct step_id id, pid_t **pids);
+/* Signals every process of the step, and no other however pids are reused. Returns how many. */
+size_t cgroup_signal(struct step_id id, int signal);
+
+struct cgroup_usage {
+    uint64_t oom_kills;       /* in the step and beneath it: what decides the verdict */
+    uint64_t step_limit_hits; /* times the step's own limit forced reclaim */
+    uint64_t job_limit_hits;  /* the same for the job, since its cgroup was made */
+    uint64_t memory;          /* bytes now, with page cache */
+    uint64_t resident;        /* bytes now, anonymous and shared memory only */
+    uint64_t peak;            /* bytes, with page cache; 0 where the kernel keeps none */
+    uint64_t stalled_us;      /* time stalled on memory; 0 where the kernel keeps none */
+    uint64_t major_faults;
+    uint64_t user_us, system_us;
+};
+
+/* ENOENT if the step has no cgroup. */
+int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err);
+/* The counter alone, which is cheaper. */
+int cgroup_read_oom_kills(struct step_id id, uint64_t *kills, struct err *err);

@@ -1,0 +1,64 @@
+/*
+ * The witness: a pinned BPF program that records exit statuses and OOM victims while no drover
+ * process lives. It is optional. Without it, calls that add do nothing and look-ups find nothing.
+ */
+#pragma once
+
+#include "cgroup/step_id.h"
+#include "common/err.h"
+
+#include <sys/types.h>
+
+/* For the daemon: takes over the node's pinned maps or makes them, and attaches this release's
+ * code. */
+int witness_load(const char *node, struct err *err);
+/* For the daemon: removes the node's pins if no step is registered. */
+void witness_unload(const char *node);
+/* For a shepherd: opens what the daemon pinned. Needs no libbpf. */
+int witness_open(const char *node, struct err *err);
+bool witness_present(void);
+
+/* Starts to record the OOM victims of a step whose cgroup exists. May be repeated. */
+int witness_add_step(struct step_id id, struct err *err);
+/* Reserves the task's entry and tags the process, which must not yet have run the user's code. */
+int witness_add_task(struct step_id id, uint32_t task, pid_t pid, uint64_t start_time, int pidfd,
+                     struct err *err);
+/* Drops all that is held about a step, whether or not its cgroup still exists. */
+void witness_forget(struct step_id id);
+/* Every registered step; the caller frees the array. */
+size_t witness_list(struct step_id **ids);
+
+struct witness_task {
+    pid_t pid; /* as given to witness_add_task */
+    uint64_t start_time;
+    bool ended; /* what follows is valid only then */
+    bool reached_exec;
+    int status;       /* as from waitpid */
+    uint64_t max_rss; /* bytes, of the task and the children it waited for */
+};
+
+/* Tasks are numbered from 0 without gaps. An end is recorded before the pidfd becomes readable. */
+bool witness_task(struct step_id id, uint32_t task, struct witness_task *seen);
+
+/* Whose limit was hit. The values are stored in journals. */
+enum oom_cause {
+    OOM_CAUSE_UNKNOWN,
+    OOM_CAUSE_STEP,
+    OOM_CAUSE_JOB,
+    OOM_CAUSE_PARENT, /* a cgroup above the job's */
+    OOM_CAUSE_NODE,
+};
+
+enum {
+    WITNESS_MAX_VICTIMS = 16
+}; /* per step; later ones are only counted */
+
+struct witness_victim {
+    pid_t pid;
+    char comm[16];
+    uint64_t resident; /* bytes */
+    enum oom_cause cause;
+};
+
+/* The step's victims, in the order of their deaths. Returns how many. */
+size_t witness_victims(struct step_id id, struct witness_victim victims[WITNESS_MAX_VICTIMS]);

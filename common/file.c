@@ -1,0 +1,62 @@
+#include "common/file.h"
+
+#include "common/alloc.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+int write_all(int fd, const void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+        if (written < 0)
+            return -1;
+        done += written;
+    }
+    return 0;
+}
+
+char *file_read(int dir, const char *path, size_t most, size_t *size, struct err *err)
+{
+    AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0) {
+        err_fill(err, errno, "open %s", path);
+        return NULL;
+    }
+    size_t used = 0, room = 2048;
+    AUTO_FREE char *content = xmalloc(room);
+    for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(fd, content + used, room - used - 1)));) {
+        if (got < 0 || used + got > most) {
+            err_fill(err, got < 0 ? errno : EFBIG, "read %s", path);
+            return NULL;
+        }
+        used += got;
+        if (used + 1 == room)
+            content = xreallocarray(content, room *= 2, 1);
+    }
+    content[used] = '\0';
+    if (size)
+        *size = used;
+    return TAKE(content);
+}
+
+int file_write(int dir, const char *path, const char *text, struct err *err)
+{
+    AUTO_CLOSE int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err_set(err, errno, "open %s", path);
+    if (write_all(fd, text, strlen(text)) < 0)
+        return err_set(err, errno, "write '%s' to %s", text, path);
+    return 0;
+}
+
+int make_folders(const char *path, mode_t mode, struct err *err)
+{
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *folder = xstrndup(path, end - path);
+        if (mkdir(folder, mode) < 0 && errno != EEXIST)
+            return err_set(err, errno, "make folder %s", folder);
+    }
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* Whole files. `dir` is a directory descriptor or AT_FDCWD. */
+#pragma once
+
+#include "common/base.h"
+#include "common/err.h"
+
+#include <fcntl.h>
+#include <sys/types.h>
+
+/* Returns 0, or -1 with errno. */
+int write_all(int fd, const void *bytes, size_t size);
+
+/* Returns the content with a NUL after it, or NULL; EFBIG past `most` bytes. `size` may be NULL. */
+char *file_read(int dir, const char *path, size_t most, size_t *size, struct err *err);
+
+/* Writes `text` to a file that exists, such as one of the kernel's. */
+int file_write(int dir, const char *path, const char *text, struct err *err);
+
+/* Makes a folder and its parents, as far as they are missing. */
+int make_folders(const char *path, mode_t mode, struct err *err);

@@ -1,0 +1,26 @@
+/* Text for people, and numbers from text. */
+#pragma once
+
+#include "common/base.h"
+
+/* A short string by value, for use inside a printf call: text_size(n).text */
+struct phrase {
+    char text[48];
+};
+
+/* "64 MiB", "1.5 GiB" */
+struct phrase text_size(uint64_t bytes);
+
+/*
+ * Copies `text`, with control characters, direction overrides and invalid UTF-8 written as \xNN,
+ * so that it is harmless in a terminal, a log or JSON. Cuts it to fit, and returns `out`.
+ */
+char *text_escape(char *out, size_t size, const char *text);
+
+/* Copies `text`, cut to fit. */
+void text_copy(char *out, size_t size, const char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+
+/* Accepts decimal digits and nothing else, up to `most`. */
+bool text_to_number(const char *text, uint64_t most, uint64_t *number);
