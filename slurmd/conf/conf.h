@@ -1,0 +1,168 @@
+/* slurm.conf, cgroup.conf and drover.conf as one node sees them. See docs/configuration.md. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+#include "common/err.h"
+#include "common/log.h"
+
+/* A number that the files leave out and that has no default. */
+#define CONF_UNSET UINT32_MAX
+
+struct cpu_layout {
+    uint32_t cpus;
+    uint32_t boards;
+    uint32_t sockets; /* on all boards together */
+    uint32_t cores;   /* per socket */
+    uint32_t threads; /* per core */
+};
+
+/* Where a node listens. `address` is a name or a numeric address, not yet resolved. */
+struct conf_node {
+    const char *name;
+    const char *host;
+    const char *address;
+    uint16_t port;
+};
+
+struct conf_controller {
+    const char *name;
+    const char *address;
+};
+
+/* A setting in use that drover does not support or does not know. */
+struct conf_finding {
+    const char *key;
+    const char *value;
+    const char *file;
+    unsigned line;
+    const char *reason;
+    bool fatal; /* the daemon must not start */
+};
+
+enum orphan_policy {
+    ORPHAN_REQUEUE,
+    ORPHAN_HOLD,
+    ORPHAN_FAIL,
+};
+
+enum node_oom_policy {
+    NODE_OOM_REPORT,
+    NODE_OOM_REQUEUE,
+};
+
+struct conf_cgroup {
+    bool constrain_cores; /* these three only where TaskPlugin names task/cgroup */
+    bool constrain_ram;
+    bool constrain_swap;
+    float allowed_ram_percent;
+    float allowed_swap_percent;
+    float max_ram_percent;
+    float max_swap_percent;
+    uint64_t min_ram_mib;
+    uint32_t swappiness; /* or CONF_UNSET */
+};
+
+/* Strings live until conf_free. Paths have %n and %h filled in. Times are in seconds. */
+struct conf {
+    const char *path; /* of slurm.conf; absolute */
+    uint32_t hash;    /* as the controller computes it */
+    const char *cluster_name;
+
+    struct conf_controller *controllers; /* the primary, then the backups */
+    size_t controller_count;
+    const char *controller_address; /* SlurmctldAddr: follows the active controller; or NULL */
+    uint16_t controller_port;       /* the first of the range */
+    uint16_t controller_port_count;
+
+    uid_t slurm_uid;
+    const char *munge_socket; /* NULL for MUNGE's default */
+    uint32_t munge_ttl;       /* 0 for MUNGE's default */
+    uint32_t cred_expire;
+
+    struct conf_node node;    /* this node */
+    struct cpu_layout layout; /* as its NodeName line has it */
+    uint64_t real_memory_mib;
+    uint32_t tmp_disk_mib;
+    bool shares_host; /* slurm.conf puts other nodes on the same host */
+
+    const char *spool_dir;
+    const char *pid_file;
+    const char *log_file; /* or NULL */
+    const char *tmp_fs;
+    enum log_level log_level;
+
+    uint32_t kill_wait;
+    uint32_t message_timeout;
+    uint32_t tcp_timeout;
+    uint32_t slurmd_timeout;
+    uint32_t batch_start_timeout;
+    uint32_t tree_width;
+    uint32_t return_to_service;
+
+    bool job_file_append;
+    uint32_t propagate_priority; /* PropagatePrioProcess: 0, 1 or 2 */
+    uint32_t propagate_limits;   /* bit (1 << RLIMIT_*) for each limit that jobs bring along */
+    uint32_t vsize_factor;       /* percent; 0 for no limit */
+    bool accounting;             /* JobAcctGatherType names a plugin */
+    uint32_t accounting_period;  /* 0 to sample only at the end */
+    bool task_cgroup;
+    bool task_affinity;
+    bool memory_is_consumable;
+    bool cores_are_consumable; /* select/cons_res or select/cons_tres */
+    bool gang_scheduling;
+    bool prolog_alloc;       /* PrologFlags=Alloc, or a flag that implies it */
+    bool prolog_contain;     /* PrologFlags=Contain: each job has an extern step */
+    const char *task_prolog; /* or NULL */
+    const char *task_epilog; /* or NULL */
+    const char *mpi_default; /* without "mpi/"; "none" by default */
+
+    /* SlurmdParameters, and SchedulerParameters=Ignore_NUMA */
+    bool config_overrides;
+    bool l3cache_as_socket;
+    bool numa_node_as_socket;
+    bool ignore_numa;
+
+    /* CommunicationParameters */
+    bool ipv4;
+    bool ipv6;
+    bool bind_node_address; /* NoInAddrAny: listen on the node's address alone */
+    bool no_address_cache;  /* NoAddrCache: resolve a name at each use */
+
+    /* LaunchParameters */
+    bool disable_send_gids; /* credentials carry no groups, so the node looks them up */
+
+    struct conf_cgroup cgroup;
+
+    /* drover.conf */
+    enum orphan_policy orphan_policy;
+    uint32_t orphan_retries;
+    enum node_oom_policy node_oom_policy;
+    bool witness;
+    uint64_t journal_max_age;
+    uint64_t journal_max_bytes;
+
+    struct conf_finding *findings; /* in the order of the files */
+    size_t finding_count;
+
+    struct node_table *nodes; /* for conf_find_node */
+    struct pool *strings;
+};
+
+/*
+ * Reads slurm.conf and the optional files beside it, or returns NULL. A NULL `slurm_conf_path`
+ * means SLURM_CONF, then Slurm's usual places; a NULL `node_name` finds the node by host name.
+ * Fatal findings are not errors here: the caller decides. The result is never written again, so
+ * any thread may read it.
+ */
+struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err);
+void conf_free(struct conf *conf);
+
+/* Any node of the cluster, or NULL. */
+const struct conf_node *conf_find_node(const struct conf *conf, const char *name);
+
+/*
+ * The limits that task/cgroup would set for `allocated_mib` (0: the whole node) on a node whose
+ * hardware has `node_mib`. `cpus` is left NULL.
+ */
+struct cgroup_limits conf_memory_limits(const struct conf *conf, uint64_t node_mib,
+                                        uint64_t allocated_mib);

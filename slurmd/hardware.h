@@ -1,0 +1,30 @@
+/* The node's processors and memory, counted and numbered as Slurm does. */
+#pragma once
+
+#include "slurmd/conf/conf.h"
+
+struct hardware {
+    struct cpu_layout actual;
+    struct cpu_layout registered; /* what to tell the controller, and what credentials refer to */
+    uint64_t memory_mib;
+    uint32_t *linux_cpu; /* for each of the `actual.cpus`, in socket, core, thread order */
+};
+
+/* `conf` may be NULL, for `-C`. HWLOC_SYNTHETIC stands in for the machine. */
+int hardware_detect(struct hardware *hardware, const struct conf *conf, struct err *err);
+void hardware_clear(struct hardware *hardware);
+
+/* The size of the file system at `path`, or 0. It can hang, as any file system can. */
+uint32_t hardware_tmp_disk_mib(const char *path);
+
+/* Seconds since the boot. */
+uint32_t hardware_uptime(void);
+
+/* The two lines of `slurmd -C`, each with its newline; the caller frees them. */
+char *hardware_describe(const struct hardware *hardware);
+
+/*
+ * The Linux CPUs, as a list such as "0-3,8", of the cores that are true among Slurm's `count`
+ * abstract ones. Empty if there are none. The caller frees it.
+ */
+char *hardware_cpu_list(const struct hardware *hardware, const bool *cores, size_t count);
