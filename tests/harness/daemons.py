@@ -1,0 +1,98 @@
+"""Starts and stops a cluster's daemons."""
+import os
+import signal
+import subprocess
+
+from . import cgroups, config
+from .checks import PATIENCE, SLOW, expect, until
+from .system import listening, read
+
+CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGILL, -signal.SIGSYS}
+CONTROLLER_PORT, DATABASE_PORT, SLURMDBD_PORT = 6817, 3306, 6819
+
+
+class Daemons:
+    """A part of Cluster. Daemons are named munged, slurmctld, backup, db, slurmdbd, n1, n2..."""
+
+    def start(self, name, *argv, env=None):
+        with open(self.home / f"log/{name}.out", "a") as log:
+            self.daemons[name] = subprocess.Popen(
+                argv, env=self.env | (env or {}), stdin=subprocess.DEVNULL, stdout=log, stderr=log,
+                start_new_session=True, cwd=self.home)
+
+    def stop(self, name, number=signal.SIGKILL):
+        """Returns the daemon's exit code."""
+        self.daemons[name].send_signal(number)
+        return self.wait(name)
+
+    def wait(self, name):
+        return self.daemons.pop(name).wait(PATIENCE * SLOW)
+
+    def log(self, name="n1"):
+        """A daemon's log file, or else its standard error."""
+        return read(self.home / f"log/{name}.log") or read(self.home / f"log/{name}.out")
+
+    def expect_no_crash(self):
+        expect([name for name, daemon in self.daemons.items() if daemon.poll() in CRASHES], [],
+               "daemons that crashed")
+
+    def _wait_until_up(self, name, probe):
+        def up():
+            expect(self.daemons[name].poll(), None, f"exit code of {name}, which should be running")
+            return probe()
+        until(up, f"{name} to start")
+
+    def start_munged(self):
+        folder = self.home / "munge"
+        if not (folder / "key").exists():
+            (folder / "key").touch(0o600)
+            (folder / "key").write_bytes(os.urandom(128))
+        (folder / "socket").unlink(missing_ok=True)
+        (folder / "pid").unlink(missing_ok=True)
+        self.start("munged", "munged", "--foreground", "--force", "--num-threads=4",
+                   f"--socket={folder}/socket", f"--key-file={folder}/key",
+                   f"--pid-file={folder}/pid", f"--seed-file={folder}/seed")
+        self._wait_until_up("munged", (folder / "pid").exists)  # written once it listens
+
+    def start_accounting(self):
+        options = ["--no-defaults", f"--datadir={self.home}/db", "--user=root"]
+        self.output("mariadb-install-db", *options, "--skip-test-db", user=0)
+        self.start("db", "mariadbd", *options, "--skip-grant-tables", "--bind-address=127.0.0.1",
+                   f"--socket={self.home}/db.sock")
+        self._wait_until_up("db", lambda: listening(DATABASE_PORT))
+        self.start("slurmdbd", "slurmdbd", "-D")
+        self._wait_until_up("slurmdbd", lambda: listening(SLURMDBD_PORT))
+
+    def start_controller(self):
+        self.start("slurmctld", "slurmctld", "-D")
+        self._wait_until_up("slurmctld", lambda: listening(CONTROLLER_PORT))
+
+    def start_backup(self):
+        """It needs a host name and a pid file of its own, or it would oust the primary."""
+        self.start("backup", "unshare", "--uts", "--mount", "sh", "-ec",
+                   "hostname backup; mount -t tmpfs tmpfs controller; "
+                   'exec slurmctld -D -L "$PWD/log/backup.log"')
+        self._wait_until_up("backup", lambda: listening(CONTROLLER_PORT, "127.0.0.3"))
+
+    def port(self, node="n1"):
+        return config.FIRST_PORT + self.nodes.index(node)
+
+    def slurmd(self, node="n1"):
+        """The path of the node's daemon."""
+        return self.programs(node) / "drover-slurmd" if self.is_drover(node) else "/usr/sbin/slurmd"
+
+    def start_node(self, node="n1", *flags, env=None, through=(), wait=True):
+        """`through` is a command to run the daemon with, such as ["nice"]. It must exec."""
+        self.start(node, *through, self.slurmd(node), "-D", "-N", node, "-f", self.conf, *flags,
+                   env=env)
+        if wait:
+            self.wait_for_node(node)
+
+    def wait_for_node(self, node="n1"):
+        self._wait_until_up(node, lambda: listening(self.port(node)))
+
+    def _prepare_for_stock(self):
+        """On v2 stock slurmd makes its scope in system.slice, even without systemd."""
+        if cgroups.is_v2() and "stock" in self.kinds.values():
+            cgroups.create(cgroups.ROOT / "system.slice")
+            cgroups.enable_controllers(cgroups.ROOT / "system.slice")

@@ -1,0 +1,53 @@
+"""Checks that ended jobs left nothing on their nodes."""
+import ctypes
+import os
+import re
+from pathlib import Path
+
+from . import cgroups, sandbox
+from .checks import becomes
+from .system import proc
+
+HASH_MAP_TYPES = {1, 5, 9, 10}  # plain, per-CPU, and the LRU form of each
+MAX_KEY_SIZE = 512
+
+
+def nothing_left(cluster):
+    """Waits until no job has a process, cgroup, shepherd, run-time file or witness entry."""
+    becomes(lambda: leftovers(cluster), [], "what jobs left behind")
+
+
+def leftovers(cluster):
+    found = [f"process {pid} ({proc(pid, 'comm').strip()})" for pid in _job_processes()]
+    found += [f"cgroup {path}" for path in cgroups.subtree(cgroups.ROOT)
+              if path.name.startswith("job_")]
+    for node in cluster.nodes:
+        found += [f"shepherd {pid}" for pid in cluster.shepherds(node)]
+        found += [f"file {path}" for path in Path(f"/run/drover/{node}/steps").glob("*")]
+        found += [f"entries in {pin}" for pin in (sandbox.BPFFS / "drover" / node).rglob("*")
+                  if pin.is_file() and _is_hash_map_with_entries(pin)]
+    return found
+
+
+def _job_processes():
+    """Found by their environment, so that one which has left its job's cgroup counts too."""
+    def in_job(pid):
+        try:
+            return "\0SLURM_JOB_ID=" in "\0" + proc(pid, "environ")
+        except PermissionError:  # it is exiting
+            return True
+    return filter(in_job, sandbox.processes())
+
+
+def _is_hash_map_with_entries(pin):
+    libbpf = ctypes.CDLL("libbpf.so.1", use_errno=True)
+    fd = libbpf.bpf_obj_get(os.fsencode(pin))
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), f"cannot open {pin}")
+    try:
+        kind = re.search(r"map_type:\s*(\d+)", proc("self", f"fdinfo/{fd}"))
+        if not kind or int(kind[1]) not in HASH_MAP_TYPES:
+            return False
+        return libbpf.bpf_map_get_next_key(fd, None, ctypes.create_string_buffer(MAX_KEY_SIZE)) == 0
+    finally:
+        os.close(fd)
