@@ -1,0 +1,51 @@
+/* Signs and verifies through munged. Every call may block, and any thread may make one. */
+#pragma once
+
+#include "common/err.h"
+#include "proto/cred.h"
+#include "proto/frame.h"
+
+#define AUTH_ANY_READER ((uid_t)-1)
+
+/* From AuthInfo. NULL and 0 are MUNGE's defaults. */
+struct auth_options {
+    const char *socket;
+    int ttl_seconds;
+};
+
+enum auth_status {
+    AUTH_OK,
+    AUTH_REPLAYED,     /* munged has seen it before, and all else is in order */
+    AUTH_MUNGED_DOWN,  /* worth trying again */
+    AUTH_MISSING,      /* there is no credential */
+    AUTH_INVALID,      /* damaged, forged, or made with another key */
+    AUTH_NOT_FOR_US,   /* restricted to another reader */
+    AUTH_EXPIRED,      /* too old, or the sender's clock is behind */
+    AUTH_REWOUND,      /* the sender's clock is ahead */
+    AUTH_MISMATCH,     /* made for other content */
+    AUTH_UNKNOWN_HASH, /* by a HashPlugin that drover lacks, or one that leaves the body open */
+};
+
+/* Filled for AUTH_OK and AUTH_REPLAYED, and for a clock's or the content's fault. */
+struct auth_sender {
+    uid_t uid; /* otherwise -1 */
+    gid_t gid;
+    int64_t signed_at, expires;
+    uint8_t fingerprint[16]; /* the same for every spelling of a credential, to judge replay by */
+};
+
+/*
+ * Returns a credential for the frame's type, dialect and body that only `reader` can verify, or
+ * NULL if munged fails. The caller frees it.
+ */
+char *auth_sign(const struct auth_options *options, const struct frame *frame, uid_t reader,
+                struct err *err);
+
+/* Checks the frame's credential against its type and body. `err` explains all but AUTH_OK. */
+enum auth_status auth_verify(const struct auth_options *options, const struct frame *frame,
+                             struct auth_sender *sender, struct err *err);
+
+/* The same for a job's or sbcast's credential. The caller checks that root or SlurmUser signed. */
+enum auth_status auth_verify_signature(const struct auth_options *options,
+                                       const struct signature *signature,
+                                       struct auth_sender *signer, struct err *err);
