@@ -1,0 +1,202 @@
+/*
+ * Carries one batch of output from a task to its destination. Each step can be repeated from the
+ * ledger until the COMMIT that ends it, which is all that recovery does.
+ */
+#include "stepd/stdio/parts.h"
+
+#include "common/log.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+static bool goes_to_file(const struct relay *relay, const struct batch *batch)
+{
+    return (batch->kind == BATCH_OUTPUT || batch->kind == BATCH_NOTICES) &&
+           stream_at(relay, batch->stream)->route == RELAY_FILE;
+}
+
+static int file_of(const struct relay *relay, const struct batch *batch)
+{
+    return relay->slots[stream_file_slot(stream_at(relay, batch->stream))];
+}
+
+static void flush_file(struct relay *relay)
+{
+    if (outlet_flush(relay->loop, &relay->file) == 0)
+        return;
+    struct stream *stream = stream_at(relay, relay->ledger.head->batch.stream);
+    if (!stream->file_failed)
+        log_warning("task %u loses output: write to its file: %m", stream->task->global_id);
+    stream->file_failed = true;
+    outlet_clear(relay->loop, &relay->file);
+}
+
+static void on_file_writable(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
+{
+    struct relay *relay = CONTAINER_OF(watcher, struct relay, file.writable);
+    flush_file(relay);
+    relay_wake(relay);
+}
+
+void batch_init(struct relay *relay)
+{
+    ev_init(&relay->file.writable, on_file_writable);
+}
+
+static void render(struct relay *relay, const struct batch *batch, struct bytes *out)
+{
+    if (batch->kind == BATCH_TEST_REPLY) {
+        render_test_reply(out);
+    } else if (batch->kind == BATCH_ENDS) {
+        render_ends(out, relay, false);
+        guests_send_ends(relay);
+    } else {
+        const struct stream *stream = stream_at(relay, batch->stream);
+        const uint8_t *text = relay->ledger.text + batch->begin;
+        render_frames(out, stream, text, batch->cut - batch->begin);
+        guests_send(relay, out);
+        if (stream->route == RELAY_FILE) {
+            bytes_clear(out);
+            render_labelled(out, stream, text, batch->cut - batch->begin);
+        }
+    }
+}
+
+/* Writes the batch but for its first `already` bytes. */
+static void transmit(struct relay *relay, const struct batch *batch, uint64_t already)
+{
+    bool to_file = goes_to_file(relay, batch);
+    struct bytes *queue = to_file ? &relay->file.queue : &relay->srun.outlet.queue;
+    render(relay, batch, queue);
+    bytes_drop_front(queue, already);
+
+    if (to_file && file_of(relay, batch) >= 0) {
+        ev_io_set(&relay->file.writable, file_of(relay, batch), EV_WRITE);
+        flush_file(relay);
+    } else if (!to_file && relay->srun.state == PEER_OPEN) {
+        peer_flush(&relay->srun);
+    } else {
+        bytes_clear(queue);
+    }
+}
+
+static void send_batch(struct relay *relay)
+{
+    struct batch *batch = &relay->ledger.head->batch;
+    batch->base = goes_to_file(relay, batch) ? (uint64_t)lseek(file_of(relay, batch), 0, SEEK_END)
+                                             : relay->srun.outlet.written;
+    COMMIT(batch->phase, BATCH_SENDING);
+    transmit(relay, batch, 0);
+}
+
+static ssize_t move(int from, int to)
+{
+    return splice(from, NULL, to, NULL, BATCH_MOST, SPLICE_F_NONBLOCK);
+}
+
+ssize_t batch_take(struct relay *relay, const struct stream *stream)
+{
+    struct batch *batch = &relay->ledger.head->batch;
+    int memory = relay->slots[SLOT_LEDGER];
+    batch->kind = BATCH_OUTPUT;
+    batch->stream = stream_index(stream);
+    lseek(memory, ledger_intake(&relay->ledger), SEEK_SET);
+    COMMIT(batch->phase, BATCH_TAKING);
+
+    if (stream->ended)
+        return 0;
+    if (!stream->from_terminal)
+        return move(stream->readable.fd, memory);
+    /* splice needs a pipe at one end. */
+    ssize_t size = move(stream->readable.fd, relay->slots[SLOT_SCRATCH_IN]);
+    return size > 0 ? move(relay->slots[SLOT_SCRATCH_OUT], memory) : size;
+}
+
+static uint8_t *partial_line(const struct ledger *ledger)
+{
+    return ledger->partials + (size_t)ledger->head->batch.stream * STDIO_MOST_DATA;
+}
+
+/* How much of the text's end waits for its newline. Whole frames of a long line do not. */
+static size_t unfinished_size(const uint8_t *text, size_t size)
+{
+    const uint8_t *newline = memrchr(text, '\n', size);
+    return (newline ? (size_t)(text + size - newline - 1) : size) % STDIO_MOST_DATA;
+}
+
+void batch_send_taken(struct relay *relay, size_t size, bool with_partial_line)
+{
+    struct ledger *ledger = &relay->ledger;
+    struct batch *batch = &ledger->head->batch;
+    size_t earlier = ledger->partial_sizes[batch->stream];
+    batch->begin = STDIO_MOST_DATA - earlier;
+    batch->cut = batch->end = STDIO_MOST_DATA + size;
+    memcpy(ledger->text + batch->begin, partial_line(ledger), earlier);
+
+    if (!with_partial_line && !relay->unbuffered && !stream_at(relay, batch->stream)->task->has_pty)
+        batch->cut -= unfinished_size(ledger->text + batch->begin, earlier + size);
+    send_batch(relay);
+}
+
+void batch_send_notices(struct relay *relay, const struct stream *stream)
+{
+    struct ledger *ledger = &relay->ledger;
+    struct ledger_head *head = ledger->head;
+    size_t size = head->notices_added - head->notices_sent;
+    ring_read(ledger->notices, NOTICES_SIZE, head->notices_sent, ledger->text, size);
+    head->batch.kind = BATCH_NOTICES;
+    head->batch.stream = stream_index(stream);
+    head->batch.begin = 0;
+    head->batch.cut = size;
+    head->batch.notices_end = head->notices_added;
+    send_batch(relay);
+}
+
+void batch_send_control(struct relay *relay, enum batch_kind kind)
+{
+    relay->ledger.head->batch.kind = kind;
+    send_batch(relay);
+}
+
+bool batch_settle(struct relay *relay)
+{
+    struct ledger *ledger = &relay->ledger;
+    struct batch *batch = &ledger->head->batch;
+    if (batch->phase == BATCH_IDLE)
+        return true;
+    if (relay->srun.outlet.queue.size > 0 || relay->file.queue.size > 0)
+        return false;
+
+    switch (batch->kind) {
+    case BATCH_OUTPUT:
+        memcpy(partial_line(ledger), ledger->text + batch->cut, batch->end - batch->cut);
+        ledger->partial_sizes[batch->stream] = batch->end - batch->cut;
+        break;
+    case BATCH_NOTICES:
+        COMMIT(ledger->head->notices_sent, batch->notices_end);
+        break;
+    case BATCH_TEST_REPLY:
+        ledger->head->test_owed = false;
+        break;
+    case BATCH_ENDS:
+        ledger->head->ended = true;
+        break;
+    }
+    COMMIT(batch->phase, BATCH_IDLE);
+    return true;
+}
+
+void batch_recover(struct relay *relay)
+{
+    const struct batch *batch = &relay->ledger.head->batch;
+    if (batch->phase == BATCH_TAKING) {
+        int memory = relay->slots[SLOT_LEDGER];
+        move(relay->slots[SLOT_SCRATCH_OUT], memory);
+        batch_send_taken(relay, lseek(memory, 0, SEEK_CUR) - ledger_intake(&relay->ledger), false);
+    } else if (batch->phase == BATCH_SENDING) {
+        uint64_t position = goes_to_file(relay, batch)
+                                ? (uint64_t)lseek(file_of(relay, batch), 0, SEEK_CUR)
+                                : relay->srun.outlet.written;
+        transmit(relay, batch, position > batch->base ? position - batch->base : 0);
+    }
+}
