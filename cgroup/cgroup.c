@@ -1,0 +1,145 @@
+/* The life of a step's cgroup, as far as it is the same on v1 and v2. */
+#include "cgroup/cgroupfs.h"
+#include "cgroup/tree.h"
+#include "common/alloc.h"
+
+#include <string.h>
+
+int cgroup_enter_shepherds(struct err *err)
+{
+    return cgroup_tree.backend->enter_shepherds(err);
+}
+
+/* Makes memory the tighter limit, and drops a soft limit that could never be passed. */
+static struct cgroup_limits consistent(struct cgroup_limits limits)
+{
+    if (limits.memory_and_swap && (!limits.memory || limits.memory > limits.memory_and_swap))
+        limits.memory = limits.memory_and_swap;
+    if (limits.memory && limits.memory_soft >= limits.memory)
+        limits.memory_soft = 0;
+    return limits;
+}
+
+int cgroup_create(struct step_id id, const struct cgroup_limits *job,
+                  const struct cgroup_limits *step, struct err *err)
+{
+    struct cgroup_limits outer = consistent(*job), inner = consistent(*step);
+    /* Until the step's cgroup is in it, the job's looks unused, and another process may remove it.
+     */
+    for (int tries = 0; tries < 5; tries++) {
+        if (cgroup_tree.backend->create(id, &outer, &inner, err) == 0)
+            return 0;
+        if (err->code != ENOENT && err->code != ENODEV)
+            break;
+    }
+    return -1;
+}
+
+static int remove_folder(const char *cgroup, struct err *err)
+{
+    if (rmdir(cgroup) < 0 && errno != ENOENT)
+        return err_set(err, errno, "remove cgroup %s", cgroup);
+    return 0;
+}
+
+static void remove_if_empty(const char *cgroup, UNUSED void *context)
+{
+    rmdir(cgroup);
+}
+
+/* Cgroups that the job made stay while it has a process: on v1 their OOM counts go with them. */
+static int remove_step_folder(enum controller controller, struct step_id id, struct err *err)
+{
+    AUTO_FREE char *step = tree_step_path(controller, id);
+    if (remove_folder(step, err) == 0)
+        return 0;
+    AUTO_FREE pid_t *pids = NULL;
+    if (cgroup_members(id, &pids) > 0)
+        return -1;
+    cgroupfs_walk(step, remove_if_empty, NULL);
+    return remove_folder(step, err);
+}
+
+/* Memory goes last, so that a half-removed step is still listed and still has its counters. */
+int cgroup_remove(struct step_id id, struct err *err)
+{
+    for (int each = N_CONTROLLERS - 1; each >= 0; each--)
+        if (tree_has_own_hierarchy(each) && remove_step_folder(each, id, err) < 0)
+            return -1;
+    return 0;
+}
+
+int cgroup_remove_job(struct step_id id, struct err *err)
+{
+    for (int each = N_CONTROLLERS - 1; each >= 0; each--) {
+        AUTO_FREE char *job = tree_has_own_hierarchy(each) ? tree_job_path(each, id) : NULL;
+        if (job && remove_folder(job, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+struct listing {
+    struct step_id *ids;
+    size_t count;
+};
+
+static void list_steps(struct step_id id, struct listing *listing)
+{
+    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    AUTO_CLOSEDIR DIR *folder = opendir(job);
+    size_t before = listing->count;
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (text_starts_with(entry->d_name, "step_") &&
+            step_label_parse(entry->d_name + strlen("step_"), &id.step)) {
+            listing->ids = xreallocarray(listing->ids, listing->count + 1, sizeof id);
+            listing->ids[listing->count++] = id;
+        }
+    struct err in_use;
+    if (listing->count == before)
+        cgroup_remove_job(id, &in_use);
+}
+
+static bool parse_job_name(const char *name, struct step_id *id)
+{
+    if (!text_starts_with(name, "job_"))
+        return false;
+    AUTO_FREE char *as_step = xasprintf("%s.0", name + strlen("job_"));
+    return step_id_parse(as_step, id);
+}
+
+/* A cgroup is made first and removed last in the memory hierarchy, so that one shows them all. */
+size_t cgroup_list(struct step_id **ids)
+{
+    struct listing listing = { 0 };
+    AUTO_CLOSEDIR DIR *folder = opendir(cgroup_tree.home[MEMORY]);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        struct step_id id;
+        if (parse_job_name(entry->d_name, &id))
+            list_steps(id, &listing);
+    }
+    *ids = listing.ids;
+    return listing.count;
+}
+
+pid_t cgroup_fork(struct step_id id, struct err *err)
+{
+    return cgroup_tree.backend->fork(id, err);
+}
+
+int cgroup_finish_join(struct step_id id, struct err *err)
+{
+    return cgroup_tree.backend->finish_join(id, err);
+}
+
+int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
+{
+    if (cgroup_tree.backend->read_usage(id, usage, err) < 0)
+        return -1;
+    return cgroup_read_oom_kills(id, &usage->oom_kills, err);
+}
+
+int cgroup_read_oom_kills(struct step_id id, uint64_t *kills, struct err *err)
+{
+    return cgroup_tree.backend->read_oom_kills(id, kills, err);
+}

@@ -1,0 +1,11 @@
+/* Finding cgroups, given the text of /proc/self/cgroup and /proc/self/mountinfo. */
+#pragma once
+
+/* The process's cgroup in a v1 controller's hierarchy, or NULL. The caller frees it. */
+char *mounts_own_cgroup(const char *membership, const char *controller);
+
+/*
+ * The folder that shows `cgroup`, or NULL; the caller frees it. A NULL `controller` means v2, and a
+ * NULL `cgroup` the topmost one that is visible.
+ */
+char *mounts_locate(const char *mountinfo, const char *controller, const char *cgroup);

@@ -1,0 +1,36 @@
+/* A v2 events file, made fit for an event loop. inotify would do, but its instances are few. */
+#include "cgroup/notifier.h"
+
+#include "cgroup/cgroupfs.h"
+
+#include <sys/epoll.h>
+
+int notifier_open(struct notifier *notifier, const char *cgroup, const char *file, struct err *err)
+{
+    AUTO_CLOSE int events = cgroupfs_open(cgroup, file, err);
+    if (events < 0)
+        return -1;
+    AUTO_CLOSE int epoll = epoll_create1(EPOLL_CLOEXEC);
+    struct epoll_event change = { .events = EPOLLPRI };
+    if (epoll < 0 || epoll_ctl(epoll, EPOLL_CTL_ADD, events, &change) < 0)
+        return err_set(err, errno, "watch %s/%s", cgroup, file);
+    *notifier = (struct notifier){ .ready = take_fd(&epoll), .file = take_fd(&events) };
+    return 0;
+}
+
+bool notifier_read(const struct notifier *notifier, const char *key, uint64_t *value)
+{
+    char text[512];
+    ssize_t size = pread(notifier->file, text, sizeof text - 1, 0);
+    if (size < 0)
+        return false;
+    text[size] = '\0';
+    *value = cgroupfs_field(text, key);
+    return true;
+}
+
+void notifier_close(struct notifier *notifier)
+{
+    close_fd(&notifier->ready);
+    close_fd(&notifier->file);
+}

@@ -1,0 +1,18 @@
+/* A v2 events file, such as memory.events, made fit for an event loop. */
+#pragma once
+
+#include "common/base.h"
+#include "common/err.h"
+
+/* The kernel flags a change as EPOLLPRI, which libev cannot ask for; hence an epoll of its own. */
+struct notifier {
+    int ready; /* readable from a change until the next notifier_read */
+    int file;
+};
+
+#define NOTIFIER_CLOSED ((struct notifier){ -1, -1 })
+
+int notifier_open(struct notifier *notifier, const char *cgroup, const char *file, struct err *err);
+/* The number under `key`. False if the cgroup is gone, after which `ready` may stay readable. */
+bool notifier_read(const struct notifier *notifier, const char *key, uint64_t *value);
+void notifier_close(struct notifier *notifier);

@@ -1,0 +1,16 @@
+/*
+ * A delegated systemd scope: a cgroup that systemd leaves alone, and that belongs to no service or
+ * login session, so that it outlasts the daemon however that was started.
+ */
+#pragma once
+
+#include "common/err.h"
+
+/* "drover-<node>.scope"; the caller frees it. */
+char *scope_name(const char *node);
+
+/* Starts the scope unless it runs. Returns its folder, which the caller frees, or NULL. */
+char *scope_acquire(const char *unit, const char *mountinfo, struct err *err);
+
+/* Stops the scope, which must hold no job. */
+void scope_release(const char *unit);

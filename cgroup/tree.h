@@ -1,0 +1,49 @@
+/* Private to cgroup/: where the node's cgroups are, and what differs between v1 and v2. */
+#pragma once
+
+#include "cgroup/cgroup.h"
+
+/* On v2, MEMORY stands for the one hierarchy. */
+enum controller {
+    MEMORY,
+    FREEZER,
+    CPUACCT,
+    CPUSET,
+    N_CONTROLLERS
+};
+extern const char *const controller_names[N_CONTROLLERS];
+
+struct cgroup_backend {
+    int version;
+    /* Makes <base>/drover/<node> ready to hold jobs. */
+    int (*prepare)(struct err *err);
+    int (*enter_shepherds)(struct err *err);
+    int (*create)(struct step_id id, const struct cgroup_limits *job,
+                  const struct cgroup_limits *step, struct err *err);
+    pid_t (*fork)(struct step_id id, struct err *err);
+    int (*finish_join)(struct step_id id, struct err *err);
+    void (*freeze)(struct step_id id, bool frozen);
+    int (*read_oom_kills)(struct step_id id, uint64_t *kills, struct err *err);
+    /* All but the OOM kills. */
+    int (*read_usage)(struct step_id id, struct cgroup_usage *usage, struct err *err);
+};
+
+extern const struct cgroup_backend cgroup_v1, cgroup_v2;
+
+extern struct cgroup_tree {
+    const struct cgroup_backend *backend;
+    char *home[N_CONTROLLERS]; /* <base>/drover/<node>; NULL where a controller is not mounted */
+    char *scope;               /* the systemd unit that is the base, if any */
+} cgroup_tree;
+
+void tree_clear(void);
+int tree_write_note(const char *run_dir, struct err *err);
+void tree_remove_note(const char *run_dir);
+
+/* False if the controller is not mounted, or shares its hierarchy with an earlier one. */
+bool tree_has_own_hierarchy(enum controller controller);
+
+/* The caller frees these paths. */
+char *tree_shepherds_path(void);
+char *tree_job_path(enum controller controller, struct step_id id);
+char *tree_step_path(enum controller controller, struct step_id id);

@@ -1,0 +1,231 @@
+/* cgroup v1: the same folders in up to four hierarchies, of which only memory is required. */
+#include "cgroup/cgroupfs.h"
+#include "cgroup/tree.h"
+#include "common/alloc.h"
+#include "common/file.h"
+
+#include <libgen.h>
+
+/* Old kernels charge a parent for its children only if asked, and the killer can be turned off. */
+static int prepare_memory(const char *cgroup, struct err *err)
+{
+    if (!cgroupfs_number(cgroup, "memory.use_hierarchy", NULL) &&
+        cgroupfs_write(cgroup, "memory.use_hierarchy", "1", err) < 0)
+        return -1;
+    if (cgroupfs_number(cgroup, "memory.oom_control", "oom_kill_disable"))
+        return cgroupfs_write(cgroup, "memory.oom_control", "0", err);
+    return 0;
+}
+
+static int copy_from_parent(const char *cgroup, const char *file, struct err *err)
+{
+    AUTO_FREE char *parent = xasprintf("%s/..", cgroup);
+    AUTO_FREE char *value = cgroupfs_read(parent, file, err);
+    return value ? cgroupfs_write(cgroup, file, value, err) : -1;
+}
+
+/* A new cpuset is empty. With clone_children, those of jobs and steps start as their parent's. */
+static int prepare_cpuset(const char *cgroup, struct err *err)
+{
+    if (copy_from_parent(cgroup, "cpuset.cpus", err) < 0 ||
+        copy_from_parent(cgroup, "cpuset.mems", err) < 0)
+        return -1;
+    return cgroupfs_write(cgroup, "cgroup.clone_children", "1", err);
+}
+
+static int prepare(struct err *err)
+{
+    for (enum controller each = 0; each < N_CONTROLLERS; each++) {
+        const char *home = cgroup_tree.home[each];
+        if (!home)
+            continue;
+        AUTO_FREE char *copy = xstrdup(home);
+        const char *all_nodes = dirname(copy);
+        if (make_folders(home, 0755, err) < 0 ||
+            (each == MEMORY && prepare_memory(home, err) < 0) ||
+            (each == CPUSET &&
+             (prepare_cpuset(all_nodes, err) < 0 || prepare_cpuset(home, err) < 0)))
+            return -1;
+    }
+    return 0;
+}
+
+/* Only a thread that moves itself, by writing 0 here, is spared an RCU grace period. */
+static int join(const char *cgroup, struct err *err)
+{
+    return cgroupfs_write(cgroup, "tasks", "0", err);
+}
+
+static int enter_shepherds(struct err *err)
+{
+    AUTO_FREE char *shepherds = tree_shepherds_path();
+    return join(shepherds, err);
+}
+
+static int limit_memory_and_swap(const char *cgroup, uint64_t memory, uint64_t both,
+                                 struct err *err)
+{
+    /* The kernel keeps the first at or below the second, so raising takes the other order. */
+    bool lowered = cgroupfs_write_number(cgroup, "memory.limit_in_bytes", memory, err) == 0;
+    if (!lowered && (err->code != EINVAL || !both))
+        return -1;
+    if (both && cgroupfs_write_swap_limit(cgroup, "memory.memsw.limit_in_bytes", both, err) < 0)
+        return -1;
+    return lowered ? 0 : cgroupfs_write_number(cgroup, "memory.limit_in_bytes", memory, err);
+}
+
+static int limit_memory(const char *cgroup, const struct cgroup_limits *limits, struct err *err)
+{
+    if (limits->memory &&
+        limit_memory_and_swap(cgroup, limits->memory, limits->memory_and_swap, err) < 0)
+        return -1;
+    if (limits->memory_soft &&
+        cgroupfs_write_number(cgroup, "memory.soft_limit_in_bytes", limits->memory_soft, err) < 0)
+        return -1;
+    if (limits->swappiness >= 0)
+        return cgroupfs_write_number(cgroup, "memory.swappiness", limits->swappiness, err);
+    return 0;
+}
+
+/* Makes a job's or a step's cgroup in every hierarchy, and limits it. */
+static int make_limited(char *path_of(enum controller, struct step_id), struct step_id id,
+                        const struct cgroup_limits *limits, bool confined, struct err *err)
+{
+    for (enum controller each = 0; each < N_CONTROLLERS; each++) {
+        if (!cgroup_tree.home[each] || (each == CPUSET && !confined))
+            continue;
+        AUTO_FREE char *cgroup = path_of(each, id);
+        if (cgroupfs_make(cgroup, err) < 0 ||
+            (each == MEMORY && limit_memory(cgroup, limits, err) < 0) ||
+            (each == CPUSET && limits->cpus &&
+             cgroupfs_write(cgroup, "cpuset.cpus", limits->cpus, err) < 0))
+            return -1;
+    }
+    return 0;
+}
+
+static int create(struct step_id id, const struct cgroup_limits *job,
+                  const struct cgroup_limits *step, struct err *err)
+{
+    bool confined = job->cpus || step->cpus;
+    if (confined && !cgroup_tree.home[CPUSET])
+        return err_set(err, ENOTSUP, "confine to cores: the cpuset controller is not mounted");
+    if (make_limited(tree_job_path, id, job, confined, err) < 0)
+        return -1;
+    return make_limited(tree_step_path, id, step, confined, err);
+}
+
+static pid_t fork_task(UNUSED struct step_id id, struct err *err)
+{
+    pid_t pid = fork();
+    return pid < 0 ? err_set(err, errno, "fork") : pid;
+}
+
+static int finish_join(struct step_id id, struct err *err)
+{
+    for (enum controller each = 0; each < N_CONTROLLERS; each++) {
+        if (!tree_has_own_hierarchy(each))
+            continue;
+        AUTO_FREE char *step = tree_step_path(each, id);
+        /* A step that may use every core has no cpuset. */
+        if (join(step, err) < 0 && !(each == CPUSET && err->code == ENOENT))
+            return -1;
+    }
+    return 0;
+}
+
+static void set_freezer(const char *cgroup, void *state)
+{
+    struct err gone;
+    cgroupfs_write(cgroup, "freezer.state", state, &gone);
+}
+
+/* A frozen process does not die here, so thawing includes whatever the job froze by itself. */
+static void freeze(struct step_id id, bool frozen)
+{
+    if (!cgroup_tree.home[FREEZER])
+        return;
+    AUTO_FREE char *step = tree_step_path(FREEZER, id);
+    if (frozen)
+        set_freezer(step, "FROZEN");
+    else
+        cgroupfs_walk(step, set_freezer, "THAWED");
+}
+
+struct kill_count {
+    uint64_t kills;
+    bool read; /* of the last cgroup visited, which is the step's */
+    struct err *err;
+};
+
+static void add_kills(const char *cgroup, void *context)
+{
+    struct kill_count *count = context;
+    AUTO_FREE char *control = cgroupfs_read(cgroup, "memory.oom_control", count->err);
+    count->read = control != NULL;
+    if (control)
+        count->kills += cgroupfs_field(control, "oom_kill");
+}
+
+/* A kill is counted only in the victim's own cgroup. */
+static int read_oom_kills(struct step_id id, uint64_t *kills, struct err *err)
+{
+    AUTO_FREE char *step = tree_step_path(MEMORY, id);
+    struct kill_count count = { .err = err };
+    cgroupfs_walk(step, add_kills, &count);
+    *kills = count.kills;
+    return count.read ? 0 : -1;
+}
+
+/* A charge fails at one limit or the other: with equal limits, always at the second. */
+static uint64_t limit_hits(const char *cgroup)
+{
+    return cgroupfs_number(cgroup, "memory.failcnt", NULL) +
+           cgroupfs_number(cgroup, "memory.memsw.failcnt", NULL);
+}
+
+/* The total is exact; its split is sampled at the clock's ticks. */
+static void read_cpu_time(struct step_id id, struct cgroup_usage *usage)
+{
+    struct err gone;
+    AUTO_FREE char *step = tree_step_path(CPUACCT, id);
+    AUTO_FREE char *ticks = cgroupfs_read(step, "cpuacct.stat", &gone);
+    if (!ticks)
+        return;
+    uint64_t total_us = cgroupfs_number(step, "cpuacct.usage", NULL) / 1000;
+    double user = cgroupfs_field(ticks, "user"), kernel = cgroupfs_field(ticks, "system");
+    usage->system_us = kernel > 0 ? total_us * (kernel / (user + kernel)) : 0;
+    usage->user_us = total_us - usage->system_us;
+}
+
+static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
+{
+    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    AUTO_FREE char *step = tree_step_path(MEMORY, id);
+    AUTO_FREE char *stat = cgroupfs_read(step, "memory.stat", err);
+    if (!stat)
+        return -1;
+    *usage = (struct cgroup_usage){
+        .step_limit_hits = limit_hits(step),
+        .job_limit_hits = limit_hits(job),
+        .memory = cgroupfs_number(step, "memory.usage_in_bytes", NULL),
+        .resident = cgroupfs_field(stat, "total_rss") + cgroupfs_field(stat, "total_shmem"),
+        .peak = cgroupfs_number(step, "memory.max_usage_in_bytes", NULL),
+        .major_faults = cgroupfs_field(stat, "total_pgmajfault"),
+    };
+    if (cgroup_tree.home[CPUACCT])
+        read_cpu_time(id, usage);
+    return 0;
+}
+
+const struct cgroup_backend cgroup_v1 = {
+    .version = 1,
+    .prepare = prepare,
+    .enter_shepherds = enter_shepherds,
+    .create = create,
+    .fork = fork_task,
+    .finish_join = finish_join,
+    .freeze = freeze,
+    .read_oom_kills = read_oom_kills,
+    .read_usage = read_usage,
+};

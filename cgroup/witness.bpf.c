@@ -1,0 +1,224 @@
+/*
+ * The witness's kernel side. During an upgrade the old and the new programs both see an event, so
+ * each must leave the maps the same when it runs twice.
+ */
+#include "cgroup/witness_kernel.h"
+#include "cgroup/witness_maps.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "GPL";
+
+#define MAP(name, kind, key_type, value_type, most, flags)                                         \
+    struct {                                                                                       \
+        __uint(type, kind);                                                                        \
+        __type(key, key_type);                                                                     \
+        __type(value, value_type);                                                                 \
+        __uint(max_entries, most);                                                                 \
+        __uint(map_flags, flags);                                                                  \
+    } name SEC(".maps")
+
+/* User space adds and removes the entries of these four. */
+MAP(steps, BPF_MAP_TYPE_HASH, struct step_key, struct step_entry, MOST_STEPS, BPF_F_NO_PREALLOC);
+MAP(cgroups, BPF_MAP_TYPE_HASH, __u64, struct step_key, MOST_STEPS, BPF_F_NO_PREALLOC);
+MAP(tasks, BPF_MAP_TYPE_HASH, struct task_key, struct task_entry, MOST_TASKS, BPF_F_NO_PREALLOC);
+MAP(tags, BPF_MAP_TYPE_TASK_STORAGE, int, struct task_tag, 0, BPF_F_NO_PREALLOC);
+/* Allocated beforehand, since it grows just when memory is short. An entry goes with its cgroup. */
+MAP(counts, BPF_MAP_TYPE_HASH, __u64, struct oom_counts, MOST_OOM_CGROUPS, 0);
+
+enum {
+    MOST_LEVELS = 32,
+    /* A charge that ends in a kill is 8 pages at most; the rest allows for per-CPU caches. */
+    NEARLY_FULL_PAGES = 128,
+};
+
+/* A thread that calls exec takes the leader's place, so every thread carries the tag. */
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(drover_fork, struct task_struct *parent, struct task_struct *child)
+{
+    if (parent->tgid != child->tgid)
+        return 0;
+    struct task_tag *tag = bpf_task_storage_get(&tags, parent, NULL, 0);
+    if (tag) {
+        struct task_tag copy = *tag;
+        bpf_task_storage_get(&tags, child, &copy, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    }
+    return 0;
+}
+
+/* Several threads may find that none is live. The very last has the peak RSS, so each writes. */
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(drover_exit, struct task_struct *thread)
+{
+    struct signal_struct *process = thread->signal;
+    if (process->live.counter != 0)
+        return 0;
+    struct task_struct *leader = thread->group_leader;
+    struct task_tag *tag = bpf_task_storage_get(&tags, leader, NULL, 0);
+    if (!tag)
+        return 0;
+    struct task_key key = tag->key;
+    struct task_entry *task = bpf_map_lookup_elem(&tasks, &key);
+    if (!task || task->pid != tag->pid)
+        return 0;
+
+    __u64 own = process->maxrss, children = process->cmaxrss;
+    __u64 peak = own > children ? own : children;
+    if (peak > task->max_rss_pages)
+        task->max_rss_pages = peak;
+    int group_status = process->group_exit_code, leader_status = leader->exit_code;
+    barrier_var(group_status); /* keeps the two loads apart, as the verifier demands */
+    task->status = process->flags & SIGNAL_GROUP_EXIT ? group_status : leader_status;
+    task->reached_exec = !(leader->flags & PF_FORKNOEXEC);
+    barrier();
+    task->ended = true;
+    return 0;
+}
+
+/* An element of a kernel array of 8-byte values, whose length and order vary between kernels. */
+static __u64 element(const void *array, __u64 index)
+{
+    __u64 value = 0;
+    bpf_probe_read_kernel(&value, sizeof value, (const __u64 *)array + index);
+    return value;
+}
+
+static struct cgroup_subsys_state *memory_state(const void *subsys)
+{
+    return (void *)element(subsys, bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id));
+}
+
+static __u64 cgroup_id(struct cgroup_subsys_state *css)
+{
+    return BPF_CORE_READ(css, cgroup, kn, id);
+}
+
+static struct oom_counts counts_now(struct cgroup_subsys_state *css)
+{
+    const void *events = ((struct mem_cgroup *)css)->memory_events_local;
+    return (struct oom_counts){
+        .ooms = element(events, bpf_core_enum_value(enum memcg_memory_event, MEMCG_OOM)),
+        .kills = element(events, bpf_core_enum_value(enum memcg_memory_event, MEMCG_OOM_KILL)),
+    };
+}
+
+static bool is_full(struct page_counter *counter)
+{
+    __u64 limit = BPF_CORE_READ(counter, max), usage = BPF_CORE_READ(counter, usage.counter);
+    return limit && usage + NEARLY_FULL_PAGES > limit;
+}
+
+/* What a walk from the victim's cgroup to the root has found so far. */
+struct inquiry {
+    struct step_entry *step;
+    __u32 level; /* whose limit the current cgroup's would be */
+    __u32 cause;
+    __u32 strength;
+};
+
+/*
+ * Two signs point to the cgroup whose limit was hit. It is full, and the OOM killer runs only after
+ * reclaim, so not with page cache; but a process may free memory just before the kill. And its OOM
+ * count has risen; but that also happens with no kill, and a count from before the witness started
+ * says nothing. So fullness weighs more, and the innermost cgroup wins a tie.
+ */
+static void weigh(struct inquiry *inquiry, struct cgroup_subsys_state *css, __u64 id)
+{
+    struct mem_cgroup *memcg = (struct mem_cgroup *)css;
+    struct oom_counts now = counts_now(css), *last = bpf_map_lookup_elem(&counts, &id);
+    bool risen = last ? now.ooms > last->ooms : now.ooms && inquiry->level != LIMIT_OF_PARENT;
+    bool full = now.ooms && (is_full(&memcg->memory) || is_full(&memcg->memsw));
+    __u32 strength = 2 * full + risen;
+    if (strength > inquiry->strength) {
+        inquiry->strength = strength;
+        inquiry->cause = inquiry->level;
+    }
+    if (last)
+        *last = now;
+    else if (now.ooms || now.kills)
+        bpf_map_update_elem(&counts, &id, &now, BPF_NOEXIST);
+}
+
+static __u64 resident_part(struct mm_struct *mm, int kind)
+{
+    __s64 pages;
+    if (bpf_core_type_exists(struct mm_rss_stat)) {
+        pages = element(&((struct mm_struct___old *)mm)->rss_stat, kind);
+    } else {
+        struct percpu_counter *counter =
+            (void *)mm->rss_stat + kind * bpf_core_type_size(struct percpu_counter);
+        pages = BPF_CORE_READ(counter, count);
+    }
+    return pages > 0 ? pages : 0;
+}
+
+static void record_victim(struct step_entry *step, struct task_struct *thread, __u32 cause)
+{
+    __u64 slot = step->n_victims;
+    if (slot >= MOST_VICTIMS)
+        return;
+    struct victim_entry *victim = &step->victims[slot];
+    struct mm_struct *mm = BPF_CORE_READ(thread, mm);
+    victim->resident_pages = resident_part(mm, MM_FILEPAGES) + resident_part(mm, MM_ANONPAGES) +
+                             resident_part(mm, MM_SHMEMPAGES);
+    victim->pid = thread->tgid;
+    victim->cause = cause;
+    BPF_CORE_READ_STR_INTO(&victim->comm, thread, group_leader, comm);
+    barrier();
+    step->n_victims = slot + 1;
+}
+
+static bool kill_was_counted(struct cgroup_subsys_state *css)
+{
+    __u64 id = cgroup_id(css);
+    struct oom_counts *last = bpf_map_lookup_elem(&counts, &id);
+    return counts_now(css).kills > (last ? last->kills : 0);
+}
+
+/*
+ * The OOM killer counts a kill and then sends SIGKILL, one victim at a time on the whole machine.
+ * mark_victim would serve less well: it also fires for a process that was dying anyway, and on
+ * older kernels it gives only a pid. Kills outside any step matter too, to keep `counts` current.
+ */
+SEC("tp_btf/signal_generate")
+int BPF_PROG(drover_kill, int signal, __u64 sender, struct task_struct *thread)
+{
+    if (signal != SIGKILL || sender != SEND_SIG_PRIV)
+        return 0;
+    struct cgroup_subsys_state *css = memory_state(BPF_CORE_READ(thread, cgroups)->subsys);
+    if (!css || !kill_was_counted(css))
+        return 0;
+
+    struct inquiry inquiry = { .level = LIMIT_UNKNOWN, .cause = LIMIT_OF_NODE };
+    for (int i = 0; i < MOST_LEVELS && css; i++, css = BPF_CORE_READ(css, parent)) {
+        __u64 id = cgroup_id(css);
+        if (inquiry.step) {
+            inquiry.level = inquiry.level == LIMIT_OF_STEP ? LIMIT_OF_JOB : LIMIT_OF_PARENT;
+        } else {
+            struct step_key *key = bpf_map_lookup_elem(&cgroups, &id);
+            if (key && (inquiry.step = bpf_map_lookup_elem(&steps, key)))
+                inquiry.level = LIMIT_OF_STEP;
+        }
+        weigh(&inquiry, css, id);
+    }
+    if (inquiry.step)
+        record_victim(inquiry.step, thread, inquiry.cause);
+    return 0;
+}
+
+/* On v1 each hierarchy numbers its cgroups by itself, so only the memory one may count. */
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(drover_rmdir, struct cgroup *cgroup)
+{
+    struct cgroup_subsys_state *css = memory_state(cgroup->subsys);
+    if (css) {
+        __u64 id = cgroup_id(css);
+        bpf_map_delete_elem(&counts, &id);
+    }
+    return 0;
+}
