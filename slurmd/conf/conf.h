@@ -116,11 +116,10 @@ struct conf {
     const char *task_epilog; /* or NULL */
     const char *mpi_default; /* without "mpi/"; "none" by default */
 
-    /* SlurmdParameters, and SchedulerParameters=Ignore_NUMA */
+    /* SlurmdParameters */
     bool config_overrides;
     bool l3cache_as_socket;
     bool numa_node_as_socket;
-    bool ignore_numa;
 
     /* CommunicationParameters */
     bool ipv4;
@@ -141,11 +140,11 @@ struct conf {
     uint64_t journal_max_age;
     uint64_t journal_max_bytes;
 
-    struct conf_finding *findings; /* in the order of the files */
+    struct conf_finding *findings;
     size_t finding_count;
 
     struct node_table *nodes; /* for conf_find_node */
-    struct pool *strings;
+    struct obstack *strings;
 };
 
 /*

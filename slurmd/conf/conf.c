@@ -1,0 +1,260 @@
+/* Finds the files, reads them in order, and derives what no single key gives. */
+#include "common/alloc.h"
+#include "slurmd/conf/keys.h"
+#include "slurmd/conf/node_table.h"
+
+#include <ctype.h>
+#include <obstack.h>
+#include <string.h>
+
+#define obstack_chunk_alloc xmalloc
+#define obstack_chunk_free free
+
+#define LONGEST_CLUSTER_NAME 255
+#define DEFAULT_TREE_WIDTH 50
+#define DEFAULT_CRED_EXPIRE 120
+#define LEAST_CRED_EXPIRE 5
+
+/* One file's settings on their way in. */
+struct intake {
+    struct load *load;
+    struct section section;
+};
+
+const char *load_keep(struct load *load, const char *text)
+{
+    return obstack_copy0(load->conf.strings, text, strlen(text));
+}
+
+int load_add_finding(struct load *load, const struct setting *setting, const char *reason,
+                     bool fatal, struct err *err)
+{
+    struct conf *conf = &load->conf;
+    if (conf->finding_count == CONF_MOST_FINDINGS)
+        return err_set(err, 0, "more than %d settings are unknown or unsupported",
+                       CONF_MOST_FINDINGS);
+    conf->findings = xreallocarray(conf->findings, conf->finding_count + 1, sizeof *conf->findings);
+    conf->findings[conf->finding_count++] = (struct conf_finding){
+        .key = load_keep(load, setting->key),
+        .value = load_keep(load, setting->value),
+        .file = load_keep(load, setting->file),
+        .line = setting->line,
+        .reason = reason,
+        .fatal = fatal,
+    };
+    return 0;
+}
+
+int skip_line(UNUSED struct load *load, UNUSED struct setting *line, UNUSED struct err *err)
+{
+    return 0;
+}
+
+/* Taken at once, since the next Include may use it. */
+int parse_cluster_line(struct load *load, struct setting *line, struct err *err)
+{
+    if (strlen(line->value) > LONGEST_CLUSTER_NAME)
+        return err_set(err, 0, "ClusterName is longer than %d bytes", LONGEST_CLUSTER_NAME);
+    AUTO_FREE char *name = xstrdup(line->value);
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    load->conf.cluster_name = load->reader.cluster_name = load_keep(load, name);
+    return reader_expect_end(line, err);
+}
+
+static void add_controller(struct conf *conf, struct conf_controller controller)
+{
+    controller.address = controller.address ?: controller.name;
+    conf->controllers =
+        xreallocarray(conf->controllers, conf->controller_count + 1, sizeof controller);
+    conf->controllers[conf->controller_count++] = controller;
+}
+
+int parse_controller_line(struct load *load, struct setting *line, struct err *err)
+{
+    AUTO_FREE char *copy = xstrdup(line->value);
+    char *rest = copy;
+    const char *name = strsep(&rest, "(");
+    const char *address = strsep(&rest, ")");
+    if (!*name || strchr(name, ')') || (address && (!*address || !rest || *rest)))
+        return err_set(err, 0, "SlurmctldHost=%.80s: expected name or name(address)", line->value);
+    if (load->conf.controller_count == CONF_MOST_CONTROLLERS)
+        return err_set(err, 0, "more than %d controllers", CONF_MOST_CONTROLLERS);
+    add_controller(&load->conf,
+                   (struct conf_controller){ load_keep(load, name),
+                                             address ? load_keep(load, address) : NULL });
+    return reader_expect_end(line, err);
+}
+
+static int take_line(void *context, struct setting *line, struct err *err)
+{
+    struct intake *intake = context;
+    const struct key *key = section_find(&intake->section, line->key);
+    if (!key && intake->section.keys == drover_keys)
+        return err_set(err, 0, "unknown key %.60s", line->key);
+    if (!key) /* perhaps of a newer Slurm */
+        return load_add_finding(intake->load, line, UNKNOWN_KEY, false, err);
+    if (key->parse_line)
+        return key->parse_line(intake->load, line, err);
+    section_set(&intake->section, key, line);
+    return reader_expect_end(line, err);
+}
+
+static void clear_intake(struct intake *intake)
+{
+    section_clear(&intake->section);
+}
+
+#define AUTO_INTAKE __attribute__((cleanup(clear_intake)))
+
+static int finish_controllers(struct load *load, struct err *err)
+{
+    struct conf *conf = &load->conf;
+    if (conf->controller_count)
+        return 0;
+    if (!load->old_primary.name)
+        return err_set(err, 0, "%s has no SlurmctldHost", conf->path);
+    add_controller(conf, load->old_primary);
+    if (load->old_backup.name)
+        add_controller(conf, load->old_backup);
+    return 0;
+}
+
+static int read_slurm_conf(struct load *load, struct err *err)
+{
+    struct conf *conf = &load->conf;
+    AUTO_INTAKE struct intake intake = { load, section_new(slurm_keys) };
+    if (reader_read(&load->reader, conf->path, take_line, &intake, err) < 0)
+        return -1;
+    conf->hash = load->reader.hash;
+    if (!conf->cluster_name)
+        return err_set(err, 0, "%s has no ClusterName", conf->path);
+    /* The node comes first, because paths hold its name. */
+    if (nodes_apply_own(load, err) < 0 || section_apply(&intake.section, load, err) < 0)
+        return -1;
+    nodes_finish(load);
+    return finish_controllers(load, err);
+}
+
+/* Any other failure is left for the reader to report. */
+static bool is_missing(const char *path)
+{
+    return access(path, F_OK) < 0 && errno == ENOENT;
+}
+
+static int read_optional(struct load *load, const char *name, const struct key *keys,
+                         struct err *err)
+{
+    AUTO_FREE char *path = path_beside(load->conf.path, name);
+    AUTO_INTAKE struct intake intake = { load, section_new(keys) };
+    if (!is_missing(path) && reader_read(&load->reader, path, take_line, &intake, err) < 0)
+        return -1;
+    return section_apply(&intake.section, load, err);
+}
+
+static int check_plugstack(struct load *load, struct err *err)
+{
+    AUTO_FREE char *path = path_beside(load->conf.path, load->plugstack ?: "plugstack.conf");
+    return is_missing(path) ? 0 : plugstack_check(load, path, err);
+}
+
+static int derive(struct load *load, struct err *err)
+{
+    struct conf *conf = &load->conf;
+    conf->prolog_alloc |= conf->prolog_contain;
+    conf->cgroup.constrain_cores &= conf->task_cgroup;
+    conf->cgroup.constrain_ram &= conf->task_cgroup;
+    conf->cgroup.constrain_swap &= conf->task_cgroup;
+
+    /* Slurm runs on with its default in place of these values, so sites may have them. */
+    if (conf->tree_width == 0)
+        conf->tree_width = DEFAULT_TREE_WIDTH;
+    if (conf->cred_expire < LEAST_CRED_EXPIRE)
+        conf->cred_expire = DEFAULT_CRED_EXPIRE;
+
+    conf->ipv4 = !load->no_ipv4;
+    if (!conf->ipv4 && !conf->ipv6)
+        return err_set(err, 0, "%s: DisableIPv4 needs EnableIPv6", conf->path);
+    return 0;
+}
+
+static const char *usual_path(void)
+{
+    /* Distributions, builds from source, Debian before 11, and a configless node's cache. */
+    static const char *const places[] = { "/etc/slurm/slurm.conf", "/usr/local/etc/slurm.conf",
+                                          "/etc/slurm-llnl/slurm.conf",
+                                          "/run/slurm/conf/slurm.conf" };
+    const char *chosen = getenv("SLURM_CONF");
+    if (chosen && *chosen)
+        return chosen;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (!is_missing(places[i]))
+            return places[i];
+    return places[0];
+}
+
+/* Links are not resolved: the other files lie beside the name that the site uses. */
+static int set_path(struct load *load, const char *path, struct err *err)
+{
+    AUTO_FREE char *folder = NULL;
+    if (*path != '/' && !(folder = getcwd(NULL, 0)))
+        return err_set(err, errno, "find the folder of %s", path);
+    AUTO_FREE char *absolute = folder ? xasprintf("%s/%s", folder, path) : xstrdup(path);
+    load->conf.path = load->reader.main_path = load_keep(load, absolute);
+    return 0;
+}
+
+static int read_all(struct load *load, const char *path, struct err *err)
+{
+    if (gethostname(load->host, sizeof load->host) < 0)
+        return err_set(err, errno, "get the host name");
+    memcpy(load->short_host, load->host, strcspn(load->host, "."));
+
+    if (set_path(load, path, err) < 0 || read_slurm_conf(load, err) < 0 ||
+        read_optional(load, "cgroup.conf", cgroup_keys, err) < 0 ||
+        read_optional(load, "drover.conf", drover_keys, err) < 0 || check_plugstack(load, err) < 0)
+        return -1;
+    return derive(load, err);
+}
+
+struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err)
+{
+    struct load load = {
+        .conf = { .nodes = NEW(struct node_table), .strings = NEW(struct obstack) },
+        .wanted_node = node_name,
+        .node_defaults = section_new(node_keys),
+        .node_line = section_new(node_keys),
+        .own_line = section_new(node_keys),
+    };
+    obstack_init(load.conf.strings);
+    obstack_alignment_mask(load.conf.strings) = 0;
+
+    int result = read_all(&load, slurm_conf_path ?: usual_path(), err);
+    section_clear(&load.node_defaults);
+    section_clear(&load.node_line);
+    section_clear(&load.own_line);
+    reader_clear(&load.reader);
+
+    struct conf *conf = xmemdup(&load.conf, sizeof load.conf);
+    if (result < 0)
+        conf_free(TAKE(conf));
+    return conf;
+}
+
+void conf_free(struct conf *conf)
+{
+    if (!conf)
+        return;
+    obstack_free(conf->strings, NULL);
+    free(conf->strings);
+    node_table_clear(conf->nodes);
+    free(conf->nodes);
+    free(conf->controllers);
+    free(conf->findings);
+    free(conf);
+}
+
+const struct conf_node *conf_find_node(const struct conf *conf, const char *name)
+{
+    return node_table_find(conf->nodes, name);
+}

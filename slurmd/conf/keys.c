@@ -1,0 +1,367 @@
+/* Every key of Slurm 22.05 to 26.05, and retired ones. keys.h explains the rows. */
+#include "slurmd/conf/keys.h"
+
+/* clang-format off */
+
+/* The classes. A row that stores its value is honoured unless it says otherwise. */
+#define HONOURED         .class = KEY_HONOURED
+#define IRRELEVANT       .class = KEY_IRRELEVANT
+#define UNSUPPORTED(why) .class = KEY_UNSUPPORTED, .reason = (why)
+#define REFUSED(why)     .class = KEY_REFUSED, .reason = (why)
+
+/* A field of the wrong type does not compile. */
+#define STORE(parser, type, field) .parse = (parser), \
+    .offset = _Generic(((struct load *)0)->field, type: offsetof(struct load, field))
+#define TEXT(field)    STORE(parse_text, const char *, field)
+#define PATH(field)    STORE(parse_path, const char *, field)
+#define FLAG(field)    STORE(parse_flag, bool, field)
+#define BOOLEAN(field) STORE(parse_boolean, bool, field)
+#define U16(field)     STORE(parse_u16, uint32_t, field)
+#define U32(field)     STORE(parse_u32, uint32_t, field)
+#define U64(field)     STORE(parse_u64, uint64_t, field)
+#define PERCENT(field) STORE(parse_percent, float, field)
+#define LINE(parser)   .parse_line = (parser)
+#define DEFAULT(text)  .fallback = (text)
+
+#define ONLY_MUNGE    "drover authenticates with MUNGE only"
+#define NO_PLUGINS    "drover loads no Slurm plugins"
+#define NO_PROLOG     "drover runs no prolog or epilog"
+#define NO_X11        "drover does not forward X11"
+#define NO_HEALTH     "drover runs no health check"
+#define NO_NAMESPACE  "drover gives jobs no private namespaces"
+#define NO_GATHERING  "drover gathers no energy, network, file system or profile data"
+#define NO_FREQUENCY  "drover sets no CPU or GPU frequency"
+#define NO_KEEPALIVE  "drover leaves TCP keep-alive to the kernel's settings"
+#define NO_UNKILLABLE "drover takes no action on a step that cannot be killed"
+#define NO_GRES       "drover neither registers nor assigns generic resources"
+#define NO_RESERVING  "drover does not confine itself to reserved cores or memory"
+#define OWN_CGROUPS   "drover finds and lays out its cgroups by itself"
+
+const struct key slurm_keys[] = {
+    /* The cluster and its controllers */
+    { "ClusterName", LINE(parse_cluster_line) },
+    { "NodeName", LINE(parse_node_line) },
+    { "SlurmctldHost", LINE(parse_controller_line) },
+    { "SlurmctldAddr", TEXT(conf.controller_address) },
+    { "SlurmctldPort", STORE(parse_controller_ports, uint16_t, conf.controller_port),
+      DEFAULT("6817") },
+    { "ControlMachine", TEXT(old_primary.name) },
+    { "ControlAddr", TEXT(old_primary.address) },
+    { "BackupController", TEXT(old_backup.name) },
+    { "BackupAddr", TEXT(old_backup.address) },
+
+    /* Authentication */
+    { "AuthType=munge", HONOURED },
+    { "AuthType=*", REFUSED(ONLY_MUNGE) },
+    { "AuthInfo=socket=*", TEXT(conf.munge_socket) },
+    { "AuthInfo=/*", TEXT(conf.munge_socket) },
+    { "AuthInfo=ttl=*", U32(conf.munge_ttl) },
+    { "AuthInfo=cred_expire=*", U32(conf.cred_expire), DEFAULT("120") },
+    { "AuthInfo=use_client_ids", IRRELEVANT },
+    { "CredType=munge", HONOURED },
+    { "CredType=*", REFUSED(ONLY_MUNGE) },
+    { "CryptoType=munge", HONOURED },
+    { "CryptoType=*", REFUSED(ONLY_MUNGE) },
+    { "HashPlugin=k12", HONOURED },
+    { "HashPlugin=*", REFUSED("drover hashes messages with K12 only") },
+    { "TLSType", REFUSED("drover does not speak TLS") },
+    { "CertmgrType", REFUSED("drover does not speak TLS") },
+    { "SlurmUser", STORE(parse_user, uid_t, conf.slurm_uid) },
+    { "SlurmdUser=root", HONOURED },
+    { "SlurmdUser=0", HONOURED },
+    { "SlurmdUser=*", REFUSED("drover runs as root") },
+
+    /* The daemon */
+    { "SlurmdPort", STORE(parse_port, uint32_t, slurmd_port), DEFAULT("6818") },
+    { "SlurmdSpoolDir", PATH(conf.spool_dir), DEFAULT("/var/spool/slurmd") },
+    { "SlurmdPidFile", PATH(conf.pid_file), DEFAULT("/var/run/slurmd.pid") },
+    { "SlurmdLogFile", PATH(conf.log_file) },
+    { "SlurmdDebug", STORE(parse_log_level, enum log_level, conf.log_level), DEFAULT("info") },
+    { "SlurmdSyslogDebug", UNSUPPORTED("drover has one log, at the level of SlurmdDebug") },
+    { "LogTimeFormat", UNSUPPORTED("drover's log has one time format") },
+    { "SlurmdParameters=config_overrides", FLAG(conf.config_overrides) },
+    { "SlurmdParameters=l3cache_as_socket", FLAG(conf.l3cache_as_socket) },
+    { "SlurmdParameters=numa_node_as_socket", FLAG(conf.numa_node_as_socket) },
+    { "SlurmdParameters=allow_ecores", HONOURED },
+    { "SlurmdParameters=conmgr_*", IRRELEVANT },
+    { "SlurmdParameters=contain_spank", IRRELEVANT },
+    { "SlurmdParameters=shutdown_on_reboot", UNSUPPORTED("drover does not reboot the node") },
+    { "RebootProgram", UNSUPPORTED("drover does not reboot the node") },
+    { "HealthCheckProgram", UNSUPPORTED(NO_HEALTH) },
+    { "HealthCheckTimeout", UNSUPPORTED(NO_HEALTH) },
+    { "NodeFeaturesPlugins", UNSUPPORTED("drover neither reports nor changes node features") },
+    { "MetricsType", UNSUPPORTED("drover serves no HTTP") },
+    { "SlurmdHttpAuthParameters", UNSUPPORTED("drover serves no HTTP") },
+    { "TmpFS", PATH(conf.tmp_fs), DEFAULT("/tmp") },
+    { "ReturnToService", U16(conf.return_to_service) },
+
+    /* The network */
+    { "BatchStartTimeout", U16(conf.batch_start_timeout), DEFAULT("10") },
+    { "MessageTimeout", U16(conf.message_timeout), DEFAULT("10") },
+    { "SlurmdTimeout", U16(conf.slurmd_timeout), DEFAULT("300") },
+    { "TCPTimeout", U16(conf.tcp_timeout), DEFAULT("2") },
+    { "TreeWidth", U16(conf.tree_width) },
+    { "KeepAliveTime", UNSUPPORTED(NO_KEEPALIVE) },
+    { "CommunicationParameters=DisableIPv4", FLAG(no_ipv4) },
+    { "CommunicationParameters=EnableIPv6", FLAG(conf.ipv6) },
+    { "CommunicationParameters=NoAddrCache", FLAG(conf.no_address_cache) },
+    { "CommunicationParameters=NoInAddrAny", FLAG(conf.bind_node_address) },
+    { "CommunicationParameters=block_null_hash", HONOURED },
+    { "CommunicationParameters=disable_http", HONOURED },
+    { "CommunicationParameters=keepalive*", UNSUPPORTED(NO_KEEPALIVE) },
+    { "CommunicationParameters=CheckGhalQuiesce", UNSUPPORTED("drover has no Cray support") },
+    { "CommunicationParameters=NoCtldInAddrAny", IRRELEVANT },
+    { "CommunicationParameters=getnameinfo_cache_timeout=*", IRRELEVANT },
+    { "CommunicationParameters=host_unreach_retry_count=*", IRRELEVANT },
+    { "SwitchType", REFUSED("drover sets up no interconnect for jobs") },
+    { "TopologyPlugin=none", HONOURED },
+    { "TopologyPlugin=default", HONOURED },
+    { "TopologyPlugin=flat", HONOURED },
+    { "TopologyPlugin=*", UNSUPPORTED("SLURM_TOPOLOGY_ADDR will name no switch or block") },
+
+    /* Resources */
+    { "SelectType=cons_*", FLAG(conf.cores_are_consumable) },
+    { "SelectType=linear", HONOURED },
+    { "SelectType=*", REFUSED(NO_PLUGINS) },
+    { "SelectTypeParameters=CR_*Memory", FLAG(conf.memory_is_consumable) },
+    { "SelectTypeParameters=*", IRRELEVANT },
+    { "PreemptMode=gang", FLAG(conf.gang_scheduling) },
+    { "PreemptMode=*", IRRELEVANT },
+    { "ProctrackType=cray*", REFUSED(NO_PLUGINS) },
+    { "ProctrackType=*", HONOURED }, /* a cgroup finds all that the others would */
+    { "TaskPlugin=cgroup", FLAG(conf.task_cgroup) },
+    { "TaskPlugin=affinity", FLAG(conf.task_affinity) },
+    { "TaskPlugin=none", HONOURED },
+    { "TaskPlugin=*", REFUSED(NO_PLUGINS) },
+    { "TaskPluginParam", UNSUPPORTED("drover has no site-wide binding or task options") },
+    { "CoreSpecPlugin", REFUSED(NO_PLUGINS) },
+    { "CpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
+    { "GpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
+    { "VSizeFactor", U16(conf.vsize_factor) },
+    { "PropagatePrioProcess", U16(conf.propagate_priority) },
+    { "PropagateResourceLimits", STORE(parse_limits, uint32_t, conf.propagate_limits),
+      DEFAULT("ALL") },
+    { "PropagateResourceLimitsExcept", /* comes second, so that it wins */
+      STORE(parse_limits_except, uint32_t, conf.propagate_limits) },
+
+    /* Launching and ending jobs */
+    { "JobFileAppend", BOOLEAN(conf.job_file_append) },
+    { "KillWait", U16(conf.kill_wait), DEFAULT("30") },
+    { "UnkillableStepProgram", UNSUPPORTED(NO_UNKILLABLE) },
+    { "UnkillableStepTimeout", UNSUPPORTED(NO_UNKILLABLE) },
+    { "GetEnvTimeout", UNSUPPORTED("drover does not load login environments") },
+    { "LaunchParameters=disable_send_gids", FLAG(conf.disable_send_gids) },
+    { "LaunchParameters=*_set_cpu_freq", UNSUPPORTED(NO_FREQUENCY) },
+    { "LaunchParameters=enable_nss_slurm", UNSUPPORTED("drover does not answer nss_slurm") },
+    { "LaunchParameters=mem_sort", UNSUPPORTED("drover does not sort NUMA memory") },
+    { "LaunchParameters=slurmstepd_memlock*", UNSUPPORTED("shepherds lock no memory") },
+    { "LaunchParameters=ulimit_pam_adopt", UNSUPPORTED("drover adopts no ssh logins") },
+    { "LaunchParameters=cray_net_exclusive", IRRELEVANT },
+    { "LaunchParameters=lustre_no_flush", IRRELEVANT },
+    { "LaunchParameters=mpir_use_nodeaddr", IRRELEVANT },
+    { "LaunchParameters=send_gids", IRRELEVANT },
+    { "LaunchParameters=srun_exclusive_allocation", IRRELEVANT },
+    { "LaunchParameters=test_exec", IRRELEVANT },
+    { "LaunchParameters=use_interactive_step", IRRELEVANT },
+    { "MpiDefault=none", TEXT(conf.mpi_default), DEFAULT("none") },
+    { "MpiDefault=*", TEXT(conf.mpi_default), UNSUPPORTED("drover has no MPI plugins") },
+    { "TaskProlog", TEXT(conf.task_prolog) },
+    { "TaskEpilog", TEXT(conf.task_epilog) },
+    { "Prolog", REFUSED(NO_PROLOG) },
+    { "Epilog", REFUSED(NO_PROLOG) },
+    { "PrologEpilogTimeout", UNSUPPORTED(NO_PROLOG) },
+    { "PrologTimeout", UNSUPPORTED(NO_PROLOG) },
+    { "EpilogTimeout", UNSUPPORTED(NO_PROLOG) },
+    { "PrologFlags=Alloc", FLAG(conf.prolog_alloc) },
+    { "PrologFlags=Contain", FLAG(conf.prolog_contain) },
+    { "PrologFlags=X11", FLAG(conf.prolog_contain), UNSUPPORTED(NO_X11) },
+    { "PrologFlags=RunInJob", FLAG(conf.prolog_contain), UNSUPPORTED(NO_PROLOG) },
+    { "PrologFlags=ForceRequeueOnFail", FLAG(conf.prolog_alloc), UNSUPPORTED(NO_PROLOG) },
+    { "PrologFlags=*", UNSUPPORTED(NO_PROLOG) },
+    { "X11Parameters", UNSUPPORTED(NO_X11) },
+    { "PrEpPlugins=script", IRRELEVANT },
+    { "PrEpPlugins=*", REFUSED(NO_PLUGINS) },
+    { "PlugStackConfig", TEXT(plugstack) },
+    { "JobContainerType", REFUSED(NO_NAMESPACE) },
+    { "NamespaceType", REFUSED(NO_NAMESPACE) },
+    { "UsePAM", REFUSED("drover opens no PAM session for jobs") },
+
+    /* Accounting */
+    { "JobAcctGatherType=cgroup", FLAG(conf.accounting) },
+    { "JobAcctGatherType=linux", FLAG(conf.accounting) },
+    { "JobAcctGatherType=none", HONOURED },
+    { "JobAcctGatherType=*", REFUSED(NO_PLUGINS) },
+    { "JobAcctGatherFrequency=task=*", U16(conf.accounting_period), DEFAULT("30") },
+    { "JobAcctGatherFrequency=[0-9]*", U16(conf.accounting_period) },
+    { "JobAcctGatherFrequency=*=*", IRRELEVANT },
+    { "JobAcctGatherParams=OverMemoryKill", REFUSED("drover limits memory by cgroup only") },
+    { "JobAcctGatherParams=NoOverMemoryKill", HONOURED },
+    { "JobAcctGatherParams=DisableGPUAcct", HONOURED },
+    { "JobAcctGatherParams=*", UNSUPPORTED("drover has one way to measure memory: the cgroup's") },
+    { "AcctGatherEnergyType", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherFilesystemType", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherInfinibandType", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherInterconnectType", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherProfileType", UNSUPPORTED(NO_GATHERING) },
+
+    /* For the controller and the clients */
+    { "DownNodes", IRRELEVANT, LINE(skip_line) },
+    { "NodeSet", IRRELEVANT, LINE(skip_line) },
+    { "PartitionName", IRRELEVANT, LINE(skip_line) },
+    { "PowerAction", IRRELEVANT, LINE(skip_line) },
+    { "FrontendName", IRRELEVANT, LINE(skip_line) },
+    { "AccountingStorageBackupHost", IRRELEVANT }, { "AccountingStorageEnforce", IRRELEVANT },
+    { "AccountingStorageExternalHost", IRRELEVANT }, { "AccountingStorageHost", IRRELEVANT },
+    { "AccountingStorageLoc", IRRELEVANT }, { "AccountingStorageParameters", IRRELEVANT },
+    { "AccountingStoragePass", IRRELEVANT }, { "AccountingStoragePort", IRRELEVANT },
+    { "AccountingStorageTRES", IRRELEVANT }, { "AccountingStorageType", IRRELEVANT },
+    { "AccountingStorageUser", IRRELEVANT }, { "AccountingStoreFlags", IRRELEVANT },
+    { "AccountingStoreJobComment", IRRELEVANT }, { "AcctGatherNodeFreq", IRRELEVANT },
+    { "AllowSpecResourcesUsage", IRRELEVANT }, { "AuthAltParameters", IRRELEVANT },
+    { "AuthAltTypes", IRRELEVANT }, { "BcastExclude", IRRELEVANT },
+    { "BcastParameters", IRRELEVANT }, { "BurstBufferParameters", IRRELEVANT },
+    { "BurstBufferType", IRRELEVANT }, { "CertgenParameters", IRRELEVANT },
+    { "CertgenType", IRRELEVANT }, { "CertmgrParameters", IRRELEVANT },
+    { "CliFilterParameters", IRRELEVANT }, { "CliFilterPlugins", IRRELEVANT },
+    { "CompleteWait", IRRELEVANT }, { "CpuFreqGovernors", IRRELEVANT },
+    { "DataParserParameters", IRRELEVANT }, { "DebugFlags", IRRELEVANT },
+    { "DefCPUPerGPU", IRRELEVANT }, { "DefMemPerCPU", IRRELEVANT }, { "DefMemPerGPU", IRRELEVANT },
+    { "DefMemPerNode", IRRELEVANT }, { "DependencyParameters", IRRELEVANT },
+    { "DisableRootJobs", IRRELEVANT }, { "EioTimeout", IRRELEVANT },
+    { "EnforcePartLimits", IRRELEVANT }, { "EpilogMsgTime", IRRELEVANT },
+    { "EpilogSlurmctld", IRRELEVANT }, { "ExtSensorsFreq", IRRELEVANT },
+    { "ExtSensorsType", IRRELEVANT }, { "FairShareDampeningFactor", IRRELEVANT },
+    { "FastSchedule", IRRELEVANT }, { "FederationParameters", IRRELEVANT },
+    { "FirstJobId", IRRELEVANT }, { "GresTypes", IRRELEVANT }, { "GroupUpdateForce", IRRELEVANT },
+    { "GroupUpdateTime", IRRELEVANT }, { "HealthCheckInterval", IRRELEVANT },
+    { "HealthCheckNodeState", IRRELEVANT }, { "HttpParserType", IRRELEVANT },
+    { "InactiveLimit", IRRELEVANT }, { "InteractiveStepOptions", IRRELEVANT },
+    { "JobCompHost", IRRELEVANT }, { "JobCompLoc", IRRELEVANT }, { "JobCompParams", IRRELEVANT },
+    { "JobCompPass", IRRELEVANT }, { "JobCompPassScript", IRRELEVANT },
+    { "JobCompPort", IRRELEVANT }, { "JobCompType", IRRELEVANT }, { "JobCompUser", IRRELEVANT },
+    { "JobCredentialPrivateKey", IRRELEVANT }, { "JobCredentialPublicCertificate", IRRELEVANT },
+    { "JobRequeue", IRRELEVANT }, { "JobSubmitPlugins", IRRELEVANT },
+    { "KillOnBadExit", IRRELEVANT }, { "LaunchType", IRRELEVANT },
+    { "LicenseParameters", IRRELEVANT }, { "Licenses", IRRELEVANT }, { "MailDomain", IRRELEVANT },
+    { "MailProg", IRRELEVANT }, { "MaxArraySize", IRRELEVANT }, { "MaxBatchRequeue", IRRELEVANT },
+    { "MaxDBDMsgs", IRRELEVANT }, { "MaxJobCount", IRRELEVANT }, { "MaxJobId", IRRELEVANT },
+    { "MaxMemPerCPU", IRRELEVANT }, { "MaxMemPerNode", IRRELEVANT }, { "MaxNodeCount", IRRELEVANT },
+    { "MaxStepCount", IRRELEVANT }, { "MaxTasksPerNode", IRRELEVANT },
+    { "MCSParameters", IRRELEVANT }, { "MCSPlugin", IRRELEVANT },
+    { "MetricsAuthUsers", IRRELEVANT }, { "MetricsParameters", IRRELEVANT },
+    { "MinJobAge", IRRELEVANT }, { "MpiParams", IRRELEVANT }, { "OverTimeLimit", IRRELEVANT },
+    { "PluginDir", IRRELEVANT }, { "PowerParameters", IRRELEVANT }, { "PowerPlugin", IRRELEVANT },
+    { "PreemptExemptTime", IRRELEVANT }, { "PreemptParameters", IRRELEVANT },
+    { "PreemptType", IRRELEVANT }, { "PrEpParameters", IRRELEVANT },
+    { "PriorityCalcPeriod", IRRELEVANT }, { "PriorityDecayHalfLife", IRRELEVANT },
+    { "PriorityFavorSmall", IRRELEVANT }, { "PriorityFlags", IRRELEVANT },
+    { "PriorityMaxAge", IRRELEVANT }, { "PriorityParameters", IRRELEVANT },
+    { "PrioritySiteFactorParameters", IRRELEVANT }, { "PrioritySiteFactorPlugin", IRRELEVANT },
+    { "PriorityType", IRRELEVANT }, { "PriorityUsageResetPeriod", IRRELEVANT },
+    { "PriorityWeightAge", IRRELEVANT }, { "PriorityWeightAssoc", IRRELEVANT },
+    { "PriorityWeightFairshare", IRRELEVANT }, { "PriorityWeightJobSize", IRRELEVANT },
+    { "PriorityWeightPartition", IRRELEVANT }, { "PriorityWeightQOS", IRRELEVANT },
+    { "PriorityWeightTRES", IRRELEVANT }, { "PrivateData", IRRELEVANT },
+    { "PrologSlurmctld", IRRELEVANT }, { "ReconfigFlags", IRRELEVANT },
+    { "RequeueExit", IRRELEVANT }, { "RequeueExitHold", IRRELEVANT },
+    { "ResumeFailProgram", IRRELEVANT }, { "ResumeProgram", IRRELEVANT },
+    { "ResumeRate", IRRELEVANT }, { "ResumeTimeout", IRRELEVANT }, { "ResvEpilog", IRRELEVANT },
+    { "ResvOverRun", IRRELEVANT }, { "ResvProlog", IRRELEVANT }, { "RoutePlugin", IRRELEVANT },
+    { "SallocDefaultCommand", IRRELEVANT }, { "SbcastParameters", IRRELEVANT },
+    { "SchedulerAuth", IRRELEVANT }, { "SchedulerParameters", IRRELEVANT },
+    { "SchedulerTimeSlice", IRRELEVANT }, { "SchedulerType", IRRELEVANT },
+    { "ScronParameters", IRRELEVANT }, { "SlurmctldDebug", IRRELEVANT },
+    { "SlurmctldHttpAuthParameters", IRRELEVANT }, { "SlurmctldLogFile", IRRELEVANT },
+    { "SlurmctldParameters", IRRELEVANT }, { "SlurmctldPidFile", IRRELEVANT },
+    { "SlurmctldPlugstack", IRRELEVANT }, { "SlurmctldPrimaryOffProg", IRRELEVANT },
+    { "SlurmctldPrimaryOnProg", IRRELEVANT }, { "SlurmctldSyslogDebug", IRRELEVANT },
+    { "SlurmctldTimeout", IRRELEVANT }, { "SlurmSchedLogFile", IRRELEVANT },
+    { "SlurmSchedLogLevel", IRRELEVANT }, { "SrunEpilog", IRRELEVANT },
+    { "SrunPortRange", IRRELEVANT }, { "SrunProlog", IRRELEVANT },
+    { "StateSaveLocation", IRRELEVANT }, { "SuspendExcNodes", IRRELEVANT },
+    { "SuspendExcParts", IRRELEVANT }, { "SuspendExcStates", IRRELEVANT },
+    { "SuspendProgram", IRRELEVANT }, { "SuspendRate", IRRELEVANT }, { "SuspendTime", IRRELEVANT },
+    { "SuspendTimeout", IRRELEVANT }, { "SwitchParameters", IRRELEVANT },
+    { "TLSParameters", IRRELEVANT }, { "TopologyParam", IRRELEVANT }, { "TrackWCKey", IRRELEVANT },
+    { "UrlParserType", IRRELEVANT }, { "WaitTime", IRRELEVANT },
+
+    /* Retired before 22.05 */
+    { "CacheGroups", IRRELEVANT }, { "CheckpointType", IRRELEVANT }, { "ChosLoc", IRRELEVANT },
+    { "DefaultStorageHost", IRRELEVANT }, { "DefaultStorageLoc", IRRELEVANT },
+    { "DefaultStoragePass", IRRELEVANT }, { "DefaultStoragePort", IRRELEVANT },
+    { "DefaultStorageType", IRRELEVANT }, { "DefaultStorageUser", IRRELEVANT },
+    { "JobCheckpointDir", IRRELEVANT }, { "Layouts", IRRELEVANT },
+    { "MemLimitEnforce", IRRELEVANT }, { "MsgAggregationParams", IRRELEVANT },
+    { "SchedulerPort", IRRELEVANT }, { "SchedulerRootFilter", IRRELEVANT },
+    { "SlurmdPlugstack", IRRELEVANT },
+    { 0 },
+};
+
+/* The keys of a NodeName line. Only this node's line is applied. */
+const struct key node_keys[] = {
+    { "NodeHostname", HONOURED }, /* nodes.c reads these three, for every node */
+    { "NodeAddr", HONOURED },
+    { "Port", HONOURED },
+    { "Procs", U16(conf.layout.cpus) },
+    { "CPUs", U16(conf.layout.cpus) },
+    { "Boards", U16(conf.layout.boards) },
+    { "Sockets", U16(conf.layout.sockets) },
+    { "SocketsPerBoard", U16(sockets_per_board) },
+    { "CoresPerSocket", U16(conf.layout.cores) },
+    { "ThreadsPerCore", U16(conf.layout.threads) },
+    { "RealMemory", U64(conf.real_memory_mib), DEFAULT("1") },
+    { "TmpDisk", U32(conf.tmp_disk_mib) },
+    { "Gres", REFUSED(NO_GRES) },
+    { "GresConf", REFUSED(NO_GRES) },
+    { "CoreSpecCount", UNSUPPORTED(NO_RESERVING) },
+    { "CpuSpecList", UNSUPPORTED(NO_RESERVING) },
+    { "MemSpecLimit", UNSUPPORTED(NO_RESERVING) },
+    { "BcastAddr", UNSUPPORTED("drover forwards everything to NodeAddr") },
+    { "Parameters", UNSUPPORTED("drover reads only the cluster's SlurmdParameters") },
+    { "CpuBind", IRRELEVANT }, { "Feature", IRRELEVANT }, { "Features", IRRELEVANT },
+    { "Reason", IRRELEVANT }, { "RestrictedCoresPerGPU", IRRELEVANT }, { "State", IRRELEVANT },
+    { "SuspendTime", IRRELEVANT }, { "Topology", IRRELEVANT }, { "TRESWeights", IRRELEVANT },
+    { "Weight", IRRELEVANT },
+    { 0 },
+};
+
+const struct key cgroup_keys[] = {
+    { "ConstrainCores", BOOLEAN(conf.cgroup.constrain_cores) },
+    { "ConstrainRAMSpace", BOOLEAN(conf.cgroup.constrain_ram) },
+    { "ConstrainSwapSpace", BOOLEAN(conf.cgroup.constrain_swap) },
+    { "AllowedRAMSpace", PERCENT(conf.cgroup.allowed_ram_percent), DEFAULT("100") },
+    { "AllowedSwapSpace", PERCENT(conf.cgroup.allowed_swap_percent) },
+    { "MaxRAMPercent", PERCENT(conf.cgroup.max_ram_percent), DEFAULT("100") },
+    { "MaxSwapPercent", PERCENT(conf.cgroup.max_swap_percent), DEFAULT("100") },
+    { "MinRAMSpace", U64(conf.cgroup.min_ram_mib), DEFAULT("30") },
+    { "MemorySwappiness", U32(conf.cgroup.swappiness), DEFAULT("INFINITE") },
+    /* It guards only the devices of a Gres, and a node that has one is refused. */
+    { "ConstrainDevices", UNSUPPORTED("drover does not restrict access to devices") },
+    { "ConstrainKmemSpace", UNSUPPORTED("drover sets no separate limit on kernel memory") },
+    { "SignalChildrenProcesses", UNSUPPORTED("drover signals processes as Slurm 22.05 does") },
+    { "TaskAffinity", UNSUPPORTED("it is retired: name task/affinity in TaskPlugin") },
+    { "CgroupPlugin=disabled", UNSUPPORTED("drover always tracks jobs by cgroup") },
+    { "CgroupPlugin=*", IRRELEVANT },
+    { "CgroupMountpoint=/sys/fs/cgroup", HONOURED },
+    { "CgroupMountpoint=*", UNSUPPORTED(OWN_CGROUPS) },
+    { "CgroupJobIdPaths", UNSUPPORTED(OWN_CGROUPS) },
+    { "CgroupSlice", UNSUPPORTED(OWN_CGROUPS) },
+    { "EnableExtraControllers", UNSUPPORTED(OWN_CGROUPS) },
+    { "AllowedDevicesFile", IRRELEVANT }, { "AllowedKmemSpace", IRRELEVANT },
+    { "CgroupAutomount", IRRELEVANT }, { "CgroupReleaseAgentDir", IRRELEVANT },
+    { "EnableControllers", IRRELEVANT }, { "IgnoreSystemd", IRRELEVANT },
+    { "IgnoreSystemdOnFailure", IRRELEVANT }, { "MaxKmemPercent", IRRELEVANT },
+    { "MemoryLimitEnforcement", IRRELEVANT }, { "MemoryLimitThreshold", IRRELEVANT },
+    { "MinKmemSpace", IRRELEVANT }, { "SystemdTimeout", IRRELEVANT },
+    { 0 },
+};
+
+const struct key drover_keys[] = {
+    { "OrphanPolicy", STORE(parse_orphan_policy, enum orphan_policy, conf.orphan_policy) },
+    { "OrphanRetries", U16(conf.orphan_retries), DEFAULT("3") },
+    { "NodeOomPolicy", STORE(parse_node_oom_policy, enum node_oom_policy, conf.node_oom_policy) },
+    { "Witness", BOOLEAN(conf.witness), DEFAULT("yes") },
+    { "JournalMaxAge", STORE(parse_age, uint64_t, conf.journal_max_age), DEFAULT("7d") },
+    { "JournalMaxSize", STORE(parse_size, uint64_t, conf.journal_max_bytes), DEFAULT("256M") },
+    { 0 },
+};

@@ -1,0 +1,71 @@
+/* What the files of this folder share while one configuration is being read. */
+#pragma once
+
+#include "slurmd/conf/conf.h"
+#include "slurmd/conf/reader.h"
+
+#include <limits.h>
+
+#define UNKNOWN_KEY "drover does not know this key"
+
+#define CONF_MOST_NODES (1 << 18)
+#define CONF_MOST_CONTROLLERS 64
+#define CONF_MOST_FINDINGS 1000
+#define CONF_LONGEST_VALUE 4095 /* of a key that drover acts on; host lists aside */
+
+/* The last value given for each key of one table, at the index of the key's first row. */
+struct section {
+    const struct key *keys;
+    struct setting *given;
+    size_t size;
+    struct setting unknown; /* the last one whose key has no row */
+};
+
+/* The table of keys writes here: into `conf`, or into a field that `conf` is derived from. */
+struct load {
+    struct conf conf;
+    struct reader reader;
+
+    const char *wanted_node; /* NULL to go by host name */
+    char host[HOST_NAME_MAX + 1];
+    char short_host[HOST_NAME_MAX + 1];
+    struct section node_defaults;
+    struct section node_line; /* the one being read */
+    struct section own_line;  /* the best match for this node so far */
+    int own_match;
+    size_t nodes_expanded;
+
+    struct conf_controller old_primary, old_backup;
+    uint32_t slurmd_port;
+    uint32_t sockets_per_board;
+    bool no_ipv4;
+    const char *plugstack;
+};
+
+/* conf.c */
+const char *load_keep(struct load *load, const char *text);
+int load_add_finding(struct load *load, const struct setting *setting, const char *reason,
+                     bool fatal, struct err *err);
+
+/* section.c */
+struct section section_new(const struct key *keys);
+void section_clear(struct section *section);
+void section_copy(struct section *to, const struct section *from);
+/* The key's first row, or NULL. */
+const struct key *section_find(const struct section *section, const char *name);
+/* NULL if the key was not given. */
+const char *section_value(const struct section *section, const char *name);
+/* A NULL `key` stands for one that the table lacks. */
+void section_set(struct section *section, const struct key *key, const struct setting *setting);
+/* Parses the defaults and then what was given, in the table's order, and notes the findings. */
+int section_apply(const struct section *section, struct load *load, struct err *err);
+
+/* nodes.c */
+/* Applies this node's line, once slurm.conf is read. */
+int nodes_apply_own(struct load *load, struct err *err);
+/* Fills in what depends on other nodes and keys, once slurm.conf is applied. */
+void nodes_finish(struct load *load);
+
+/* plugstack.c */
+/* Notes a finding for each SPANK plugin. */
+int plugstack_check(struct load *load, const char *path, struct err *err);

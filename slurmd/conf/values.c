@@ -1,0 +1,273 @@
+/* One parser for each kind of value in the table of keys. */
+#include "common/alloc.h"
+#include "common/text.h"
+#include "slurmd/conf/keys.h"
+
+#include <ctype.h>
+#include <pwd.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* A list of these ends with a NULL name. */
+struct word {
+    const char *name;
+    uint64_t value;
+};
+
+static const struct word *find_word(const struct word *words, const char *text)
+{
+    for (; words->name; words++)
+        if (strcasecmp(words->name, text) == 0)
+            return words;
+    return NULL;
+}
+
+int parse_text(struct load *load, void *field, const char *text, UNUSED struct err *err)
+{
+    if (*text)
+        *(const char **)field = load_keep(load, text);
+    return 0;
+}
+
+int parse_path(struct load *load, void *field, const char *text, struct err *err)
+{
+    AUTO_FREE char *with_host = replace_all(text, "%h", load->short_host);
+    AUTO_FREE char *path = replace_all(with_host, "%n", load->conf.node.name);
+    return parse_text(load, field, path, err);
+}
+
+int parse_flag(UNUSED struct load *load, void *field, UNUSED const char *text,
+               UNUSED struct err *err)
+{
+    *(bool *)field = true;
+    return 0;
+}
+
+int parse_boolean(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word words[] = { { "yes", 1 },  { "true", 1 }, { "up", 1 },
+                                         { "1", 1 },    { "no", 0 },   { "false", 0 },
+                                         { "down", 0 }, { "0", 0 },    { 0 } };
+    const struct word *word = find_word(words, text);
+    if (!word)
+        return err_set(err, 0, "expected yes or no");
+    *(bool *)field = word->value;
+    return 0;
+}
+
+/* As Slurm reads numbers: 010 is octal, 2k is 2048, and INFINITE is the most. */
+static int to_number(const char *text, uint64_t most, uint64_t *number, struct err *err)
+{
+    if (strcasecmp(text, "INFINITE") == 0 || strcasecmp(text, "UNLIMITED") == 0) {
+        *number = most;
+        return 0;
+    }
+    char *end;
+    errno = 0;
+    uint64_t digits = strtoull(text, &end, 0);
+    uint64_t scale = strcasecmp(end, "k") == 0 ? KIB : 1;
+    if (!isdigit((unsigned char)text[*text == '+']) || (*end && scale == 1))
+        return err_set(err, 0, "expected a whole number");
+    if (errno || digits > most / scale)
+        return err_set(err, 0, "the most is %ju", (uintmax_t)most);
+    *number = digits * scale;
+    return 0;
+}
+
+static int store_u32(void *field, const char *text, uint32_t most, struct err *err)
+{
+    uint64_t number;
+    if (to_number(text, most, &number, err) < 0)
+        return -1;
+    *(uint32_t *)field = number;
+    return 0;
+}
+
+int parse_u16(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    return store_u32(field, text, UINT16_MAX, err);
+}
+
+int parse_u32(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    return store_u32(field, text, UINT32_MAX, err);
+}
+
+int parse_u64(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    return to_number(text, UINT64_MAX, field, err);
+}
+
+int parse_percent(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    char *end;
+    float percent = strtof(text, &end);
+    if (end == text || *end || !(percent >= 0 && percent <= 1e6))
+        return err_set(err, 0, "expected a percentage such as 100 or 97.5, with no %% sign");
+    *(float *)field = percent;
+    return 0;
+}
+
+int parse_port(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    uint64_t port;
+    if (!text_to_number(text, UINT16_MAX, &port) || port == 0)
+        return err_set(err, 0, "expected a port from 1 to 65535");
+    *(uint32_t *)field = port;
+    return 0;
+}
+
+int parse_controller_ports(struct load *load, void *field, const char *text, struct err *err)
+{
+    AUTO_FREE char *range = xstrdup(text);
+    char *to = range, *from = strsep(&to, "-");
+    uint32_t first, last;
+    if (parse_port(load, &first, from, err) < 0 || parse_port(load, &last, to ?: from, err) < 0)
+        return -1;
+    if (last < first)
+        return err_set(err, 0, "the range runs backwards");
+    *(uint16_t *)field = first;
+    load->conf.controller_port_count = last - first + 1;
+    return 0;
+}
+
+int parse_user(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    char strings[16 * KIB];
+    struct passwd entry, *user;
+    int failure = getpwnam_r(text, &entry, strings, sizeof strings, &user);
+    uint64_t uid = user ? user->pw_uid : 0;
+    if (!user && !text_to_number(text, (uid_t)-2, &uid))
+        return err_set(err, failure, "no such user on this node");
+    *(uid_t *)field = uid;
+    return 0;
+}
+
+int parse_log_level(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word levels[] = {
+        /* A level's number is its place here. */
+        { "quiet", LEVEL_ERROR },
+        { "fatal", LEVEL_ERROR },
+        { "error", LEVEL_WARNING },
+        { "info", LEVEL_INFO },
+        { "verbose", LEVEL_INFO },
+        { "debug", LEVEL_DEBUG },
+        { "debug2", LEVEL_DEBUG },
+        { "debug3", LEVEL_DEBUG },
+        { "debug4", LEVEL_DEBUG },
+        { "debug5", LEVEL_DEBUG },
+        { 0 },
+    };
+    uint64_t number;
+    const struct word *level = text_to_number(text, UINT16_MAX, &number)
+                                   ? &levels[MIN(number, COUNT_OF(levels) - 2)]
+                                   : find_word(levels, text);
+    if (!level)
+        return err_set(err, 0, "expected quiet, fatal, error, info, verbose or debug to debug5");
+    *(enum log_level *)field = level->value;
+    return 0;
+}
+
+#define LIMIT(name) (1U << RLIMIT_##name)
+#define ALL_LIMITS                                                                                 \
+    (LIMIT(AS) | LIMIT(CORE) | LIMIT(CPU) | LIMIT(DATA) | LIMIT(FSIZE) | LIMIT(MEMLOCK) |          \
+     LIMIT(NOFILE) | LIMIT(NPROC) | LIMIT(RSS) | LIMIT(STACK))
+
+int parse_limits(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word limits[] = {
+        { "ALL", ALL_LIMITS },
+        { "NONE", 0 },
+        { "AS", LIMIT(AS) },
+        { "CORE", LIMIT(CORE) },
+        { "CPU", LIMIT(CPU) },
+        { "DATA", LIMIT(DATA) },
+        { "FSIZE", LIMIT(FSIZE) },
+        { "MEMLOCK", LIMIT(MEMLOCK) },
+        { "NOFILE", LIMIT(NOFILE) },
+        { "NPROC", LIMIT(NPROC) },
+        { "RSS", LIMIT(RSS) },
+        { "STACK", LIMIT(STACK) },
+        { 0 },
+    };
+    AUTO_FREE char *names = xstrdup(text);
+    uint32_t mask = 0;
+    for (char *rest = names, *name; (name = strtok_r(rest, ", \t", &rest));) {
+        size_t prefix = text_starts_with(name, "RLIMIT_") ? strlen("RLIMIT_") : 0;
+        const struct word *limit = find_word(limits, name + prefix);
+        if (!limit)
+            return err_set(err, 0, "no limit is called '%.60s'", name);
+        mask |= limit->value;
+    }
+    *(uint32_t *)field = mask;
+    return 0;
+}
+
+int parse_limits_except(struct load *load, void *field, const char *text, struct err *err)
+{
+    if (parse_limits(load, field, text, err) < 0)
+        return -1;
+    *(uint32_t *)field ^= ALL_LIMITS;
+    return 0;
+}
+
+int parse_orphan_policy(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word policies[] = {
+        { "requeue", ORPHAN_REQUEUE }, { "hold", ORPHAN_HOLD }, { "fail", ORPHAN_FAIL }, { 0 }
+    };
+    const struct word *policy = find_word(policies, text);
+    if (!policy)
+        return err_set(err, 0, "expected requeue, hold or fail");
+    *(enum orphan_policy *)field = policy->value;
+    return 0;
+}
+
+int parse_node_oom_policy(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word policies[] = { { "report", NODE_OOM_REPORT },
+                                            { "requeue", NODE_OOM_REQUEUE },
+                                            { 0 } };
+    const struct word *policy = find_word(policies, text);
+    if (!policy)
+        return err_set(err, 0, "expected report or requeue");
+    *(enum node_oom_policy *)field = policy->value;
+    return 0;
+}
+
+/* Only 0 may go without a unit: Slurm's bare numbers mean minutes here and seconds there. */
+static bool to_amount(const char *text, const struct word *units, uint64_t *amount)
+{
+    char *end;
+    *amount = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)*text))
+        return false;
+    const struct word *unit = find_word(units, end);
+    if (!unit)
+        return *amount == 0 && !*end;
+    if (*amount > INT64_MAX / unit->value)
+        return false;
+    *amount *= unit->value;
+    return true;
+}
+
+int parse_age(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word units[] = { { "s", 1 },     { "m", 60 },     { "h", 3600 },
+                                         { "d", 86400 }, { "w", 604800 }, { 0 } };
+    if (!to_amount(text, units, field))
+        return err_set(err, 0, "expected a whole number and s, m, h, d or w, such as 7d");
+    return 0;
+}
+
+int parse_size(UNUSED struct load *load, void *field, const char *text, struct err *err)
+{
+    static const struct word units[] = { { "K", KIB }, { "KB", KIB }, { "KiB", KIB },
+                                         { "M", MIB }, { "MB", MIB }, { "MiB", MIB },
+                                         { "G", GIB }, { "GB", GIB }, { "GiB", GIB },
+                                         { 0 } };
+    if (!to_amount(text, units, field))
+        return err_set(err, 0, "expected a whole number and K, M or G, such as 256M");
+    return 0;
+}
