@@ -1,8 +1,9 @@
+# The demo, the tests and the linters; docs/testing.md describes them.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_$(or $(ONLY),*).c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
-.PHONY: check-unit run-unit
+.PHONY: demo check check-unit run-unit check-e2e check-slow check-guest
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libdrover.a
 	$(link) $(SLURMD_LIBS) -lcmocka
@@ -13,4 +14,34 @@ check-unit: ## run the cmocka tests under ASan and UBSan; ONLY='journal*' picks 
 run-unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
+# These install first and build in a sub-make, since prerequisites have no order under -j.
+SUBMAKE = $(MAKE) --no-print-directory
+
+demo: ## as root: show drover at work on a private Slurm cluster
+	@scripts/install-deps demo
+	+@$(SUBMAKE) --silent all
+	@scripts/demo $(BUILD)
+
+check: ## as root: run the unit tests and the end-to-end tests
+	@scripts/install-deps check
+	+@$(SUBMAKE) check-unit
+	+@$(SUBMAKE) check-e2e
+
+check-e2e: all ## as root: run the end-to-end tests; CASES='oom cancel' picks some
+	set -f; tests/run --build $(BUILD) $(CASES)
+
+check-slow: ## as root: run the end-to-end tests that take minutes
+	@scripts/install-deps check
+	+@$(SUBMAKE) all
+	set -f; tests/run --build $(BUILD) --only slow $(CASES)
+
+GUEST_CASES := exit oom limits cancel
+
+check-guest: ## as root: run end-to-end tests on cgroup v2 and systemd, under QEMU
+	@scripts/install-deps guest
+	+@$(SUBMAKE) all
+	set -f; GUEST_DISK=2G GUEST_TIMEOUT=7200 tests/guest --systemd env DROVER_TEST_SLOW=10 \
+		tests/run --build $(BUILD) --jobs 2 --also guest $(or $(CASES),$(GUEST_CASES))
+
+include tests/lint.mk
 -include $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)

@@ -1,5 +1,6 @@
 """How a batch script's end reaches the controller."""
-from harness import SUCCESS, case, contains, expect, nothing_left
+from harness import SUCCESS, case, contains, expect, nothing_left, read, until
+from harness.leftovers import leftovers
 
 
 @case
@@ -57,3 +58,21 @@ def many_jobs_at_once(c):
     for number, job in enumerate(jobs, 1):
         expect(job.ends(f"FAILED {number}:0"), [str(number)], "output")
     nothing_left(c)
+
+
+@case(tags=["slow"], timeout=900)
+def a_thousand_jobs(c):
+    c.submit("--array=1-1000", "--mem=16", "-o", "%a", "--wrap", "echo $SLURM_ARRAY_TASK_ID")
+    until(lambda: not c.output("squeue", "-h"), "an empty queue", seconds=800)
+    expect([n for n in range(1, 1001) if read(c.work / str(n)) != f"{n}\n"], [], "wrong outputs")
+    expect(set(c.output("squeue", "-h", "-t", "all", "-o", "%T").split()), {"COMPLETED"}, "states")
+    nothing_left(c)
+
+
+@case
+def the_check_for_leftovers_sees_a_running_job(c):
+    c.sbatch("gate").started()
+    kinds = {"process", "cgroup", "shepherd"}
+    if c.is_drover():
+        kinds |= {"file", "entries"} if c.ask("status")["witness"] else {"file"}
+    expect({found.split()[0] for found in leftovers(c)}, kinds, "kinds of thing found")

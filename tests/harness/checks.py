@@ -33,8 +33,9 @@ def contains(text, pattern, what):
 
 
 def lacks(text, pattern, what):
-    if match := re.search(f".*(?:{pattern}).*", text):
-        raise Failure(f"{what}: {pattern!r} is in {match[0]!r}")
+    if match := re.search(pattern, text):
+        around = text[max(match.start() - 100, 0):match.end() + 100]
+        raise Failure(f"{what}: {pattern!r} is in {around!r}")
 
 
 def until(probe, what, seconds=PATIENCE):

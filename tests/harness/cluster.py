@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 
 from . import config, sandbox
-from .checks import PATIENCE, SLOW, Failure, becomes, expect
+from .checks import PATIENCE, SLOW, Failure, becomes, expect, skip_unless
 from .daemons import Daemons
 from .faults import Faults
 from .job import PREAMBLE, Job, fields
@@ -88,6 +88,12 @@ class Cluster(Daemons, Faults):
 
     def spool(self, node="n1"):
         return self.home / "spool" / node
+
+    def needs_disk(self):
+        """Skips the case if files written in `work` cannot be evicted from memory."""
+        kind = self.output("stat", "--file-system", "--format=%T", self.work).strip()
+        skip_unless(kind not in ("tmpfs", "ramfs"),
+                    f"{self.work} is on {kind}: set DROVER_TEST_TMP to a folder on a disk")
 
     def popen(self, *argv, user=NOBODY, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE,

@@ -6,14 +6,13 @@ REPEATABLE = {"nodename", "partitionname"}
 
 SLURM = """
     ClusterName=test
-    SlurmctldHost=localhost(127.0.0.1)
+    SlurmctldHost=primary(127.0.0.1)
     SlurmUser=root
     AuthInfo=socket={home}/munge/socket,cred_expire=30
     StateSaveLocation={home}/state
     SlurmdSpoolDir={home}/spool/%n
     SlurmctldPidFile={home}/controller/pid
     SlurmdPidFile={home}/%n.pid
-    SlurmctldLogFile={home}/log/slurmctld.log
     SlurmdLogFile={home}/log/%n.log
     ProctrackType=proctrack/cgroup
     TaskPlugin=task/cgroup,task/affinity

@@ -64,15 +64,17 @@ class Daemons:
         self._wait_until_up("slurmdbd", lambda: listening(SLURMDBD_PORT))
 
     def start_controller(self):
-        self.start("slurmctld", "slurmctld", "-D")
-        self._wait_until_up("slurmctld", lambda: listening(CONTROLLER_PORT))
+        self._start_slurmctld("slurmctld", "primary", "127.0.0.1")
 
     def start_backup(self):
-        """It needs a host name and a pid file of its own, or it would oust the primary."""
-        self.start("backup", "unshare", "--uts", "--mount", "sh", "-ec",
-                   "hostname backup; mount -t tmpfs tmpfs controller; "
-                   'exec slurmctld -D -L "$PWD/log/backup.log"')
-        self._wait_until_up("backup", lambda: listening(CONTROLLER_PORT, "127.0.0.3"))
+        self._start_slurmctld("backup", "backup", "127.0.0.3")
+
+    def _start_slurmctld(self, name, host, address):
+        """Each has a host name and a pid file of its own, or the second would oust the first."""
+        self.start(name, "unshare", "--uts", "--mount", "sh", "-ec",
+                   f"hostname {host}; mount -nt tmpfs tmpfs controller; "
+                   f'exec slurmctld -D -L "$PWD/log/{name}.log"')
+        self._wait_until_up(name, lambda: listening(CONTROLLER_PORT, address))
 
     def port(self, node="n1"):
         return config.FIRST_PORT + self.nodes.index(node)

@@ -17,7 +17,9 @@ from .stage import TESTS, Stage
 from .system import read
 
 SKIPPED = 77
-LOG_LINES = 20
+IN_GUEST = Path("/run/guest/run").exists()
+LOG_LINES = 15
+CHATTY = ("slurmctld", "backup")  # their standard error repeats their log file
 
 
 def _arguments():
@@ -75,6 +77,8 @@ class Run:
         try:
             if self.case.drover_only and not self.stage.build:
                 raise Skip("stock slurmd does not promise this")
+            if "guest" in self.case.tags and not IN_GUEST:
+                raise Skip("this is safe only under tests/guest")
             cluster = Cluster(self.stage, self.home, self.case.setup)
             self.case.function(cluster, *self.case.arguments)
             cluster.expect_no_crash()
@@ -111,8 +115,9 @@ class Run:
             late = time.monotonic() > self.deadline
             lines.append("the case ran out of time" if late else f"killed by signal {-code}")
         for log in sorted([*self.home.glob("log/*.log"), *self.home.glob("log/*.out")]):
-            repeats_log = log.suffix == ".out" and log.stem in ("slurmctld", "backup")
-            if not repeats_log and log.stem != "munged" and (tail := read(log).splitlines()):
+            if log.suffix == ".out" and log.stem in CHATTY and read(log.with_suffix(".log")):
+                continue
+            if log.stem != "munged" and (tail := read(log).splitlines()):
                 lines += [f"--- the end of {log.name}", *tail[-LOG_LINES:]]
         print("".join(f"     {line[:1000]}\n" for line in lines))
 

@@ -18,7 +18,7 @@ from .system import MS_PRIVATE, MS_REC, bind, libc, mount, unmount
 NAMESPACES = 0x00020000 | 0x02000000 | 0x04000000 | 0x40000000  # CLONE_NEW{NS,CGROUP,UTS,NET}
 INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 BPFFS = Path("/sys/fs/bpf")
-HOSTS = "127.0.0.1 localhost\n127.0.0.3 backup\n"
+HOSTS = "127.0.0.1 localhost primary\n127.0.0.3 backup\n"
 PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 

@@ -23,8 +23,8 @@ static int exit_code;
 
 static int touch_memory(size_t mib, unsigned hold_ms)
 {
-    char *memory =
-        mmap(NULL, mib * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *memory = mmap(NULL, mib * MIB, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
         return BROKEN;
     memset(memory, 1, mib * MIB);

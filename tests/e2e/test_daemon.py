@@ -1,0 +1,107 @@
+"""The daemon's flags, pid file, log file and shutdown."""
+import os
+import signal
+
+from harness import NOBODY, ROOT, alive, case, contains, expect, proc, read, until
+from harness.job import fields
+from harness.system import listening
+
+
+def written_pid(c):
+    return int(until(lambda: read(c.home / "n1.pid").strip(), "the pid file"))
+
+
+@case(start=False)
+def prints_the_hardware_as_stock_does(c):
+    ours, stocks = (fields(c.output(program, "-C").splitlines()[0])
+                    for program in (c.slurmd(), "slurmd"))
+    expect(ours, stocks, "the line for slurm.conf")
+    expect(ours["CPUs"], str(os.cpu_count()), "CPUs")
+
+
+@case(start=False)
+def prints_its_version(c):
+    contains(c.output(c.slurmd(), "-V"), r"^\S+ \d+\.\d+", "version")
+
+
+@case(start=False, drover_only=True)
+def refuses_an_unknown_flag(c):
+    done = c.run(c.slurmd(), "--no-such-flag", user=ROOT)
+    expect(done.returncode != 0, True, "failure")
+    contains(done.stderr, "no-such-flag", "message")
+
+
+@case(start=False)
+def needs_root(c):
+    c.start_munged()
+    done = c.run(c.slurmd(), "-D", "-N", "n1", user=NOBODY)
+    expect(done.returncode != 0, True, "failure")
+    contains(done.stderr, "(?i)root|permi", "message")
+
+
+@case(start=False)
+def detaches_without_capital_d(c):
+    c.start_munged()
+    c.start_controller()
+    c.output(c.slurmd(), "-N", "n1", user=ROOT)  # returns once the pipes are closed too
+    pid = written_pid(c)
+    expect(os.getsid(pid) != os.getsid(0), True, "whether it left the session")
+    contains(proc(pid, "comm"), "slurmd", "the process in the pid file")
+    c.all_idle()
+    c.sbatch("exit 3").ends_once("FAILED 3:0")
+    contains(read(c.home / "log/n1.log"), r"(?i)job", "the log file")
+    os.kill(pid, signal.SIGTERM)
+    until(lambda: not alive(pid), "the daemon to exit")
+
+
+@case(each={"term": signal.SIGTERM, "int": signal.SIGINT})
+def stops_on_a_signal(c, number):
+    expect(written_pid(c), c.daemons["n1"].pid, "the pid file")
+    expect(c.stop("n1", number), 0, "exit code")
+    expect((c.home / "n1.pid").exists(), False, "whether the pid file remains")
+
+
+@case(start=False)
+def logs_where_capital_l_says(c):
+    c.start_munged()
+    c.start_controller()
+    c.start_node("n1", "-v", "-L", c.home / "log/other.log")
+    job = c.sbatch("true")
+    job.ends_once()
+    contains(read(c.home / "log/other.log"), rf"(?i)job\D*{job.id}\b", "the log file")
+    expect(read(c.home / "log/n1.log"), "", "SlurmdLogFile")
+
+
+@case
+def reopens_its_log_for_logrotate(c):
+    log = c.home / "log/n1.log"
+    log.rename(c.home / "log/rotated.log")
+    c.daemons["n1"].send_signal(signal.SIGUSR2)
+    until(log.exists, "a new log file")
+    c.sbatch("true").ends_once()
+    contains(read(log), "(?i)job", "the new log file")
+
+
+@case(nodes=2)
+def scontrol_shutdown_leaves_jobs_running(c):
+    job = c.sbatch("gate; exit 4", "-w n1")
+    task = job.started()
+    c.admin("shutdown")
+    expect([c.wait(name) for name in ("n1", "n2", "slurmctld")], [0, 0, 0], "exit codes")
+    expect((alive(task), listening(c.port())), (True, False), "the task lives, the port listens")
+    c.start_controller()
+    for node in c.nodes:
+        c.start_node(node)
+    job.go()
+    job.ends_once("FAILED 4:0")
+
+
+@case(drover_only=True)
+def a_second_daemon_for_the_node_is_refused(c):
+    done = c.run(c.slurmd(), "-D", "-N", "n1", user=ROOT)
+    expect(done.returncode != 0, True, "failure")
+    contains(done.stderr, "(?i)already|in use", "message")
+    expect(written_pid(c), c.daemons["n1"].pid, "the pid file")
+    job = c.sbatch("true")
+    job.ends_once()
+    expect(job.why()["verdict"], "completed", "the first daemon's answer")

@@ -1,0 +1,147 @@
+"""`drover why` and `drover status`, for people and as JSON."""
+import json
+import signal
+import socket
+
+from harness import (NOBODY, OOM, OTHER_USER, ROOT, becomes, case, contains, expect, lacks,
+                     skip_unless, until)
+
+MIB = 1 << 20
+STEP_FIELDS = {"step", "verdict", "exit_code", "oom_kills", "oom_cause", "victims",
+               "reached_limit", "limit_bytes", "peak_bytes"}
+
+
+def has(step, **want):
+    expect({name: step.get(name) for name in want}, want, "fields")
+
+
+def running(c, user=ROOT):
+    return sorted(step["job"] for step in c.ask("status", user=user)["steps"])
+
+
+@case(drover_only=True)
+def why_gives_each_verdict(c):
+    jobs = {"completed": c.sbatch("true"), "failed": c.sbatch("exit 137"),
+            "signaled": c.sbatch("kill -9 $$"), "cancelled": c.sbatch("gate"),
+            "launch_failed": c.sbatch("true", "-o missing/out")}
+    jobs["cancelled"].started()
+    c.output("scancel", jobs["cancelled"].id)
+    for verdict, job in jobs.items():
+        job.outcome()
+        expect(STEP_FIELDS - set(job.why()), set(), f"fields missing for a {verdict} job")
+        has(job.why(), verdict=verdict, oom_kills=0, victims=[])
+    has(jobs["completed"].why(), exit_code=0, reached_limit=False, limit_bytes=64 * MIB)
+    has(jobs["failed"].why(), exit_code=137)
+    contains(c.output(*c.cli("why", jobs["failed"].id)), r"\b137\b", "the words for people")
+    contains(c.output(*c.cli("why", jobs["launch_failed"].id)), "No such file", "the cause")
+
+
+@case(drover_only=True)
+def why_explains_an_oom_kill(c):
+    skip_unless(c.ask("status")["witness"], "the BPF witness does not load here")
+    job = c.sbatch("exec workload anon 300", "--mem=64")
+    job.ends(OOM)
+    step = job.why()
+    has(step, verdict="oom", oom_kills=1, reached_limit=True, limit_bytes=64 * MIB)
+    contains(step["oom_cause"], "^(job|step)$", "cause")  # the two limits are equal
+    expect([(victim["pid"], victim["comm"]) for victim in step["victims"]],
+           [(job.runs()[0], "workload")], "victims")
+    words = c.output(*c.cli("why", job.id))
+    for pattern in ("workload", "64 MiB"):
+        contains(words, pattern, "the words for people")
+
+
+@case(drover_only=True)
+def why_tells_reclaim_from_a_kill(c):
+    c.needs_disk()
+    job = c.sbatch("workload cache 150 $HERE/file", "--mem=64")
+    job.ends(seconds=120)
+    has(job.why(), verdict="completed", oom_kills=0, reached_limit=True, victims=[])
+
+
+@case(drover_only=True)
+def why_knows_the_peak(c):
+    job = c.sbatch("workload anon 100", "--mem=400")
+    job.ends()
+    peak = job.why()["peak_bytes"] // MIB
+    expect(100 <= peak < 150, True, f"whether {peak} MiB is the peak of a 100 MiB job")
+
+
+@case(drover_only=True)
+def why_outlasts_the_daemon(c):
+    job = c.sbatch("exit 7")
+    job.ends_once("FAILED 7:0")
+    c.stop("n1")
+    c.start_node()
+    until(lambda: c.run(*c.cli("status")).returncode == 0, "an answer")
+    has(job.why(), verdict="failed", exit_code=7)
+
+
+@case(drover_only=True, each={"unknown": "4242", "not_a_number": "fortytwo"})
+def why_refuses_a_job_that_is(c, job):
+    done = c.run(*c.cli("why", job), user=ROOT)
+    expect(done.returncode > 0, True, "failure")
+    contains(done.stderr, job, "message")
+
+
+@case(drover_only=True)
+def status_lists_what_runs(c):
+    status = c.ask("status")
+    expect((status["steps"], type(status["witness"])), ([], bool), "steps, and witness's type")
+    jobs = [c.sbatch("gate") for _ in range(2)]
+    for job in jobs:
+        job.started()
+    expect(running(c), [int(job.id) for job in jobs], "jobs")
+    expect(all("step" in step for step in c.ask("status")["steps"]), True, "steps are named")
+    contains(c.output(*c.cli("status")), rf"\b{jobs[1].id}\b.*batch", "the words for people")
+    jobs[0].go()
+    becomes(lambda: running(c), [int(jobs[1].id)], "jobs")
+    becomes(lambda: c.ask("status")["outbox"]["pending"], 0, "pending messages")
+
+
+@case(drover_only=True)
+def status_shows_an_undelivered_result(c):
+    job = c.sbatch("gate; exit 9")
+    job.started()
+    c.stop("slurmctld", signal.SIGTERM)
+    job.go()
+    until(lambda: c.ask("status")["outbox"]["pending"], "a result in the outbox")
+    has(job.why(), verdict="failed", exit_code=9)
+
+
+@case(drover_only=True)
+def users_see_only_their_own_jobs(c):
+    job = c.sbatch("gate", "-J secret-name")
+    job.started()
+    expect([running(c, user) for user in (ROOT, NOBODY, OTHER_USER)],
+           [[int(job.id)], [int(job.id)], []], "the jobs that root, the owner and another user see")
+    job.go()
+    job.ends()
+    has(c.ask("why", job.id, user=NOBODY)["steps"][0], verdict="completed")
+    for flags in ([], ["--json"]):
+        done = c.run(*c.cli("why", job.id, *flags), user=OTHER_USER)
+        expect(done.returncode > 0, True, "failure for another user")
+        lacks(done.stdout + done.stderr, "secret-name|completed|nobody", "another user's answer")
+
+
+@case(drover_only=True)
+def the_socket_is_found_by_default(c):
+    status = json.loads(c.output(c.programs() / "drover", "status", "--json"))
+    expect(status["steps"], [], "steps")
+
+
+@case(drover_only=True)
+def with_no_daemon_the_socket_is_named(c):
+    c.stop("n1")
+    done = c.run(*c.cli("status"))
+    expect(done.returncode > 0, True, "failure")
+    contains(done.stderr, "drover.sock", "message")
+
+
+@case(drover_only=True, each={"not_json": b"\xff{{{\n", "not_an_object": b"[1]\n"})
+def a_bad_request_gets_an_error(c, request):
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(c.spool() / "drover.sock"))
+        connection.sendall(request)
+        expect("error" in json.loads(connection.makefile().readline()), True, "an error is given")
+    expect(running(c), [], "jobs")
