@@ -1,0 +1,123 @@
+/* The tables of job and sbcast credentials. */
+#include "proto/tables.h"
+
+#define OWNER struct cpu_runs
+static const struct field cpu_runs_fields[] = {
+    { FIELD(values.count) },
+    { ARRAY(values), .length = AT(values.count), .omit_empty = true },
+    { ARRAY(repeats), .length = AT(values.count), .omit_empty = true },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_cpu_runs = WIRE_RECORD(cpu_runs_fields);
+#undef OWNER
+
+#define OWNER struct memory_runs
+static const struct field memory_runs_fields[] = {
+    { FIELD(values.count) },
+    { ARRAY(values), .length = AT(values.count), .omit_empty = true },
+    { ARRAY(repeats), .length = AT(values.count), .omit_empty = true },
+    { END_OF_TABLE },
+};
+static const struct wire_type memory_runs = WIRE_RECORD(memory_runs_fields);
+#undef OWNER
+
+#define OWNER struct job_cred
+static const struct field job_cred_fields[] = {
+    { FIELD(id) },
+    { FIELD(uid) },
+    { FIELD(gid) },
+    { FIELD(user_name) },
+    { FIELD(gecos) },
+    { FIELD(home) },
+    { FIELD(shell) },
+    { ARRAY(gids) },
+    { ARRAY(group_names) },
+    { FIELD_AS(job_gres, &wire_job_gres), .shape = SHAPE_ARRAY16 },
+    { FIELD_AS(step_gres, &wire_step_gres), .shape = SHAPE_ARRAY16 },
+    { FIELD(core_spec) },
+    { FIELD(account) },
+    { FIELD(alias_list) },
+    { FIELD(comment) },
+    { FIELD(constraints) },
+    { FIELD(partition) },
+    { FIELD(reservation) },
+    { FIELD(restart_count) },
+    { FIELD(stderr_name) },
+    { FIELD(stdin_name) },
+    { FIELD(stdout_name) },
+    { FIELD(step_nodes) },
+    { FIELD(x11) },
+    { FIELD(created) },
+    { FIELD(core_count) },
+    { FIELD(job_cores) },
+    { FIELD(step_cores) },
+    { FIELD_AS(sockets.count, &wire_count16) },
+    { ARRAY(cores_per_socket), .length = AT(sockets.count), .omit_empty = true },
+    { ARRAY(sockets), .length = AT(sockets.count), .omit_empty = true },
+    { ARRAY(shape_repeats), .length = AT(sockets.count), .omit_empty = true },
+    { FIELD_AS(cpus, &wire_cpu_runs) },
+    { FIELD(job_node_count) },
+    { FIELD(job_task_count) },
+    { FIELD(job_nodes) },
+    { FIELD_AS(job_memory, &memory_runs) },
+    { FIELD_AS(step_memory, &memory_runs) },
+    { FIELD(selinux_context) },
+    { END_OF_TABLE },
+};
+#undef OWNER
+
+#define OWNER struct bcast_cred
+static const struct field bcast_cred_fields[] = {
+    { FIELD(created) }, { FIELD(expires) }, { FIELD(job) },   { FIELD(het_job) },
+    { FIELD(step) },    { FIELD(uid) },     { FIELD(gid) },   { FIELD(user_name) },
+    { ARRAY(gids) },    { FIELD(nodes) },   { END_OF_TABLE },
+};
+#undef OWNER
+
+/* Walks `fields`, and then the signature that covers their bytes. */
+static int walk_signed(struct wire *wire, const struct field *fields, void *cred,
+                       struct signature *signature)
+{
+    struct bytes start = wire->left;
+    if (wire_walk_fields(wire, fields, cred) < 0)
+        return -1;
+    if (!wire->out)
+        signature->covered = (struct bytes){ start.data, start.size - wire->left.size };
+    return wire_walk(wire, &wire_bytes, &signature->value);
+}
+
+static int walk_job_cred(struct wire *wire, void *value)
+{
+    struct job_cred *cred = value;
+    if (!wire->out)
+        cred->dialect = wire->dialect;
+    return walk_signed(wire, job_cred_fields, cred, &cred->signature);
+}
+
+/* srun passes a credential on as the controller made it, so launches say which dialect that was. */
+static int walk_versioned_job_cred(struct wire *wire, void *value)
+{
+    struct job_cred *cred = value;
+    uint16_t version = (cred->dialect ? cred->dialect : wire->dialect) << 8;
+    if (wire_walk(wire, &wire_u16, &version) < 0)
+        return -1;
+    struct wire inner = *wire;
+    inner.dialect = version >> 8;
+    if (!msg_known(MSG_TASK_LAUNCH, inner.dialect))
+        return err_set(wire->err, EPROTONOSUPPORT, "dialect %u", inner.dialect);
+    if (walk_job_cred(&inner, cred) < 0)
+        return -1;
+    wire->left = inner.left;
+    return 0;
+}
+
+static int walk_bcast_cred(struct wire *wire, void *value)
+{
+    struct bcast_cred *cred = value;
+    return walk_signed(wire, bcast_cred_fields, cred, &cred->signature);
+}
+
+const struct wire_type wire_job_cred = { sizeof(struct job_cred), .walk = walk_job_cred };
+const struct wire_type wire_versioned_job_cred = { sizeof(struct job_cred),
+                                                   .walk = walk_versioned_job_cred };
+const struct wire_type wire_bcast_cred = { sizeof(struct bcast_cred), .walk = walk_bcast_cred };

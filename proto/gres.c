@@ -1,0 +1,90 @@
+/* The four layouts of a GRES record. */
+#include "proto/tables.h"
+
+#define GRES_MAGIC 0x438a34d4
+
+uint32_t gres_id(const char *name)
+{
+    uint32_t id = 0;
+    for (size_t i = 0; name[i]; i++)
+        id += (uint32_t)name[i] << (8 * (i % 4));
+    return id;
+}
+
+#define OWNER struct gres
+static const struct field job_gres_fields[] = {
+    { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
+    { FIELD(id) },
+    { FIELD(cpus_per_unit) },
+    { FIELD(flags) },
+    { FIELD(wanted) },
+    { FIELD(per_node) },
+    { FIELD(per_socket) },
+    { FIELD(per_task) },
+    { FIELD(memory_per_unit_mib) },
+    { FIELD(tasks_per_unit) },
+    { FIELD(total) },
+    { FIELD(type) },
+    { FIELD(share.node_count) },
+    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
+    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
+      .flagged = true },
+    /* Only the controller's saved state has these. */
+    { SKIP(u8, "has devices in use"), .fixed = true },
+    { SKIP(u8, "has counts in use"), .fixed = true },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_job_gres = WIRE_RECORD(job_gres_fields);
+#undef OWNER
+
+#define OWNER struct gres
+static const struct field step_gres_fields[] = {
+    { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
+    { FIELD(id) },
+    { FIELD(cpus_per_unit) },
+    { FIELD(flags) },
+    { FIELD(wanted) },
+    { FIELD(per_node) },
+    { FIELD(per_socket) },
+    { FIELD(per_task) },
+    { FIELD(memory_per_unit_mib) },
+    { FIELD(total) },
+    { FIELD(share.node_count) },
+    { FIELD(nodes_in_use) },
+    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
+    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
+      .flagged = true },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_step_gres = WIRE_RECORD(step_gres_fields);
+#undef OWNER
+
+#define OWNER struct gres
+static const struct field prolog_gres_fields[] = {
+    { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
+    { FIELD(id) },
+    { FIELD(share.node_count) },
+    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
+    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
+      .flagged = true },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_prolog_gres = WIRE_RECORD(prolog_gres_fields);
+#undef OWNER
+
+#define OWNER struct node_gres
+static const struct field node_gres_fields[] = {
+    { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
+    { FIELD(count) },
+    { FIELD(node_cpus) },
+    { FIELD(flags) },
+    { FIELD(id) },
+    { FIELD(cores) },
+    { FIELD(links) },
+    { FIELD(name) },
+    { FIELD(type) },
+    { FIELD(unique_id) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_node_gres = WIRE_RECORD(node_gres_fields);
+#undef OWNER

@@ -1,0 +1,163 @@
+/* The tables of the messages that start and end jobs. */
+#include "proto/tables.h"
+
+#define OWNER struct msg_batch_launch
+static const struct field batch_launch_fields[] = {
+    { FIELD(job) },
+    { FIELD(het_job) },
+    { FIELD(uid) },
+    { FIELD(gid) },
+    { FIELD(user_name) },
+    { ARRAY(gids) },
+    { FIELD(partition) },
+    { FIELD(task_count) },
+    { FIELD(requested_memory_mib) },
+    { FIELD(open_mode) },
+    { FIELD(overcommit) },
+    { FIELD(array_job) },
+    { FIELD(array_task) },
+    { FIELD(acct_frequency) },
+    { FIELD(container) },
+    { FIELD(cpu_bind_flags) },
+    { FIELD(cpus_per_task) },
+    { FIELD(restart_count) },
+    { FIELD(core_spec) },
+    { FIELD_AS(cpus, &wire_cpu_runs) },
+    { FIELD(alias_list) },
+    { FIELD(cpu_bind) },
+    { FIELD(nodes) },
+    { FIELD(script) },
+    { FIELD(work_dir) },
+    { FIELD(stderr_name) },
+    { FIELD(stdin_name) },
+    { FIELD(stdout_name) },
+    { FIELD(argv.count) },
+    { ARRAY(argv) },
+    { ARRAY(spank_env) },
+    { FIELD(env.count) },
+    { ARRAY(env) },
+    { FIELD(job_memory_mib) },
+    { FIELD_AS(cred, &wire_versioned_job_cred) },
+    { SKIP(select, "select plugin"), .constant = SELECT_CONS_TRES },
+    { FIELD(account) },
+    { FIELD(qos) },
+    { FIELD(reservation) },
+    { FIELD(profile) },
+    { FIELD(tres_bind) },
+    { FIELD(tres_frequency) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_batch_launch = WIRE_RECORD(batch_launch_fields);
+#undef OWNER
+
+#define OWNER struct msg_batch_complete
+static const struct field batch_complete_fields[] = {
+    { FIELD_AS(acct, &wire_acct), .shape = SHAPE_OPTIONAL },
+    { FIELD(job) },
+    { FIELD(status) },
+    { FIELD(node_rc) },
+    { FIELD(uid) },
+    { FIELD(node) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_batch_complete = WIRE_RECORD(batch_complete_fields);
+#undef OWNER
+
+#define OWNER struct x11_forwarding
+static const struct field x11_fields[] = {
+    { FIELD(flags) },  { FIELD(alloc_host) },  { FIELD(alloc_port) }, { FIELD(cookie) },
+    { FIELD(target) }, { FIELD(target_port) }, { END_OF_TABLE },
+};
+const struct wire_type wire_x11 = WIRE_RECORD(x11_fields);
+#undef OWNER
+
+#define OWNER struct msg_prolog_launch
+static const struct field prolog_launch_fields[] = {
+    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_ARRAY16 },
+    { FIELD(job) },
+    { FIELD(het_job) },
+    { FIELD(uid) },
+    { FIELD(gid) },
+    { FIELD(alias_list) },
+    { FIELD(nodes) },
+    { FIELD(stderr_name) },
+    { FIELD(stdout_name) },
+    { FIELD(work_dir) },
+    { FIELD_AS(x11, &wire_x11) },
+    { ARRAY(spank_env) },
+    { FIELD_AS(cred, &wire_job_cred) },
+    { FIELD(user_name) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_prolog_launch = WIRE_RECORD(prolog_launch_fields);
+#undef OWNER
+
+#define OWNER struct msg_prolog_complete
+static const struct field prolog_complete_fields[] = {
+    { FIELD(job) },
+    { FIELD(node) },
+    { FIELD(rc) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_prolog_complete = WIRE_RECORD(prolog_complete_fields);
+#undef OWNER
+
+#define OWNER struct msg_kill_job
+static const struct field kill_job_fields[] = {
+    { FIELD_AS(cred, &wire_job_cred), .shape = SHAPE_OPTIONAL },
+    { FIELD(details) },
+    { FIELD(derived_status) },
+    { FIELD(status) },
+    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_ARRAY16 },
+    { FIELD(id) },
+    { FIELD(het_job) },
+    { FIELD(job_state) },
+    { FIELD(uid) },
+    { FIELD(gid) },
+    { FIELD(nodes) },
+    { SKIP(select, "select plugin"), .constant = SELECT_CONS_TRES },
+    { ARRAY(spank_env) },
+    { FIELD(started) },
+    { FIELD(revoked) },
+    { FIELD(work_dir) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_kill_job = WIRE_RECORD(kill_job_fields);
+#undef OWNER
+
+#define OWNER struct msg_epilog_complete
+static const struct field epilog_complete_fields[] = {
+    { FIELD(job) },
+    { FIELD(rc) },
+    { FIELD(node) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_epilog_complete = WIRE_RECORD(epilog_complete_fields);
+#undef OWNER
+
+#define OWNER struct msg_requeue
+static const struct field requeue_fields[] = {
+    { FIELD(job) },
+    { SKIP(string, "job as text") },
+    { FIELD(flags) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_requeue = WIRE_RECORD(requeue_fields);
+#undef OWNER
+
+#define OWNER struct msg_suspend
+static const struct field suspend_fields[] = {
+    { FIELD(indefinite) }, { FIELD(core_spec) }, { FIELD(job) },
+    { FIELD(operation) },  { END_OF_TABLE },
+};
+const struct wire_type wire_suspend = WIRE_RECORD(suspend_fields);
+#undef OWNER
+
+#define OWNER struct msg_notify
+static const struct field notify_fields[] = {
+    { FIELD(id) },
+    { FIELD(text) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_notify = WIRE_RECORD(notify_fields);
+#undef OWNER

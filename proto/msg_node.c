@@ -1,0 +1,187 @@
+/* The tables of the messages in msg_node.h. */
+#include "proto/tables.h"
+
+#define OWNER struct msg_rc
+static const struct field rc_fields[] = {
+    { FIELD(rc) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_rc = WIRE_RECORD(rc_fields);
+#undef OWNER
+
+#define OWNER struct msg_rc
+static const struct field rc_text_fields[] = {
+    { FIELD(rc) },
+    { FIELD(text) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_rc_text = WIRE_RECORD(rc_text_fields);
+#undef OWNER
+
+#define OWNER struct msg_ping_reply
+static const struct field ping_reply_fields[] = {
+    { FIELD(load_hundredths) },
+    { FIELD(free_memory_mib) },
+    { FIELD(node), .since = V26_05 },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_ping_reply = WIRE_RECORD(ping_reply_fields);
+#undef OWNER
+
+static int walk_gres_content(struct wire *wire, struct node_gres_list *gres)
+{
+    static const struct field fields[] = {
+        { WHOLE("records", &wire_node_gres), .shape = SHAPE_ARRAY16 },
+        { END_OF_TABLE },
+    };
+    uint16_t version = wire->dialect << 8;
+    return wire_walk(wire, &wire_u16, &version) < 0 ? -1 : wire_walk_fields(wire, fields, gres);
+}
+
+/* The GRES are a message within the message, after its length given twice. */
+static int walk_gres_block(struct wire *wire, void *gres)
+{
+    AUTO_BUF struct buf encoded = { 0 };
+    struct wire inner = *wire;
+    inner.out = wire->out ? &encoded : NULL;
+    if (wire->out && walk_gres_content(&inner, gres) < 0)
+        return -1;
+
+    inner.left = buf_bytes(&encoded);
+    if (wire_walk(wire, &wire_size, &inner.left.size) < 0 ||
+        wire_walk(wire, &wire_bytes, &inner.left) < 0)
+        return -1;
+    return wire->out ? 0 : walk_gres_content(&inner, gres);
+}
+
+static const struct wire_type gres_block = { sizeof(struct node_gres_list),
+                                             .walk = walk_gres_block };
+
+#define OWNER struct msg_registration
+static const struct field registration_fields[] = {
+    { FIELD(now) },
+    { FIELD(daemon_started) },
+    { FIELD(rc) },
+    { FIELD(active_features) },
+    { FIELD(available_features) },
+    { FIELD(hostname) },
+    { FIELD(node) },
+    { FIELD(arch) },
+    { FIELD(specialized_cpus) },
+    { FIELD(os) },
+    { FIELD(cpus) },
+    { FIELD(boards) },
+    { FIELD(sockets) },
+    { FIELD(cores_per_socket) },
+    { FIELD(threads_per_core) },
+    { FIELD(memory_mib) },
+    { FIELD(tmp_disk_mib) },
+    { FIELD(uptime_seconds) },
+    { FIELD(conf_hash) },
+    { FIELD(load_hundredths) },
+    { FIELD(free_memory_mib) },
+    { ARRAY(steps) },
+    { FIELD(flags) },
+    { FIELD_AS(gres, &gres_block) },
+    { FIELD(energy.base_joules) },
+    { FIELD(energy.average_watts) },
+    { FIELD(energy.joules) },
+    { FIELD(energy.watts) },
+    { FIELD(energy.previous_joules) },
+    { FIELD(energy.polled) },
+    { FIELD(version) },
+    { SKIP(u8, "dynamic node type") },
+    { SKIP(string, "dynamic node configuration") },
+    { SKIP(string, "dynamic node feature") },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_registration = WIRE_RECORD(registration_fields);
+#undef OWNER
+
+#define OWNER struct msg_registration_reply
+static const struct field registration_reply_fields[] = {
+    { FIELD_AS(tres, &wire_tres), .shape = SHAPE_LIST },
+    { FIELD(node) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_registration_reply = WIRE_RECORD(registration_reply_fields);
+#undef OWNER
+
+#define OWNER struct msg_shutdown
+static const struct field shutdown_fields[] = {
+    { FIELD(options) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_shutdown = WIRE_RECORD(shutdown_fields);
+#undef OWNER
+
+#define OWNER struct msg_reboot
+static const struct field reboot_fields[] = {
+    { FIELD(features) },
+    { SKIP(u16, "flags") },
+    { SKIP(u32, "next state"), .constant = NO_VAL32 },
+    { SKIP(string, "nodes") },
+    { SKIP(string, "reason") },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_reboot = WIRE_RECORD(reboot_fields);
+#undef OWNER
+
+#define OWNER struct msg_update_node
+static const struct field update_node_fields[] = {
+    { SKIP(string, "comment") },
+    { SKIP(u32, "CPU binding") },
+    { SKIP(string, "extra") },
+    { SKIP(string, "features") },
+    { SKIP(string, "active features") },
+    { SKIP(string, "GRES") },
+    { SKIP(string, "address") },
+    { SKIP(string, "hostname") },
+    { FIELD(nodes) },
+    { FIELD(state) },
+    { FIELD(reason) },
+    { FIELD(reason_uid) },
+    { SKIP(u32, "weight"), .constant = NO_VAL32 },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_update_node = WIRE_RECORD(update_node_fields);
+#undef OWNER
+
+#define OWNER struct msg_daemon_status_reply
+static const struct field daemon_status_reply_fields[] = {
+    { FIELD(started) },
+    { FIELD(last_controller_message) },
+    { FIELD(log_level) },
+    { FIELD(cpus) },
+    { FIELD(boards) },
+    { FIELD(sockets) },
+    { FIELD(cores_per_socket) },
+    { FIELD(threads_per_core) },
+    { FIELD(memory_mib) },
+    { FIELD(tmp_disk_mib) },
+    { FIELD(pid) },
+    { FIELD(hostname) },
+    { FIELD(log_file) },
+    { FIELD(steps) },
+    { FIELD(version) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_daemon_status_reply = WIRE_RECORD(daemon_status_reply_fields);
+#undef OWNER
+
+#define OWNER struct msg_pid_to_job
+static const struct field pid_to_job_fields[] = {
+    { FIELD(pid) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_pid_to_job = WIRE_RECORD(pid_to_job_fields);
+#undef OWNER
+
+#define OWNER struct msg_pid_to_job_reply
+static const struct field pid_to_job_reply_fields[] = {
+    { FIELD(job) },
+    { FIELD(rc) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_pid_to_job_reply = WIRE_RECORD(pid_to_job_reply_fields);
+#undef OWNER
