@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import traceback
+import uuid
 from pathlib import Path
 
 from . import cgroups
@@ -113,10 +114,9 @@ def mount_volatile():
 
 def replace_file(path, text):
     """Inside the sandbox: changes what a file of the machine seems to hold."""
-    replacement = Path("/run/replacement")
+    replacement = Path(f"/run/replacement-{uuid.uuid4()}")
     replacement.write_text(text)
     bind(replacement, path)
-    replacement.unlink()
 
 
 def processes():
