@@ -11,7 +11,7 @@
 
 /* A field of the wrong type does not compile. */
 #define STORE(parser, type, field) .parse = (parser), \
-    .offset = _Generic(((struct load *)0)->field, type: offsetof(struct load, field))
+    .offset = _Generic(((struct load *)0)->field, __typeof__(type): offsetof(struct load, field))
 #define TEXT(field)    STORE(parse_text, const char *, field)
 #define PATH(field)    STORE(parse_path, const char *, field)
 #define FLAG(field)    STORE(parse_flag, bool, field)

@@ -128,7 +128,7 @@ int section_apply(const struct section *section, struct load *load, struct err *
     for (const struct key *row = section->keys; row->name; row++)
         if (row->fallback && parse(row, load, row->fallback, err) < 0)
             return err_wrap(err, "the default of %s", row->name);
-    for (size_t i = 0; i < section->size; i++)
+    for (size_t i = 0; section->keys[i].name; i++)
         if (section->given[i].value && apply(&section->keys[i], load, section->given[i], err) < 0)
             return -1;
     if (section->unknown.key)
