@@ -16,7 +16,6 @@
  */
 static void linger(struct relay *relay)
 {
-    guests_drop_lagging(relay);
     bool quiet = !relay->heard_input;
     relay->heard_input = false;
     if (!relay->ledger.head->ended || !quiet)
@@ -26,13 +25,16 @@ static void linger(struct relay *relay)
             peer_lose(LIST_FIRST(&relay->peers), ETIMEDOUT);
 }
 
-static void on_patience(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+static void on_patience(struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
     struct relay *relay = CONTAINER_OF(timer, struct relay, patience);
     if (relay->srun.state == PEER_CONNECTING)
         peer_lose(&relay->srun, ETIMEDOUT);
-    else
+    guests_drop_lagging(relay);
+    if (relay->finishing)
         linger(relay);
+    else
+        ev_timer_stop(loop, timer);
 }
 
 static void be_patient(struct relay *relay, ev_tstamp seconds)
@@ -82,6 +84,9 @@ static void on_wake(UNUSED struct ev_loop *loop, ev_idle *watcher, UNUSED int ev
 {
     struct relay *relay = CONTAINER_OF(watcher, struct relay, wake);
     output_pump(relay);
+    /* An sattach may hold running tasks back, but not the news of their end. */
+    if (relay->flushes_awaited > 0 && guests_lag(relay) && !ev_is_active(&relay->patience))
+        be_patient(relay, LINGER_SECONDS);
     tell_owner(relay);
 }
 
