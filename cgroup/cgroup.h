@@ -16,6 +16,7 @@
 /*
  * For the daemon: picks the base, makes the node's folders, and notes the choice in `run_dir`.
  * A base noted there earlier is kept while it exists, since running steps live beneath it.
+ * `run_dir` is the node's own. With systemd on v2 this may start a child, which holds the scope.
  */
 int cgroup_tree_create(const char *node, const char *run_dir, struct err *err);
 /* For a shepherd: uses the tree that the daemon noted. */
@@ -25,7 +26,10 @@ void cgroup_tree_remove(const char *run_dir);
 /* 1 or 2 */
 int cgroup_version(void);
 
-/* Moves a new, single-threaded shepherd to its cgroup. On v2 it returns in a new process. */
+/*
+ * Moves a new, single-threaded shepherd to its cgroup. On v2 it returns in a new process, and the
+ * old one exits 0; so call it before making an event loop or telling anyone the pid.
+ */
 int cgroup_enter_shepherds(struct err *err);
 
 struct cgroup_limits {
@@ -46,7 +50,7 @@ int cgroup_remove_job(struct step_id id, struct err *err);
 /* Every step that has a cgroup; the caller frees the array. Removes job cgroups with no step. */
 size_t cgroup_list(struct step_id **ids);
 
-/* Like fork. The child must call cgroup_finish_join before anything else. */
+/* Like fork, for a process with one thread. The child must call cgroup_finish_join first of all. */
 pid_t cgroup_fork(struct step_id id, struct err *err);
 int cgroup_finish_join(struct step_id id, struct err *err);
 

@@ -11,7 +11,8 @@ typedef void cgroup_callback(void *context);
 /*
  * Calls `cue` whenever the OOM counter may have risen. The kernel can give its cue before the kill,
  * and the witness learns of a victim after it, so each cue is repeated a few times, ever later.
- * A step without memory trouble causes no wake-up.
+ * A step without memory trouble causes no wake-up. v1 gives no cue for a machine-wide OOM, so read
+ * the counter when a task ends too. Also thaws a step that a dead killer left frozen.
  */
 struct oom_watch *oom_watch_start(struct ev_loop *loop, struct step_id id, cgroup_callback *cue,
                                   void *context, struct err *err);

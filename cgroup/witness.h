@@ -9,8 +9,7 @@
 
 #include <sys/types.h>
 
-/* For the daemon: takes over the node's pinned maps or makes them, and attaches this release's
- * code. */
+/* For the daemon: takes over or makes the node's pinned maps, and attaches this release's code. */
 int witness_load(const char *node, struct err *err);
 /* For the daemon: removes the node's pins if no step is registered. */
 void witness_unload(const char *node);
@@ -50,8 +49,8 @@ enum oom_cause {
 };
 
 enum {
-    WITNESS_MAX_VICTIMS = 16
-}; /* per step; later ones are only counted */
+    WITNESS_MAX_VICTIMS = 16, /* per step; later ones show only in the cgroup's counter */
+};
 
 struct witness_victim {
     pid_t pid;
