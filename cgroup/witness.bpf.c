@@ -113,35 +113,58 @@ static bool is_full(struct page_counter *counter)
     return limit && usage + NEARLY_FULL_PAGES > limit;
 }
 
-/* What a walk from the victim's cgroup to the root has found so far. */
-struct inquiry {
-    struct step_entry *step;
-    __u32 level; /* whose limit the current cgroup's would be */
-    __u32 cause;
-    __u32 strength;
-};
-
 /*
  * Two signs point to the cgroup whose limit was hit. It is full, and the OOM killer runs only after
  * reclaim, so not with page cache; but a process may free memory just before the kill. And its OOM
- * count has risen; but that also happens with no kill, and a count from before the witness started
- * says nothing. So fullness weighs more, and the innermost cgroup wins a tie.
+ * count has risen; but that also happens with no kill, and the count of a cgroup that may predate
+ * the witness says nothing at first sight. So fullness weighs more.
+ *
+ * Not static, so that the verifier checks it once, and not for each turn of the caller's loop.
  */
-static void weigh(struct inquiry *inquiry, struct cgroup_subsys_state *css, __u64 id)
+__noinline int weigh_and_remember(__u64 address, int may_predate)
 {
-    struct mem_cgroup *memcg = (struct mem_cgroup *)css;
-    struct oom_counts now = counts_now(css), *last = bpf_map_lookup_elem(&counts, &id);
-    bool risen = last ? now.ooms > last->ooms : now.ooms && inquiry->level != LIMIT_OF_PARENT;
+    struct mem_cgroup *memcg = (void *)address;
+    __u64 id = cgroup_id((void *)address);
+    struct oom_counts now = counts_now((void *)address), *last = bpf_map_lookup_elem(&counts, &id);
+    bool risen = last ? now.ooms > last->ooms : now.ooms && !may_predate;
     bool full = now.ooms && (is_full(&memcg->memory) || is_full(&memcg->memsw));
-    __u32 strength = 2 * full + risen;
-    if (strength > inquiry->strength) {
-        inquiry->strength = strength;
-        inquiry->cause = inquiry->level;
-    }
     if (last)
         *last = now;
     else if (now.ooms || now.kills)
         bpf_map_update_elem(&counts, &id, &now, BPF_NOEXIST);
+    return 2 * full + risen;
+}
+
+/* Walks up from the victim's cgroup, whose step is `step_level` above. The innermost wins a tie. */
+__noinline int find_cause(__u64 address, int step_level)
+{
+    struct cgroup_subsys_state *css = (void *)address;
+    int heaviest = 0, culprit = -1;
+    for (int level = 0; level < MOST_LEVELS && css; level++, css = BPF_CORE_READ(css, parent)) {
+        int weight = weigh_and_remember((__u64)css, level > step_level + 1);
+        if (weight > heaviest) {
+            heaviest = weight;
+            culprit = level;
+        }
+    }
+    if (culprit < 0)
+        return LIMIT_OF_NODE;
+    if (culprit < step_level)
+        return LIMIT_UNKNOWN;
+    if (culprit == step_level)
+        return LIMIT_OF_STEP;
+    return culprit == step_level + 1 ? LIMIT_OF_JOB : LIMIT_OF_PARENT;
+}
+
+static struct step_entry *find_step(struct cgroup_subsys_state *css, int *level)
+{
+    for (*level = 0; *level < MOST_LEVELS && css; ++*level, css = BPF_CORE_READ(css, parent)) {
+        __u64 id = cgroup_id(css);
+        struct step_key *key = bpf_map_lookup_elem(&cgroups, &id);
+        if (key)
+            return bpf_map_lookup_elem(&steps, key);
+    }
+    return NULL;
 }
 
 static __u64 resident_part(struct mm_struct *mm, int kind)
@@ -194,20 +217,11 @@ int BPF_PROG(drover_kill, int signal, __u64 sender, struct task_struct *thread)
     if (!css || !kill_was_counted(css))
         return 0;
 
-    struct inquiry inquiry = { .level = LIMIT_UNKNOWN, .cause = LIMIT_OF_NODE };
-    for (int i = 0; i < MOST_LEVELS && css; i++, css = BPF_CORE_READ(css, parent)) {
-        __u64 id = cgroup_id(css);
-        if (inquiry.step) {
-            inquiry.level = inquiry.level == LIMIT_OF_STEP ? LIMIT_OF_JOB : LIMIT_OF_PARENT;
-        } else {
-            struct step_key *key = bpf_map_lookup_elem(&cgroups, &id);
-            if (key && (inquiry.step = bpf_map_lookup_elem(&steps, key)))
-                inquiry.level = LIMIT_OF_STEP;
-        }
-        weigh(&inquiry, css, id);
-    }
-    if (inquiry.step)
-        record_victim(inquiry.step, thread, inquiry.cause);
+    int level;
+    struct step_entry *step = find_step(css, &level);
+    int cause = find_cause((__u64)css, level);
+    if (step)
+        record_victim(step, thread, cause);
     return 0;
 }
 
