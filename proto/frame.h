@@ -19,7 +19,8 @@ struct forward {
     uint16_t count; /* if 0, the rest is not sent */
     const char *nodes;
     uint32_t timeout_ms;
-    uint16_t tree_width, tree_depth;
+    uint16_t tree_width; /* 0, as stock nodes send it, leaves it to TreeWidth */
+    uint16_t tree_depth;
     const char *addresses;
 };
 

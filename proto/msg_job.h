@@ -12,7 +12,7 @@ struct msg_batch_launch {
     uint16_t restart_count;
 
     uint32_t uid, gid;
-    const char *user_name;
+    const char *user_name; /* the controller leaves these two empty: see `cred` */
     struct u32s gids;
     const char *partition, *account, *qos, *reservation;
 

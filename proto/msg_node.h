@@ -77,7 +77,8 @@ struct msg_daemon_status_reply {
     uint16_t cpus, boards, sockets, cores_per_socket, threads_per_core;
     uint64_t memory_mib;
     uint32_t tmp_disk_mib, pid;
-    const char *hostname, *log_file, *steps, *version;
+    const char *hostname; /* stock gives the node's name */
+    const char *log_file, *steps, *version;
 };
 
 struct msg_pid_to_job {

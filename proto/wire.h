@@ -34,19 +34,19 @@ enum shape {
 struct field {
     const char *name;
     const struct wire_type *type;
-    enum shape shape;
     size_t at; /* see AT(); a row with no member is dropped when read */
 
-    enum dialect since, until; /* the first and last that have it; 0 is open */
     bool (*when)(const void *owner);
+    enum dialect since, until; /* the first and last that have it; 0 is open */
 
-    size_t length;   /* AT() an earlier uint32_t, which the array's count must equal */
+    size_t length; /* AT() an earlier uint32_t, which an array's count must equal */
+    enum shape shape;
     bool omit_empty; /* nothing is sent if that length is 0 */
     bool flagged;    /* a u8 says whether the array follows */
 
+    bool fixed;        /* nothing but `constant` may be read */
     uint64_t constant; /* what a row with no member writes, */
     const char *text;  /* or this, if it is a string */
-    bool fixed;        /* nothing else may be read */
 };
 
 extern const struct wire_type wire_u8, wire_u16, wire_u32, wire_u64, wire_count16, wire_size,
