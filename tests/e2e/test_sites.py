@@ -27,7 +27,7 @@ def backup_controller_takes_over(c):
 @case(nodes=["drover", "stock"])
 def drover_beside_stock(c):
     for node in c.nodes:
-        expect(c.sbatch("echo $SLURMD_NODENAME", f"-w {node}").ends_once(), [node], "output")
+        expect(c.sbatch("echo $SLURMD_NODENAME", f"-w {node}").ends_once()[0], node, "output")
     c.sbatch("exit 2", "-N2").ends_once("FAILED 2:0")
     c.all_idle()
     nothing_left(c)
