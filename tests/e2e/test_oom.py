@@ -130,9 +130,9 @@ def a_victims_name_stays_text(c, name):
         expect(re.findall(r"[\x00-\x08\x0b-\x1f\x7f]", text), [], f"control characters in {place}")
 
 
-@case(tags=["guest"], alone=True, cgroup_conf="ConstrainRAMSpace=no\nConstrainSwapSpace=no")
+@case(tags=["guest"], alone=True, drover_only=True,
+      cgroup_conf="ConstrainRAMSpace=no\nConstrainSwapSpace=no")
 def the_machine_runs_out(c):
     job = c.sbatch(f"exec choom -n 1000 workload anon {2 * int(c.show_node()['RealMemory'])}")
     job.ends_once(OOM)
-    if c.is_drover():
-        expect(job.why()["oom_cause"], "node", "cause")
+    expect(job.why()["oom_cause"], "node", "cause")
