@@ -1,6 +1,5 @@
 #include "common/alloc.h"
 
-#include <stdarg.h>
 #include <string.h>
 
 static void *checked(void *memory)
@@ -43,12 +42,17 @@ char *xstrndup(const char *text, size_t most)
     return checked(strndup(text, most));
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list args)
 {
     char *text;
+    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = xvasprintf(format, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text);
+    return text;
 }

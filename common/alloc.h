@@ -3,6 +3,8 @@
 
 #include "common/base.h"
 
+#include <stdarg.h>
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
@@ -13,3 +15,4 @@ void *xmemdup(const void *bytes, size_t size) NEVER_NULL;
 char *xstrdup(const char *text) NEVER_NULL;
 char *xstrndup(const char *text, size_t most) NEVER_NULL;
 char *xasprintf(const char *format, ...) PRINTF(1) NEVER_NULL;
+char *xvasprintf(const char *format, va_list args) __attribute__((format(printf, 1, 0))) NEVER_NULL;

@@ -1,0 +1,11 @@
+/* An environment as a list of NAME=value strings, apart from the process's own. */
+#pragma once
+
+#include "common/strv.h"
+
+/* NULL if it is not set. */
+const char *env_get(const struct strv *env, const char *name);
+void env_set(struct strv *env, const char *name, const char *format, ...) PRINTF(3);
+/* Sets from "NAME=value". */
+void env_put(struct strv *env, const char *entry);
+void env_unset(struct strv *env, const char *name);

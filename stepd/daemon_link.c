@@ -1,0 +1,77 @@
+/* The shepherd's end of the control channel. */
+#include "stepd/shepherd.h"
+
+#include "common/alloc.h"
+#include "common/crashpoint.h"
+#include "common/loop.h"
+#include "common/unix_socket.h"
+
+#include <sys/socket.h>
+
+static void learn_all(struct shepherd *shepherd, const struct control_message *message)
+{
+    struct record_cursor cursor = { message->bytes, message->size };
+    for (struct record record; records_next(&cursor, &record);)
+        shepherd_learn(shepherd, &record);
+}
+
+static void on_message(struct channel *channel, struct control_message *message)
+{
+    struct shepherd *shepherd = CONTAINER_OF(channel, struct shepherd, daemon);
+    if (message->kind == CONTROL_RECORDS) {
+        learn_all(shepherd, message);
+    } else if (message->kind == CONTROL_BEGIN && !shepherd->begun) {
+        shepherd_begin(shepherd);
+    } else if (message->kind == CONTROL_NOTICE) {
+        AUTO_FREE char *line = xstrndup(message->bytes, message->size);
+        notice_write(shepherd, line);
+    } else if (message->kind == CONTROL_PING) {
+        channel_send(channel, CONTROL(CONTROL_PONG));
+        shepherd_try_leaving(shepherd);
+    }
+}
+
+static void on_hang_up(struct channel *channel)
+{
+    if (!CONTAINER_OF(channel, struct shepherd, daemon)->begun)
+        ev_break(main_loop(), EVBREAK_ALL);
+}
+
+static bool greet(struct shepherd *shepherd, int connection)
+{
+    AUTO_CLOSE int self = process_open_pid(getpid());
+    channel_open(&shepherd->daemon, connection);
+    return channel_send(&shepherd->daemon,
+                        &(struct control_message){ CONTROL_HELLO, !shepherd->adopting,
+                                                   .fd = self });
+}
+
+/* The socket's folder is root's alone, so whoever connects is a restarted daemon. */
+static void on_connection(UNUSED struct ev_loop *loop, ev_io *listener, UNUSED int events)
+{
+    struct shepherd *shepherd = CONTAINER_OF(listener, struct shepherd, listener);
+    channel_receive(&shepherd->daemon);
+    if (!shepherd->begun)
+        return;
+    int connection = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (connection >= 0 && greet(shepherd, connection))
+        channel_send_records(&shepherd->daemon, shepherd->facts.log, shepherd->facts.log_size);
+}
+
+int daemon_link_open(struct shepherd *shepherd, struct err *err)
+{
+    AUTO_FREE char *path = spec_socket_path(shepherd->spec_path);
+    int listener = unix_listen(path, SOCK_SEQPACKET, 0600, err);
+    if (listener < 0)
+        return -1;
+    ev_io_init(&shepherd->listener, on_connection, listener, EV_READ);
+    ev_io_start(main_loop(), &shepherd->listener);
+
+    shepherd->daemon = (struct channel){ .received = on_message, .hung_up = on_hang_up };
+    crash_point("before_hello", NULL);
+    /* A daemon that has not heard this may have started another shepherd, so it must get through. */
+    if (!greet(shepherd, CONTROL_FD))
+        return err_set(err, errno, "greet the daemon");
+    crash_point("after_hello", NULL);
+    return 0;
+}

@@ -1,0 +1,69 @@
+/* drover-stepd: the shepherd of one step. Only the daemon starts it. */
+#include "cgroup/cgroup.h"
+#include "common/crashpoint.h"
+#include "common/log.h"
+#include "common/loop.h"
+#include "stepd/shepherd.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+static const char USAGE[] = "usage: drover-stepd [--adopt] STEP-DESCRIPTION\n"
+                            "drover-slurmd starts this program; it is not run by hand.\n";
+
+enum { EXIT_USAGE = 2 };
+
+/*
+ * The lock lets a step have one shepherd at most, and lets the daemon find one that is silent.
+ * Its descriptor stays open for life.
+ */
+static int claim_step(const char *path, struct err *err)
+{
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+        return err_set(err, errno, "claim the step");
+    return fd;
+}
+
+static int set_up(struct shepherd *shepherd, struct err *err)
+{
+    int fd = open(shepherd->spec_path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err_set(err, errno, "open");
+    int status = spec_read(&shepherd->spec, fd, err);
+    close(fd);
+    if (status < 0 || cgroup_tree_open(shepherd->spec.run_dir, err) < 0 ||
+        cgroup_enter_shepherds(err) < 0 || claim_step(shepherd->spec_path, err) < 0)
+        return -1;
+    /* The daemon has already said why, if there is no witness. */
+    if (shepherd->spec.witnessed)
+        witness_open(shepherd->spec.node, err);
+    return daemon_link_open(shepherd, err);
+}
+
+int main(int argc, char **argv)
+{
+    static struct shepherd shepherd = { .journal = -1, .stderr_fd = -1 };
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        return puts("drover-stepd " DROVER_VERSION) < 0;
+    shepherd.adopting = argc == 3 && strcmp(argv[1], "--adopt") == 0;
+    shepherd.spec_path = argv[argc - 1];
+    if (argc != 2 + shepherd.adopting || *shepherd.spec_path != '/') {
+        fputs(USAGE, stderr);
+        return EXIT_USAGE;
+    }
+
+    /* A shepherd leaves when its step is over, not when a terminal or a service goes. */
+    static const int ignored[] = { SIGPIPE, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ };
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+
+    struct err err;
+    crash_point("start", NULL);
+    if (set_up(&shepherd, &err) < 0) {
+        log_error("drover-stepd: %s: %s", shepherd.spec_path, err.text);
+        return EXIT_FAILURE;
+    }
+    ev_run(main_loop(), 0);
+    return EXIT_SUCCESS;
+}

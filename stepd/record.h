@@ -1,0 +1,182 @@
+/*
+ * One fact about a step, as stored in journals and sent on the control channel (docs/journal.md).
+ * All of this is a released format: never renumber, and add fields only at the end of a payload.
+ * A reader fills what an older writer left out with zeroes.
+ */
+#pragma once
+
+#include "cgroup/step_id.h"
+#include "common/process.h"
+
+enum record_type {
+    RECORD_ACCEPTED = 1,
+    RECORD_TASK_STARTED,
+    RECORD_LAUNCH_FAILED,
+    RECORD_TASK_ENDED,
+    RECORD_OOM_KILL,
+    RECORD_STOP,
+    RECORD_RESULT,
+    RECORD_DELIVERED,
+    RECORD_INCIDENT,
+    RECORD_TYPE_END,
+};
+
+#define NOT_IN_ARRAY UINT32_C(0xfffffffe)
+
+struct accepted {
+    struct step_id id;
+    uint32_t uid, gid;
+    uint32_t task_count; /* on this node */
+    uint32_t array_job, array_task;
+    int64_t credential_time;          /* by the controller's clock, in seconds */
+    uint64_t job_memory, step_memory; /* the cgroups' limits in bytes; 0 for none */
+    uint64_t earlier_limit_hits;      /* of the job's cgroup, before this step */
+    uint32_t fingerprint;             /* tells a repeated launch from a reused job id */
+    uint32_t kill_wait;               /* seconds from TERM to KILL */
+    char boot_id[BOOT_ID_SIZE];
+    char name[64];
+};
+
+struct task_started {
+    uint32_t task;
+    int32_t pid;
+    uint64_t start_time;
+};
+
+enum fault {
+    FAULT_USER = 1,
+    FAULT_NODE,
+    FAULT_SPOOL, /* the node's, and the next job would meet it too */
+};
+
+struct launch_failed {
+    uint32_t fault;
+    int32_t error; /* errno */
+    char stage[16];
+    char text[256];
+};
+
+enum status_source {
+    SOURCE_LOST = 1, /* the task is gone and nobody has its status */
+    SOURCE_SHEPHERD,
+    SOURCE_DAEMON,
+    SOURCE_WITNESS,
+};
+
+struct task_ended {
+    uint32_t task;
+    uint32_t source;
+    int32_t status; /* as from waitpid */
+    uint32_t reached_exec;
+    uint64_t max_rss;
+    uint64_t oom_kills; /* the step's counter just afterwards, which a reboot would take */
+};
+
+struct oom_kill {
+    uint32_t ordinal; /* from 0 */
+    int32_t pid;      /* 0 without the witness, like all that follows */
+    uint64_t resident;
+    char comm[16];
+    uint64_t cause; /* enum oom_cause */
+};
+
+enum stop_reason {
+    STOP_CANCEL = 1,
+    STOP_TIME_LIMIT,
+    STOP_PREEMPT,
+    STOP_REQUEUE,
+    STOP_NODE_FAIL,
+    STOP_ABORT, /* the controller does not know of this run, and wants no report */
+};
+
+enum stop_force {
+    FORCE_TERM = 1, /* CONT and TERM, then KILL after kill_wait */
+    FORCE_KILL,
+};
+
+struct stop {
+    uint32_t reason;
+    uint32_t force;
+};
+
+enum verdict {
+    VERDICT_COMPLETED = 1,
+    VERDICT_FAILED,
+    VERDICT_SIGNALED,
+    VERDICT_OOM,
+    VERDICT_CANCELLED,
+    VERDICT_TIMEOUT,
+    VERDICT_LAUNCH_FAILED,
+    VERDICT_ORPHANED,
+};
+
+enum { NO_STATUS = -1 };
+
+/* Complete in itself, so that it stands even if the records before it are damaged. */
+struct result {
+    uint32_t verdict;
+    int32_t status; /* the largest wait status of any task, or NO_STATUS */
+    uint32_t oom_cause;
+    uint32_t fault; /* of a failed launch */
+    uint32_t reached_limit;
+    uint32_t failed_on_files; /* the launch failed for an input or output file */
+    uint64_t oom_kills;
+    uint64_t peak, peak_resident; /* bytes, with and without page cache */
+    uint64_t stalled_us, user_us, system_us, major_faults;
+};
+
+/* What became of the result at the controller. */
+enum delivery {
+    DELIVERY_ACKNOWLEDGED = 1,
+    DELIVERY_REQUEUED,
+    DELIVERY_HELD,
+    DELIVERY_NODE_FAIL,
+    DELIVERY_STALE, /* the controller had moved on from this run, so nothing was sent */
+};
+
+struct delivered {
+    uint64_t how;
+};
+
+/* Something that befell the node's own software while it had the step. */
+enum incident_kind {
+    INCIDENT_SHEPHERD_DIED = 1,
+    INCIDENT_SHEPHERD_SILENT,
+    INCIDENT_DAEMON_WATCHES,
+    INCIDENT_DAEMON_RESTARTED,
+    INCIDENT_REBOOT,
+    INCIDENT_JOURNAL_LOST,
+    INCIDENT_RESENT,
+    INCIDENT_KIND_END,
+};
+
+struct incident {
+    uint32_t kind;
+    uint32_t count; /* of this kind, so far */
+};
+
+struct record {
+    uint32_t checksum; /* CRC-32 of all that follows */
+    uint16_t type;
+    uint16_t size; /* of the payload */
+    int64_t time_us;
+    union {
+        struct accepted accepted;
+        struct task_started task_started;
+        struct launch_failed launch_failed;
+        struct task_ended task_ended;
+        struct oom_kill oom_kill;
+        struct stop stop;
+        struct result result;
+        struct delivered delivered;
+        struct incident incident;
+    };
+};
+
+enum { RECORD_HEADER_SIZE = offsetof(struct record, accepted), RECORD_MAX_PAYLOAD = 1024 };
+
+/* Sets the size, the checksum and, if it is 0, the time. Returns the length of the encoding. */
+size_t record_seal(struct record *record);
+/* Reads the record at the start of `bytes`. Returns its length, or 0 if there is no sound one. */
+size_t record_parse(const uint8_t *bytes, size_t size, struct record *record);
+const char *record_name(enum record_type type);

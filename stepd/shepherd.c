@@ -1,0 +1,109 @@
+/* Keeps the step's facts, and decides when the shepherd's work is done. */
+#include "stepd/shepherd.h"
+
+#include "common/alloc.h"
+#include "common/crashpoint.h"
+#include "common/log.h"
+#include "common/loop.h"
+#include "stepd/journal.h"
+#include "stepd/verdict.h"
+
+#include <malloc.h>
+#include <sys/stat.h>
+
+static void fall_behind(struct shepherd *shepherd, const struct err *err)
+{
+    if (!shepherd->journal_behind)
+        log_error("%s: journal: %s; the daemon is told directly",
+                  step_id_title(shepherd->facts.accepted.id).text, err->text);
+    shepherd->journal_behind = true;
+}
+
+static void write_down(struct shepherd *shepherd, const struct record *record)
+{
+    struct err err;
+    crash_point("before_append", record_name(record->type));
+    if (journal_append(shepherd->journal, record, RECORD_HEADER_SIZE + record->size, &err) < 0)
+        fall_behind(shepherd, &err);
+    crash_point("after_append", record_name(record->type));
+}
+
+static void act_on(struct shepherd *shepherd, const struct record *record)
+{
+    if (record->type == RECORD_TASK_ENDED && shepherd->adopting)
+        task_watch_update(&shepherd->watch, record->task_ended.task);
+    ending_update(&shepherd->ending);
+    shepherd_try_leaving(shepherd);
+}
+
+void shepherd_record(struct shepherd *shepherd, struct record *record)
+{
+    if (!facts_add(&shepherd->facts, record))
+        return;
+    /* The daemon comes first, since the disk may hang. */
+    crash_point("before_tell", record_name(record->type));
+    channel_send_records(&shepherd->daemon, (const uint8_t *)record,
+                         RECORD_HEADER_SIZE + record->size);
+    write_down(shepherd, record);
+    act_on(shepherd, record);
+}
+
+void shepherd_learn(struct shepherd *shepherd, struct record *record)
+{
+    /* What comes before BEGIN is in the journal already. */
+    if (!facts_add(&shepherd->facts, record) || !shepherd->begun)
+        return;
+    write_down(shepherd, record);
+    act_on(shepherd, record);
+}
+
+static void record_for_ending(struct ending *ending, struct record *record)
+{
+    struct shepherd *shepherd = CONTAINER_OF(ending, struct shepherd, ending);
+    if (record->type == RECORD_OOM_KILL) {
+        AUTO_FREE char *what = oom_kill_describe(&shepherd->facts, &record->oom_kill);
+        AUTO_FREE char *line =
+            xasprintf("drover: %s: %s", step_id_title(shepherd->facts.accepted.id).text, what);
+        notice_write(shepherd, line);
+    }
+    shepherd_record(shepherd, record);
+}
+
+/* With no link left, the journal would take the result and no daemon would ever see it. */
+static bool make_durable(struct shepherd *shepherd)
+{
+    struct stat file;
+    return !shepherd->journal_behind && fdatasync(shepherd->journal) == 0 &&
+           fstat(shepherd->journal, &file) == 0 && file.st_nlink > 0;
+}
+
+void shepherd_try_leaving(struct shepherd *shepherd)
+{
+    if (!shepherd->begun || !shepherd->facts.result_us)
+        return;
+    bool daemon_knows = channel_is_open(&shepherd->daemon) && channel_is_flushed(&shepherd->daemon);
+    if (make_durable(shepherd) || daemon_knows)
+        ev_break(main_loop(), EVBREAK_ALL);
+}
+
+void shepherd_begin(struct shepherd *shepherd)
+{
+    struct err err;
+    shepherd->begun = true;
+    shepherd->journal = journal_open(shepherd->spec.journal, &err);
+    if (shepherd->journal < 0)
+        fall_behind(shepherd, &err);
+    shepherd->ending = (struct ending){ .facts = &shepherd->facts, .record = record_for_ending };
+
+    if (shepherd->adopting)
+        children_adopt(shepherd);
+    else
+        children_launch(shepherd);
+    spec_drop_commands(&shepherd->spec);
+    malloc_trim(0);
+
+    ending_start(&shepherd->ending);
+    if (shepherd->adopting)
+        ending_check_oom(&shepherd->ending);
+    shepherd_try_leaving(shepherd);
+}

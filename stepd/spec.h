@@ -1,0 +1,58 @@
+/*
+ * The step description: what a shepherd needs to launch or adopt a step. The daemon writes it to
+ * the run folder: the "accepted" record, then NUL-separated names and values. Unknown names are
+ * skipped and absent ones are zero, so one release can adopt another's steps.
+ */
+#pragma once
+
+#include "common/strv.h"
+#include "stepd/record.h"
+
+struct numbers {
+    uint32_t *items;
+    size_t count;
+};
+
+struct task_spec {
+    char *input, *output, *error; /* paths, opened as the user */
+    struct strv argv;             /* empty for the step's */
+    struct strv env;              /* on top of the step's */
+};
+
+struct step_spec {
+    struct record accepted; /* a copy that outlasts the loss of the journal */
+    char *node;
+    char *run_dir;
+    char *journal;
+    uint32_t witnessed;
+
+    struct numbers groups;
+    char *work_dir;
+    uint32_t append; /* to output files, rather than truncating them */
+    uint32_t umask;
+    uint32_t renice;
+    int32_t nice;
+    uint32_t propagated_limits; /* a bit per RLIMIT_* that SLURM_RLIMIT_* may set unasked */
+    uint64_t open_files;        /* the soft limit that the daemon was started with */
+    uint64_t resident_limit, address_limit; /* bytes; 0 for none */
+
+    struct strv argv, env;
+    struct task_spec *tasks;
+    size_t task_count;
+};
+
+struct task_spec *spec_add_task(struct step_spec *spec);
+
+int spec_write(const struct step_spec *spec, const char *path, struct err *err);
+int spec_parse(struct step_spec *spec, const char *bytes, size_t size, struct err *err);
+/* Leaves `fd` open, and its locks with it. */
+int spec_read(struct step_spec *spec, int fd, struct err *err);
+
+/* Frees the arguments and environments, which are large and serve only the launch. */
+void spec_drop_commands(struct step_spec *spec);
+void spec_clear(struct step_spec *spec);
+
+/* A step's two files in the run folder, and the folder that holds them. The caller frees. */
+char *spec_folder(const char *run_dir);
+char *spec_path(const char *run_dir, const char *step_name);
+char *spec_socket_path(const char *path_of_spec);

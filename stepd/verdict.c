@@ -1,0 +1,130 @@
+#include "stepd/verdict.h"
+
+#include "common/alloc.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+/* A task's status is the user's only if the task reached exec, or said why it could not. */
+static int worst_status(const struct facts *facts)
+{
+    int worst = 0;
+    for (uint32_t i = 0; i < facts->accepted.task_count; i++) {
+        const struct task_ended *end = &facts->tasks[i].end;
+        bool explained = end->reached_exec || facts->failure || facts->stop_interrupted;
+        if (!end->source || end->source == SOURCE_LOST || !explained)
+            return NO_STATUS;
+        worst = MAX(worst, end->status);
+    }
+    return facts->accepted_us && facts_tasks_over(facts) ? worst : NO_STATUS;
+}
+
+static enum verdict decide(const struct facts *facts, int status, uint64_t oom_kills)
+{
+    if (oom_kills)
+        return VERDICT_OOM;
+    if (facts->stop_interrupted && facts->accepted.task_count)
+        return facts->stop.reason == STOP_TIME_LIMIT ? VERDICT_TIMEOUT : VERDICT_CANCELLED;
+    if (facts->failure)
+        return VERDICT_LAUNCH_FAILED;
+    if (status == NO_STATUS)
+        return VERDICT_ORPHANED;
+    if (WIFSIGNALED(status))
+        return VERDICT_SIGNALED;
+    return status ? VERDICT_FAILED : VERDICT_COMPLETED;
+}
+
+/* The node is to blame only if no kill was for a limit of the job's own. */
+static enum oom_cause overall_cause(const struct facts *facts)
+{
+    enum oom_cause cause = OOM_CAUSE_UNKNOWN;
+    for (uint32_t i = 0; i < facts->victim_count; i++) {
+        enum oom_cause one = facts->victims[i].cause;
+        if (one && (!cause || one < cause))
+            cause = one;
+    }
+    return cause;
+}
+
+bool usage_reached_limit(const struct facts *facts, const struct cgroup_usage *usage)
+{
+    return usage->step_limit_hits || usage->job_limit_hits > facts->accepted.earlier_limit_hits;
+}
+
+struct result verdict_of(const struct facts *facts, const struct cgroup_usage *usage)
+{
+    struct result result = {
+        .status = worst_status(facts),
+        .oom_kills = MAX(facts->oom_kills, usage->oom_kills),
+        .oom_cause = overall_cause(facts),
+        .stalled_us = usage->stalled_us,
+        .user_us = usage->user_us,
+        .system_us = usage->system_us,
+        .major_faults = usage->major_faults,
+    };
+    result.verdict = decide(facts, result.status, result.oom_kills);
+    result.reached_limit = usage_reached_limit(facts, usage) ||
+                           result.oom_cause == OOM_CAUSE_STEP || result.oom_cause == OOM_CAUSE_JOB;
+    if (result.verdict == VERDICT_LAUNCH_FAILED) {
+        result.fault = facts->failure->fault;
+        result.failed_on_files = strcmp(facts->failure->stage, STAGE_FILES) == 0;
+    }
+    for (uint32_t i = 0; i < facts->accepted.task_count; i++)
+        result.peak_resident = MAX(result.peak_resident, facts->tasks[i].end.max_rss);
+    result.peak = usage->peak ? usage->peak : result.peak_resident;
+    return result;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_COMPLETED] = "completed",
+        [VERDICT_FAILED] = "failed",
+        [VERDICT_SIGNALED] = "signaled",
+        [VERDICT_OOM] = "oom",
+        [VERDICT_CANCELLED] = "cancelled",
+        [VERDICT_TIMEOUT] = "timeout",
+        [VERDICT_LAUNCH_FAILED] = "launch_failed",
+        [VERDICT_ORPHANED] = "orphaned",
+    };
+    return verdict && verdict < COUNT_OF(names) ? names[verdict] : "unknown";
+}
+
+const char *oom_cause_name(enum oom_cause cause)
+{
+    static const char *const names[] = { "unknown", "step", "job", "parent", "node" };
+    return names[cause < COUNT_OF(names) ? cause : OOM_CAUSE_UNKNOWN];
+}
+
+static char *describe_cause(const struct facts *facts, enum oom_cause cause)
+{
+    uint64_t limit =
+        cause == OOM_CAUSE_JOB ? facts->accepted.job_memory : facts_memory_limit(facts);
+    const char *whose = cause == OOM_CAUSE_JOB ? "job" : "step";
+    switch (cause) {
+    case OOM_CAUSE_STEP:
+    case OOM_CAUSE_JOB:
+        if (!limit)
+            return xasprintf("the %s reached its memory limit", whose);
+        return xasprintf("the %s reached its %s memory limit", whose, text_size(limit).text);
+    case OOM_CAUSE_PARENT:
+        return xstrdup("a cgroup above the job's reached its memory limit");
+    case OOM_CAUSE_NODE:
+        return xstrdup("the node ran out of memory");
+    default:
+        if (!limit)
+            return xstrdup("out of memory");
+        return xasprintf("out of memory (the limit is %s)", text_size(limit).text);
+    }
+}
+
+char *oom_kill_describe(const struct facts *facts, const struct oom_kill *kill)
+{
+    AUTO_FREE char *cause = describe_cause(facts, kill->cause);
+    if (!kill->pid)
+        return xasprintf("the kernel killed a process: %s", cause);
+    char comm[4 * sizeof kill->comm];
+    return xasprintf("the kernel killed %s (pid %d, %s resident): %s",
+                     text_escape(comm, sizeof comm, kill->comm), kill->pid,
+                     text_size(kill->resident).text, cause);
+}
