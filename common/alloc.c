@@ -56,3 +56,8 @@ char *xasprintf(const char *format, ...)
     va_end(args);
     return text;
 }
+
+FILE *xopen_memstream(char **text, size_t *size)
+{
+    return checked(open_memstream(text, size));
+}

@@ -16,3 +16,4 @@ char *xstrdup(const char *text) NEVER_NULL;
 char *xstrndup(const char *text, size_t most) NEVER_NULL;
 char *xasprintf(const char *format, ...) PRINTF(1) NEVER_NULL;
 char *xvasprintf(const char *format, va_list args) __attribute__((format(printf, 1, 0))) NEVER_NULL;
+FILE *xopen_memstream(char **text, size_t *size) NEVER_NULL;

@@ -9,7 +9,9 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { KERNEL_PF_FORKNOEXEC = 0x40 };
+enum {
+    KERNEL_PF_FORKNOEXEC = 0x40
+};
 
 int read_boot_id(char id[BOOT_ID_SIZE], struct err *err)
 {

@@ -4,7 +4,9 @@
 #include "common/base.h"
 #include "common/err.h"
 
-enum { BOOT_ID_SIZE = 40 };
+enum {
+    BOOT_ID_SIZE = 40
+};
 
 int read_boot_id(char id[BOOT_ID_SIZE], struct err *err);
 

@@ -15,7 +15,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-enum { REOPEN_PATIENCE_MS = 1000 };
+enum {
+    REOPEN_PATIENCE_MS = 1000
+};
 
 static void take_reports(struct shepherd *shepherd)
 {
@@ -108,8 +110,8 @@ static int start_tasks(struct shepherd *shepherd, struct err *err)
         if (fork_task((struct task){ &shepherd->spec, i, gate, reports }, &starts[i], err) < 0)
             return -1;
     for (uint32_t i = 0; i < count; i++)
-        shepherd_record(shepherd, &(struct record){ .type = RECORD_TASK_STARTED,
-                                                    .task_started = starts[i] });
+        shepherd_record(shepherd,
+                        &(struct record){ .type = RECORD_TASK_STARTED, .task_started = starts[i] });
     AUTO_FREE char *passes = xcalloc(count, 1);
     if (write_all(opener, passes, count) < 0)
         return err_set(err, errno, "release the tasks");

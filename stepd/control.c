@@ -8,7 +8,9 @@
 #include <string.h>
 #include <utlist.h>
 
-enum { CONTROL_VERSION = 1 };
+enum {
+    CONTROL_VERSION = 1
+};
 
 struct header {
     uint16_t version;
@@ -82,11 +84,6 @@ bool channel_send_records(struct channel *channel, const uint8_t *records, size_
         start = cursor.at;
     }
     return true;
-}
-
-bool channel_is_flushed(const struct channel *channel)
-{
-    return !channel->queue;
 }
 
 void channel_receive(struct channel *channel)

@@ -9,7 +9,9 @@
 #include <ev.h>
 
 /* Where a new shepherd finds its first connection. */
-enum { CONTROL_FD = 3 };
+enum {
+    CONTROL_FD = 3
+};
 
 enum control_kind {
     /* either way */
@@ -23,7 +25,9 @@ enum control_kind {
     CONTROL_PONG,
 };
 
-enum { CONTROL_MAX_BYTES = 4096 };
+enum {
+    CONTROL_MAX_BYTES = 4096
+};
 
 struct control_message {
     enum control_kind kind;
@@ -49,8 +53,6 @@ bool channel_is_open(const struct channel *channel);
 /* Sends now or queues. Returns false if the other side is gone. */
 bool channel_send(struct channel *channel, const struct control_message *message);
 bool channel_send_records(struct channel *channel, const uint8_t *records, size_t size);
-/* Whether all that was sent has left this process. */
-bool channel_is_flushed(const struct channel *channel);
 /* Handles all that has arrived, without waiting for the loop. */
 void channel_receive(struct channel *channel);
 void channel_close(struct channel *channel);

@@ -27,7 +27,6 @@ static void on_message(struct channel *channel, struct control_message *message)
         notice_write(shepherd, line);
     } else if (message->kind == CONTROL_PING) {
         channel_send(channel, CONTROL(CONTROL_PONG));
-        shepherd_try_leaving(shepherd);
     }
 }
 
@@ -41,9 +40,8 @@ static bool greet(struct shepherd *shepherd, int connection)
 {
     AUTO_CLOSE int self = process_open_pid(getpid());
     channel_open(&shepherd->daemon, connection);
-    return channel_send(&shepherd->daemon,
-                        &(struct control_message){ CONTROL_HELLO, !shepherd->adopting,
-                                                   .fd = self });
+    return channel_send(&shepherd->daemon, &(struct control_message){
+                                               CONTROL_HELLO, !shepherd->adopting, .fd = self });
 }
 
 /* The socket's folder is root's alone, so whoever connects is a restarted daemon. */
@@ -69,7 +67,8 @@ int daemon_link_open(struct shepherd *shepherd, struct err *err)
 
     shepherd->daemon = (struct channel){ .received = on_message, .hung_up = on_hang_up };
     crash_point("before_hello", NULL);
-    /* A daemon that has not heard this may have started another shepherd, so it must get through. */
+    /* A daemon that has not heard this may have started another shepherd, so it must get through.
+     */
     if (!greet(shepherd, CONTROL_FD))
         return err_set(err, errno, "greet the daemon");
     crash_point("after_hello", NULL);

@@ -8,7 +8,12 @@
 #include <signal.h>
 #include <string.h>
 
-enum event { ON_TERM_ASKED, ON_KILL_DUE, ON_TASKS_OVER, EVENT_END };
+enum event {
+    ON_TERM_ASKED,
+    ON_KILL_DUE,
+    ON_TASKS_OVER,
+    EVENT_END
+};
 
 static struct step_id id_of(const struct ending *ending)
 {
@@ -87,6 +92,12 @@ static void nothing(UNUSED void *context)
 static enum ending_state send_kill(struct ending *ending)
 {
     ev_timer_stop(main_loop(), &ending->kill_timer);
+    /* On cgroup v1 a task that was just forked may not have joined yet. */
+    for (uint32_t i = 0; i < ending->facts->accepted.task_count; i++) {
+        const struct task_started *start = &ending->facts->tasks[i].start;
+        AUTO_CLOSE int pidfd = process_open(start->pid, start->start_time);
+        process_signal(pidfd, SIGKILL);
+    }
     ending->drain = cgroup_drain_start(main_loop(), id_of(ending), nothing, NULL);
     return ENDING_KILLED;
 }

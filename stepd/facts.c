@@ -139,6 +139,13 @@ bool records_next(struct record_cursor *cursor, struct record *record)
     return true;
 }
 
+void facts_add_all(struct facts *to, const struct facts *from)
+{
+    struct record_cursor cursor = { from->log, from->log_size };
+    for (struct record record; records_next(&cursor, &record);)
+        facts_add(to, &record);
+}
+
 bool facts_tasks_over(const struct facts *facts)
 {
     if (!facts->accepted.task_count)

@@ -7,7 +7,10 @@
 #include "cgroup/witness.h"
 #include "stepd/record.h"
 
-enum { MAX_TASKS_PER_STEP = UINT16_MAX, MAX_VICTIMS = WITNESS_MAX_VICTIMS };
+enum {
+    MAX_TASKS_PER_STEP = UINT16_MAX,
+    MAX_VICTIMS = WITNESS_MAX_VICTIMS
+};
 
 struct task_facts {
     struct task_started start; /* pid is 0 until then */
@@ -36,6 +39,7 @@ struct facts {
 
 /* Seals the record and folds it in. Returns whether it was news. */
 bool facts_add(struct facts *facts, struct record *record);
+void facts_add_all(struct facts *to, const struct facts *from);
 
 /* Walks encoded records: while (records_next(&cursor, &record)). Stops at anything unsound. */
 struct record_cursor {

@@ -66,13 +66,6 @@ int journal_read(const char *path, struct facts *facts, struct err *err)
     return load(path, facts, &sound, err);
 }
 
-static void add_all(struct facts *to, const struct facts *from)
-{
-    struct record_cursor cursor = { from->log, from->log_size };
-    for (struct record record; records_next(&cursor, &record);)
-        facts_add(to, &record);
-}
-
 /* Blocks taken now let the result be written when the disk has filled up. */
 static int reserve_room(int fd, const struct facts *facts, struct err *err)
 {
@@ -116,8 +109,8 @@ int journal_merge(const char *path, struct facts *facts, struct err *err)
     if (state < 0)
         return -1;
     size_t written = stored.log_size;
-    add_all(&stored, facts);
-    add_all(facts, &stored);
+    facts_add_all(&stored, facts);
+    facts_add_all(facts, &stored);
     if (state == JOURNAL_CORRUPT) {
         if (set_aside(path, err) < 0)
             return -1;

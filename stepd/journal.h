@@ -25,8 +25,9 @@ int journal_read(const char *path, struct facts *facts, struct err *err);
 
 /*
  * Makes the file and `facts` agree, each gaining what the other had. A missing file is made, with
- * room for all that is to come; a torn tail is dropped; a corrupt file is set aside as NAME.corrupt.
- * Returns the state in which it was found, or -1, when `facts` may have gained all the same.
+ * room for all that is to come; a torn tail is dropped; a corrupt file is set aside as
+ * NAME.corrupt. Returns the state in which it was found, or -1, when `facts` may have gained all
+ * the same.
  */
 int journal_merge(const char *path, struct facts *facts, struct err *err);
 

@@ -11,7 +11,9 @@
 static const char USAGE[] = "usage: drover-stepd [--adopt] STEP-DESCRIPTION\n"
                             "drover-slurmd starts this program; it is not run by hand.\n";
 
-enum { EXIT_USAGE = 2 };
+enum {
+    EXIT_USAGE = 2
+};
 
 /*
  * The lock lets a step have one shepherd at most, and lets the daemon find one that is silent.

@@ -110,7 +110,9 @@ enum verdict {
     VERDICT_ORPHANED,
 };
 
-enum { NO_STATUS = -1 };
+enum {
+    NO_STATUS = -1
+};
 
 /* Complete in itself, so that it stands even if the records before it are damaged. */
 struct result {
@@ -173,7 +175,10 @@ struct record {
     };
 };
 
-enum { RECORD_HEADER_SIZE = offsetof(struct record, accepted), RECORD_MAX_PAYLOAD = 1024 };
+enum {
+    RECORD_HEADER_SIZE = offsetof(struct record, accepted),
+    RECORD_MAX_PAYLOAD = 1024
+};
 
 /* Sets the size, the checksum and, if it is 0, the time. Returns the length of the encoding. */
 size_t record_seal(struct record *record);

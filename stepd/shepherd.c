@@ -28,12 +28,26 @@ static void write_down(struct shepherd *shepherd, const struct record *record)
     crash_point("after_append", record_name(record->type));
 }
 
+/* A journal that was removed takes the result too, but no daemon would ever find it there. */
+static bool make_durable(struct shepherd *shepherd)
+{
+    struct stat file;
+    return !shepherd->journal_behind && fdatasync(shepherd->journal) == 0 &&
+           fstat(shepherd->journal, &file) == 0 && file.st_nlink > 0;
+}
+
+static void try_leaving(struct shepherd *shepherd)
+{
+    if (shepherd->facts.delivered_us || (shepherd->facts.result_us && make_durable(shepherd)))
+        ev_break(main_loop(), EVBREAK_ALL);
+}
+
 static void act_on(struct shepherd *shepherd, const struct record *record)
 {
     if (record->type == RECORD_TASK_ENDED && shepherd->adopting)
         task_watch_update(&shepherd->watch, record->task_ended.task);
     ending_update(&shepherd->ending);
-    shepherd_try_leaving(shepherd);
+    try_leaving(shepherd);
 }
 
 void shepherd_record(struct shepherd *shepherd, struct record *record)
@@ -69,23 +83,6 @@ static void record_for_ending(struct ending *ending, struct record *record)
     shepherd_record(shepherd, record);
 }
 
-/* With no link left, the journal would take the result and no daemon would ever see it. */
-static bool make_durable(struct shepherd *shepherd)
-{
-    struct stat file;
-    return !shepherd->journal_behind && fdatasync(shepherd->journal) == 0 &&
-           fstat(shepherd->journal, &file) == 0 && file.st_nlink > 0;
-}
-
-void shepherd_try_leaving(struct shepherd *shepherd)
-{
-    if (!shepherd->begun || !shepherd->facts.result_us)
-        return;
-    bool daemon_knows = channel_is_open(&shepherd->daemon) && channel_is_flushed(&shepherd->daemon);
-    if (make_durable(shepherd) || daemon_knows)
-        ev_break(main_loop(), EVBREAK_ALL);
-}
-
 void shepherd_begin(struct shepherd *shepherd)
 {
     struct err err;
@@ -105,5 +102,5 @@ void shepherd_begin(struct shepherd *shepherd)
     ending_start(&shepherd->ending);
     if (shepherd->adopting)
         ending_check_oom(&shepherd->ending);
-    shepherd_try_leaving(shepherd);
+    try_leaving(shepherd);
 }

@@ -15,7 +15,7 @@ struct shepherd {
     struct ending ending;
 
     int journal;
-    bool journal_behind; /* an append failed, so only the daemon can take the result */
+    bool journal_behind; /* an append failed, so stay until the result is delivered */
 
     struct channel daemon;
     ev_io listener;
@@ -32,8 +32,6 @@ void shepherd_begin(struct shepherd *shepherd);
 void shepherd_record(struct shepherd *shepherd, struct record *record);
 /* Something learnt from the daemon. */
 void shepherd_learn(struct shepherd *shepherd, struct record *record);
-/* Leaves the loop if nothing is left to do. */
-void shepherd_try_leaving(struct shepherd *shepherd);
 
 /* daemon_link.c: greets the daemon on CONTROL_FD, and listens for its successors. */
 int daemon_link_open(struct shepherd *shepherd, struct err *err);

@@ -8,7 +8,13 @@
 #include <sys/mman.h>
 
 /* A list repeats its name for each item. 32-bit numbers travel unsigned. */
-enum type { NUMBER32, NUMBER64, TEXT, TEXTS, NUMBERS };
+enum type {
+    NUMBER32,
+    NUMBER64,
+    TEXT,
+    TEXTS,
+    NUMBERS
+};
 
 struct field {
     const char *name;
@@ -24,6 +30,7 @@ static const struct field step_fields[] = {
     { STEP(run_dir), TEXT },
     { STEP(journal), TEXT },
     { STEP(witnessed), NUMBER32 },
+    { STEP(refusal), TEXT },
     { STEP(groups), NUMBERS },
     { STEP(work_dir), TEXT },
     { STEP(append), NUMBER32 },

@@ -26,6 +26,7 @@ struct step_spec {
     char *journal;
     uint32_t witnessed;
 
+    char *refusal; /* a feature that the step needs and drover lacks; the user is told */
     struct numbers groups;
     char *work_dir;
     uint32_t append; /* to output files, rather than truncating them */

@@ -43,7 +43,8 @@ static int join_cgroup(struct task *task, struct err *err)
     return cgroup_finish_join(task->spec->accepted.accepted.id, err);
 }
 
-/* At once, not at exec: a task that hangs on a file must not keep a dead shepherd's sockets open. */
+/* At once, not at exec: a task that hangs on a file must not keep a dead shepherd's sockets open.
+ */
 static int drop_descriptors(struct task *task, struct err *err)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -122,6 +123,12 @@ static int open_files(struct task *task, struct err *err)
     return open_onto(STDIN_FILENO, files->input, O_RDONLY, err);
 }
 
+static int check_support(struct task *task, struct err *err)
+{
+    const char *feature = task->spec->refusal;
+    return feature ? err_set(err, 0, "this node's drover does not support %s", feature) : 0;
+}
+
 static int enter_work_dir(struct task *task, struct err *err)
 {
     if (chdir(task->spec->work_dir) == 0)
@@ -180,7 +187,8 @@ static const struct stage {
     { "gate", wait_at_gate, FAULT_NODE },     /* before anything that a relaunch would repeat */
     { "priority", set_priority, FAULT_NODE }, /* raising it needs root */
     { "user", become_user, FAULT_NODE },
-    { STAGE_FILES, open_files, FAULT_USER }, /* as the user, who chose the paths */
+    { STAGE_FILES, open_files, FAULT_USER },  /* as the user, who chose the paths */
+    { "support", check_support, FAULT_USER }, /* once the user can read the answer */
     { "workdir", enter_work_dir, FAULT_NODE },
     { "environment", complete_environment, FAULT_USER },
     { "tmpdir", make_tmpdir, FAULT_USER },

@@ -78,14 +78,10 @@ struct result verdict_of(const struct facts *facts, const struct cgroup_usage *u
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = {
-        [VERDICT_COMPLETED] = "completed",
-        [VERDICT_FAILED] = "failed",
-        [VERDICT_SIGNALED] = "signaled",
-        [VERDICT_OOM] = "oom",
-        [VERDICT_CANCELLED] = "cancelled",
-        [VERDICT_TIMEOUT] = "timeout",
-        [VERDICT_LAUNCH_FAILED] = "launch_failed",
-        [VERDICT_ORPHANED] = "orphaned",
+        [VERDICT_COMPLETED] = "completed",         [VERDICT_FAILED] = "failed",
+        [VERDICT_SIGNALED] = "signaled",           [VERDICT_OOM] = "oom",
+        [VERDICT_CANCELLED] = "cancelled",         [VERDICT_TIMEOUT] = "timeout",
+        [VERDICT_LAUNCH_FAILED] = "launch_failed", [VERDICT_ORPHANED] = "orphaned",
     };
     return verdict && verdict < COUNT_OF(names) ? names[verdict] : "unknown";
 }

@@ -109,6 +109,7 @@ struct conf {
     bool task_affinity;
     bool memory_is_consumable;
     bool cores_are_consumable; /* select/cons_res or select/cons_tres */
+    bool pack_nodes;           /* CR_Pack_Nodes */
     bool gang_scheduling;
     bool prolog_alloc;       /* PrologFlags=Alloc, or a flag that implies it */
     bool prolog_contain;     /* PrologFlags=Contain: each job has an extern step */
@@ -126,9 +127,6 @@ struct conf {
     bool ipv6;
     bool bind_node_address; /* NoInAddrAny: listen on the node's address alone */
     bool no_address_cache;  /* NoAddrCache: resolve a name at each use */
-
-    /* LaunchParameters */
-    bool disable_send_gids; /* credentials carry no groups, so the node looks them up */
 
     struct conf_cgroup cgroup;
 

@@ -1,0 +1,86 @@
+#include "slurmd/controller/registration.h"
+
+#include "slurmd/controller/outbox.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+
+#include <sys/utsname.h>
+#include <time.h>
+
+static struct msg_registration_reply *last_reply;
+static bool asked_again;
+
+static struct slurm_steps list_steps(void)
+{
+    struct slurm_steps list = { 0, xcalloc(step_count(), sizeof *list.items) };
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (!step->facts.delivered_us && !step->unlisted)
+                list.items[list.count++] = step_slurm_id(step);
+    return list;
+}
+
+static void on_answer(void *letter, struct answer *answer)
+{
+    if (answer && answer->type == MSG_REGISTRATION_REPLY) {
+        if (!last_reply)
+            log_info("registered with controller %s", controller_status().name);
+        arena_free(last_reply);
+        last_reply = TAKE(answer->body);
+    } else if (answer) {
+        log_error("the controller did not accept this node%s%s; see `scontrol show node %s`",
+                  answer->rc ? ": " : "", answer->rc ? rc_text(answer->rc) : "", node.name);
+    }
+    /* The controller asks again when it wants to, so any answer will do. */
+    if (outbox_unless_answered(letter, answer))
+        return;
+    outbox_done(letter);
+    if (asked_again)
+        registration_send();
+}
+
+static void send_registration(struct letter *letter)
+{
+    const struct cpu_layout *layout = &node.hardware.registered;
+    struct utsname system;
+    uname(&system);
+    AUTO_FREE char *os = xasprintf("%s %s %s", system.sysname, system.release, system.version);
+    struct msg_registration message = {
+        .node = node.name,
+        .hostname = node.conf->node.host,
+        .arch = system.machine,
+        .os = os,
+        .version = "drover-" DROVER_VERSION,
+        .now = time(NULL),
+        .daemon_started = node.started,
+        .uptime_seconds = hardware_uptime(),
+        .flags = REGISTRATION_WANTS_REPLY,
+        .conf_hash = node.conf->hash,
+        .cpus = layout->cpus,
+        .boards = layout->boards,
+        .sockets = layout->sockets,
+        .cores_per_socket = layout->cores,
+        .threads_per_core = layout->threads,
+        .memory_mib = node.hardware.memory_mib,
+        .tmp_disk_mib = node.tmp_disk_mib,
+        .steps = list_steps(),
+    };
+    node_load_and_memory(&message.load_hundredths, &message.free_memory_mib);
+    asked_again = false;
+    controller_call(MSG_REGISTRATION, &message, on_answer, letter);
+    free(message.steps.items);
+}
+
+void registration_send(void)
+{
+    static struct letter letter = { "registration", .send = send_registration,
+                                    .is_registration = true };
+    asked_again = true;
+    outbox_post(&letter);
+}
+
+const struct tres_list *registration_tres(void)
+{
+    static const struct tres_list none;
+    return last_reply ? &last_reply->tres : &none;
+}

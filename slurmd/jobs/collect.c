@@ -1,0 +1,133 @@
+#include "slurmd/jobs/collect.h"
+
+#include "cgroup/cgroup.h"
+#include "common/loop.h"
+
+#include <uthash.h>
+
+/* The tasks whose end is awaited, by pid. */
+static struct expected_task {
+    pid_t pid;
+    struct step *step;
+    uint32_t task;
+    UT_hash_handle hh;
+} * expected;
+
+/* A task can end, and be reaped here, before its shepherd's last messages have been read. */
+static struct child_end strangers[64];
+static size_t stranger_count;
+
+static struct expected_task *find(pid_t pid)
+{
+    struct expected_task *found;
+    HASH_FIND(hh, expected, &pid, sizeof pid, found);
+    return found;
+}
+
+static void stop_expecting(struct expected_task *entry)
+{
+    HASH_DEL(expected, entry);
+    free(entry);
+}
+
+static bool claim(struct step *step, uint32_t task, const struct child_end *end)
+{
+    const struct task_started *start = &step->facts.tasks[task].start;
+    if (start->pid != end->pid || start->start_time != end->start_time)
+        return false;
+    struct record record = task_end_from_child(&step->facts, task, end, SOURCE_DAEMON);
+    step_record(step, &record);
+    return true;
+}
+
+static void reap_all(void)
+{
+    for (struct child_end end; child_peek(&end); child_reap(end.pid)) {
+        struct expected_task *entry = find(end.pid);
+        if (!entry || !claim(entry->step, entry->task, &end))
+            strangers[stranger_count++ % COUNT_OF(strangers)] = end;
+    }
+}
+
+static void on_child(UNUSED struct ev_loop *loop, UNUSED ev_signal *watcher, UNUSED int events)
+{
+    reap_all();
+}
+
+void collect_start(void)
+{
+    static ev_signal watcher;
+    ev_signal_init(&watcher, on_child, SIGCHLD);
+    ev_signal_start(main_loop(), &watcher);
+}
+
+void collect_expect(struct step *step, uint32_t task)
+{
+    pid_t pid = step->facts.tasks[task].start.pid;
+    struct expected_task *entry = find(pid);
+    if (entry)
+        stop_expecting(entry);
+    entry = NEW(struct expected_task);
+    *entry = (struct expected_task){ pid, step, task };
+    HASH_ADD(hh, expected, pid, sizeof pid, entry);
+}
+
+void collect_forget(struct step *step)
+{
+    for (uint32_t i = 0; i < step->facts.accepted.task_count; i++) {
+        struct expected_task *entry = find(step->facts.tasks[i].start.pid);
+        if (entry && entry->step == step)
+            stop_expecting(entry);
+    }
+}
+
+/* With no journal and no witness, the step lasts as long as its first process, with no status. */
+static bool find_eldest(struct step_id id, struct task_started *start)
+{
+    AUTO_FREE pid_t *pids = NULL;
+    size_t count = cgroup_members(id, &pids);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t time;
+        if (process_start_time(pids[i], &time) == 0 &&
+            (!start->pid || time < start->start_time ||
+             (time == start->start_time && pids[i] < start->pid)))
+            *start = (struct task_started){ start->task, pids[i], time };
+    }
+    return start->pid;
+}
+
+void collect_starts(struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    for (uint32_t i = 0; i < facts->accepted.task_count; i++) {
+        if (facts->tasks[i].start.pid || facts->tasks[i].end.source)
+            continue;
+        struct witness_task seen;
+        struct record record = { .type = RECORD_TASK_STARTED, .task_started.task = i };
+        if (witness_task(step->id, i, &seen))
+            record.task_started = (struct task_started){ i, seen.pid, seen.start_time };
+        else if (facts->tasks_started || step->supervisor.launched_here ||
+                 !find_eldest(step->id, &record.task_started))
+            record = task_end_lost(facts, i);
+        step_record(step, &record);
+    }
+}
+
+static void collect_end(struct step *step, uint32_t task)
+{
+    for (size_t i = 0; i < COUNT_OF(strangers); i++)
+        if (claim(step, task, &strangers[i]))
+            return;
+    struct record record;
+    if (!task_end_from_witness(&step->facts, task, &record))
+        record = task_end_lost(&step->facts, task);
+    step_record(step, &record);
+}
+
+void collect_ends(struct step *step)
+{
+    reap_all();
+    for (uint32_t i = 0; i < step->facts.accepted.task_count; i++)
+        if (task_watch_is_gone(&step->supervisor.tasks, i))
+            collect_end(step, i);
+}

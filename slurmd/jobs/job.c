@@ -1,0 +1,184 @@
+#include "slurmd/jobs/job.h"
+
+#include "common/loop.h"
+#include "slurmd/jobs/revocations.h"
+#include "slurmd/node.h"
+
+#include <time.h>
+
+static struct job *jobs;
+
+struct job *job_find(uint32_t id)
+{
+    struct job *job;
+    HASH_FIND(hh, jobs, &id, sizeof id, job);
+    return job;
+}
+
+struct job *job_first(void)
+{
+    return jobs;
+}
+
+struct job *job_next(const struct job *job)
+{
+    return job->hh.next;
+}
+
+struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t number)
+{
+    for (struct step *step = job->steps; step; step = step->next)
+        if (step->id.restart == restart && step->id.step == number)
+            return step;
+    return NULL;
+}
+
+bool job_has_run_after(const struct job *job, uint32_t restart)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (step->id.restart > restart && !step->superseded)
+            return true;
+    return false;
+}
+
+bool job_is_busy_before(const struct job *job, uint32_t restart)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if ((step->id.restart < restart || step->superseded) && !step->facts.result_us)
+            return true;
+    return false;
+}
+
+/* Credentials are dated in whole seconds, and a requeued job may be back within one. */
+bool job_is_revoked(const struct job *job, uint32_t restart, int64_t credential_time)
+{
+    const struct revocation *revocation = &job->revocation;
+    return revocation->time &&
+           (credential_time < revocation->time ||
+            (credential_time == revocation->time && restart <= revocation->last_restart));
+}
+
+bool job_revokes_step(const struct job *job, const struct step *step)
+{
+    return job_is_revoked(job, step->id.restart, step->facts.accepted.credential_time);
+}
+
+bool job_is_clear(const struct job *job)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (job_revokes_step(job, step) && !step->facts.delivered_us)
+            return false;
+    return true;
+}
+
+void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)
+{
+    struct revocation *revocation = &job->revocation;
+    if (revoked > revocation->time ||
+        (revoked == revocation->time && last_restart > revocation->last_restart)) {
+        revocation->time = revoked;
+        revocation->last_restart = last_restart;
+    }
+    revocation->expires = time(NULL) + node.conf->cred_expire + 1;
+    revocations_save(job);
+    job_poke(job);
+}
+
+void job_owe_epilog(struct job *job)
+{
+    if (job->revocation.owes_epilog)
+        return;
+    job->revocation.owes_epilog = true;
+    revocations_save(job);
+    job_poke(job);
+}
+
+static void settle_epilog(struct job *job)
+{
+    job->revocation.owes_epilog = false;
+    revocations_save(job);
+    outbox_done(&job->epilog);
+    job_poke(job);
+}
+
+static void on_epilog_sent(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    if (!outbox_unless_fine(&job->epilog, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        settle_epilog(job);
+}
+
+/* A stale report would take the node away from a later run. */
+static void report_epilog(struct job *job)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (!job_revokes_step(job, step)) {
+            settle_epilog(job);
+            return;
+        }
+    controller_call(MSG_EPILOG_COMPLETE,
+                    &(struct msg_epilog_complete){ .job = job->id, .node = node.name },
+                    on_epilog_sent, job);
+}
+
+static void on_job_info(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    if (outbox_unless_fine(&job->epilog, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        return;
+    const struct msg_job_info_reply *info = answer->body;
+    if (answer->type == MSG_JOB_INFO_REPLY && info->record_count && info->job == job->id &&
+        info->state & SLURM_JOB_COMPLETING)
+        report_epilog(job);
+    else
+        settle_epilog(job);
+}
+
+static void send_epilog(struct letter *letter)
+{
+    struct job *job = CONTAINER_OF(letter, struct job, epilog);
+    if (letter->delayed)
+        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ job->id }, on_job_info, job);
+    else
+        report_epilog(job);
+}
+
+static void advance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct job *job = CONTAINER_OF(timer, struct job, timer);
+    for (struct step *step = job->steps; step; step = step->next)
+        if (step->phase == STEP_WAITING)
+            step_poke(step);
+    if (job->revocation.owes_epilog && job_is_clear(job))
+        outbox_post(&job->epilog);
+    if (job->steps || job->revocation.owes_epilog)
+        return;
+
+    int64_t left = job->revocation.expires - time(NULL);
+    if (left > 0) {
+        timer_set(timer, (double)left);
+        return;
+    }
+    ev_timer_stop(main_loop(), timer);
+    HASH_DEL(jobs, job);
+    free(job);
+}
+
+void job_poke(struct job *job)
+{
+    ev_feed_event(main_loop(), &job->timer, EV_TIMER);
+}
+
+struct job *job_get(uint32_t id)
+{
+    struct job *job = job_find(id);
+    if (job)
+        return job;
+    job = NEW(struct job);
+    job->id = id;
+    job->epilog = (struct letter){ "epilog report", id, send_epilog };
+    ev_init(&job->timer, advance);
+    HASH_ADD(hh, jobs, id, sizeof id, job);
+    job_poke(job);
+    return job;
+}

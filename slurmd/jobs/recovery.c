@@ -1,0 +1,138 @@
+#include "slurmd/jobs/recovery.h"
+
+#include "common/crashpoint.h"
+#include "common/file.h"
+#include "slurmd/jobs/collect.h"
+#include "slurmd/jobs/history.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/merge.h"
+#include "slurmd/jobs/report.h"
+#include "slurmd/jobs/revocations.h"
+#include "slurmd/jobs/spool.h"
+#include "slurmd/node.h"
+#include "stepd/journal.h"
+#include "stepd/spec.h"
+#include "stepd/verdict.h"
+
+#include <string.h>
+
+static struct step *find(struct step_id id)
+{
+    const struct job *job = job_find(id.job);
+    return job ? job_find_step(job, id.restart, id.step) : NULL;
+}
+
+/* With nothing on disk, the kernel still knows the step's name and its tasks. */
+static struct record make_up_acceptance(struct step_id id)
+{
+    struct record record = { .type = RECORD_ACCEPTED,
+                             .accepted = { id, .array_task = NOT_IN_ARRAY,
+                                           .kill_wait = node.conf->kill_wait } };
+    struct witness_task seen;
+    while (witness_task(id, record.accepted.task_count, &seen))
+        record.accepted.task_count++;
+    record.accepted.task_count = MAX(record.accepted.task_count, id.step != STEP_EXTERN);
+    text_copy(record.accepted.boot_id, sizeof record.accepted.boot_id, node.boot_id);
+    return record;
+}
+
+static void restore_acceptance(struct step_id id, struct facts *facts)
+{
+    struct err ignored;
+    struct step_spec spec = { 0 };
+    AUTO_FREE char *path = step_spec_path(id);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || spec_read(&spec, fd, &ignored) < 0)
+        spec.accepted = make_up_acceptance(id);
+    facts_add(facts, &spec.accepted);
+    spec_clear(&spec);
+}
+
+/* No pid, cgroup or witness of the last boot means anything now. */
+static void conclude_after_reboot(struct step *step)
+{
+    step_incident(step, INCIDENT_REBOOT);
+    step_record(
+        step, &(struct record){ .type = RECORD_RESULT,
+                                .result = verdict_of(&step->facts, &(struct cgroup_usage){ 0 }) });
+}
+
+static void recover_step(struct step_id id)
+{
+    if (find(id))
+        return;
+    struct err err;
+    struct facts facts = { 0 };
+    AUTO_FREE char *path = spool_journal_path(id);
+    int state = journal_read(path, &facts, &err);
+    if (facts.accepted_us && memcmp(&facts.accepted.id, &id, sizeof id) != 0) {
+        log_error("%s is another step's journal, and is passed over", path);
+        facts_clear(&facts);
+        return;
+    }
+    if (!facts.accepted_us)
+        restore_acceptance(id, &facts);
+
+    struct step *step = step_new(&facts);
+    step->phase = STEP_ACTIVE;
+    merge_note_state(step, state, &err);
+    bool rebooted = strcmp(step->facts.accepted.boot_id, node.boot_id) != 0;
+    if (!step->facts.result_us && rebooted)
+        conclude_after_reboot(step);
+    else if (!step->facts.result_us)
+        step_incident(step, INCIDENT_DAEMON_RESTARTED);
+    if (job_revokes_step(step->job, step) && step->facts.accepted.credential_time)
+        step_stop(step, STOP_CANCEL, FORCE_TERM);
+    if (!rebooted)
+        supervisor_resume(step);
+    report_after_restart(step);
+    step_poke(step);
+    crash_point("after_recover_step", NULL);
+}
+
+static void recover_folder(const char *path)
+{
+    AUTO_CLOSEDIR DIR *dir = opendir(path);
+    struct step_id id;
+    for (struct dirent *entry; dir && (entry = readdir(dir));)
+        if (step_id_parse(entry->d_name, &id))
+            recover_step(id);
+}
+
+static void recover_listed(size_t (*list)(struct step_id **ids))
+{
+    AUTO_FREE struct step_id *ids = NULL;
+    size_t count = list(&ids);
+    for (size_t i = 0; i < count; i++)
+        recover_step(ids[i]);
+}
+
+static void remove_stray_scripts(void)
+{
+    AUTO_FREE char *folder = spool_path("scripts");
+    AUTO_CLOSEDIR DIR *dir = opendir(folder);
+    for (struct dirent *entry; dir && (entry = readdir(dir));) {
+        struct step_id id;
+        AUTO_FREE char *name = xstrndup(entry->d_name, strcspn(entry->d_name, "-"));
+        AUTO_FREE char *path = xasprintf("%s/%s/slurm_script", folder, entry->d_name);
+        if (step_id_parse(name, &id) && !find(id))
+            spool_remove_script(path);
+    }
+}
+
+int recover_node(struct err *err)
+{
+    AUTO_FREE char *journals = spool_path("journal");
+    AUTO_FREE char *specs = spec_folder(node.run_dir);
+    if (make_folders(specs, 0700, err) < 0)
+        return -1;
+    collect_start();
+    revocations_load();
+    recover_folder(journals);
+    recover_folder(specs);
+    recover_listed(cgroup_list);
+    recover_listed(witness_list);
+    remove_stray_scripts();
+    history_start();
+    return 0;
+}

@@ -1,0 +1,153 @@
+#include "slurmd/jobs/report.h"
+
+#include "common/loop.h"
+#include "slurmd/controller/registration.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/requeue.h"
+#include "slurmd/jobs/settling.h"
+#include "slurmd/node.h"
+
+#include <string.h>
+
+void report_finish(struct step *step, enum delivery how)
+{
+    step_record(step, &(struct record){ .type = RECORD_DELIVERED, .delivered = { how } });
+    outbox_done(&step->letter);
+    step_poke(step);
+}
+
+static uint32_t status_for_slurm(const struct result *result)
+{
+    if (result->verdict == VERDICT_OOM)
+        return SLURM_STATUS_OOM;
+    /* Stock's mark for a file that cannot be opened, which users know as 0:53. */
+    return result->failed_on_files ? RC_IO_ERROR : (uint32_t)result->status;
+}
+
+static struct acct *accounting_of(const struct result *result)
+{
+    if (!node.conf->accounting)
+        return NULL;
+    struct acct_figures figures = { result->user_us, result->system_us };
+    acct_add_task(&figures, ACCT_CPU_MILLIS, (result->user_us + result->system_us) / 1000, 0, 0);
+    acct_add_task(&figures, ACCT_RSS_BYTES, result->peak_resident, 0, 0);
+    acct_add_task(&figures, ACCT_MAJOR_FAULTS, result->major_faults, 0, 0);
+    return acct_from_figures(&figures, registration_tres());
+}
+
+static void on_acknowledged(void *context, struct answer *answer)
+{
+    struct step *step = context;
+    if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_ALREADY_DONE, RC_INVALID_JOB_ID, 0 }))
+        return;
+    step->delivered_at = monotonic_seconds();
+    step->controller_seen_at = 0;
+    step->settled = false;
+    report_finish(step, DELIVERY_ACKNOWLEDGED);
+}
+
+void report_completion(struct step *step)
+{
+    const struct result *result = &step->facts.result;
+    AUTO_ARENA struct acct *acct = accounting_of(result);
+    controller_call(MSG_BATCH_COMPLETE,
+                    &(struct msg_batch_complete){ .job = step->id.job,
+                                                  .uid = step->facts.accepted.uid,
+                                                  .status = status_for_slurm(result),
+                                                  .node = node.name,
+                                                  .acct = acct },
+                    on_acknowledged, step);
+}
+
+enum standing report_standing(const struct step *step, const struct answer *answer)
+{
+    const struct msg_job_info_reply *info = answer->body;
+    int64_t launched = step->facts.accepted.credential_time;
+    if (answer->type != MSG_JOB_INFO_REPLY || !info->record_count || info->job != step->id.job ||
+        info->restart_count < step->id.restart)
+        return STANDING_UNKNOWN;
+    if (info->restart_count > step->id.restart)
+        return STANDING_MOVED_ON;
+    /* A requeue can date the submission one second ahead. */
+    if (launched && info->submitted > launched + (step->id.restart > 0))
+        return STANDING_UNKNOWN;
+    enum slurm_job_state state = SLURM_JOB_BASE(info->state);
+    if (state == SLURM_JOB_PENDING)
+        return STANDING_UNSTARTED;
+    if (!info->batch_host || strcmp(info->batch_host, node.name) != 0)
+        return STANDING_MOVED_ON;
+    return state == SLURM_JOB_RUNNING || state == SLURM_JOB_SUSPENDED ? STANDING_RUNNING
+                                                                      : STANDING_ENDED;
+}
+
+static bool is_outdated(const struct step *step)
+{
+    return step->superseded || job_has_run_after(step->job, step->id.restart);
+}
+
+static void on_job_info(void *context, struct answer *answer)
+{
+    struct step *step = context;
+    const struct facts *facts = &step->facts;
+    if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        return;
+    enum standing standing = is_outdated(step) ? STANDING_UNKNOWN : report_standing(step, answer);
+    if (standing == STANDING_RUNNING && facts->delivered_us && !step->unlisted)
+        step_incident(step, INCIDENT_RESENT);
+    else if (standing != STANDING_UNSTARTED && facts->delivered_us)
+        settling_confirm(step);
+
+    if (standing == STANDING_UNKNOWN || standing == STANDING_UNSTARTED)
+        report_finish(step, DELIVERY_STALE);
+    else if (requeue_is_due(facts))
+        requeue_proceed(step, standing, answer->body);
+    else if (standing == STANDING_RUNNING || (standing == STANDING_ENDED && !facts->delivered_us))
+        report_completion(step);
+    else
+        report_finish(step, DELIVERY_STALE);
+}
+
+/*
+ * The controller cannot tell one run's message from another's, so the node does: what has been
+ * delayed, and every requeue, goes only after asking which run the controller is at.
+ */
+static void send_report(struct letter *letter)
+{
+    struct step *step = CONTAINER_OF(letter, struct step, letter);
+    const struct facts *facts = &step->facts;
+    bool unwanted = facts->stop.reason == STOP_ABORT && !facts->delivered_us;
+    if (is_outdated(step) || unwanted)
+        report_finish(step, DELIVERY_STALE);
+    else if (letter->delayed || facts->delivered_us || requeue_is_due(facts))
+        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ step->id.job }, on_job_info, step);
+    else
+        report_completion(step);
+}
+
+static void post(struct step *step, bool delayed)
+{
+    if (step->letter.posted)
+        return;
+    /* A first registration after a boot, or one without the job, would end the job first. */
+    step->letter = (struct letter){ "result", step->id.job, send_report,
+                                    .precedes_registration = delayed, .delayed = delayed };
+    outbox_post(&step->letter);
+}
+
+void report_result(struct step *step)
+{
+    post(step, false);
+}
+
+void report_check(struct step *step)
+{
+    post(step, true);
+}
+
+void report_after_restart(struct step *step)
+{
+    double age = (double)(wall_clock_us() - step->facts.delivered_us) / 1e6;
+    step->delivered_at = monotonic_seconds() - MAX(age, 0);
+    if (step->facts.result_us && !settling_is_over(step))
+        report_check(step);
+}

@@ -1,0 +1,61 @@
+#include "slurmd/jobs/settling.h"
+
+#include "common/loop.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/report.h"
+
+/* In seconds, with room to spare: it saves within 5, and calls the nodes within 5 of starting. */
+static const double TIME_TO_SAVE = 15, TIME_TO_CALL = 45;
+static const double SCAN_INTERVAL = 5;
+
+bool settling_is_over(const struct step *step)
+{
+    return step->facts.delivered_us &&
+           (step->settled || step->superseded || step->id.step != STEP_BATCH);
+}
+
+static void for_unsettled(void (*visit)(struct step *step))
+{
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (struct step *step = job->steps; step; step = step->next)
+            if (step->facts.delivered_us && !settling_is_over(step))
+                visit(step);
+}
+
+/* Had the controller that was seen after the time to save been a new one, it would have called. */
+static void note_controller(struct step *step)
+{
+    double now = monotonic_seconds();
+    if (!step->controller_seen_at && now > step->delivered_at + TIME_TO_SAVE)
+        step->controller_seen_at = now;
+    if (step->controller_seen_at && now > step->controller_seen_at + TIME_TO_CALL) {
+        step->settled = true;
+        step_poke(step);
+    }
+}
+
+static void on_scan(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    for_unsettled(note_controller);
+}
+
+void settling_advance(void)
+{
+    static ev_timer scan = { .cb = on_scan };
+    static double last_scan;
+    if (monotonic_seconds() < last_scan + SCAN_INTERVAL)
+        return;
+    last_scan = monotonic_seconds();
+    /* After the request in hand, which may be that very call. */
+    ev_feed_event(main_loop(), &scan, EV_TIMER);
+}
+
+void settling_check_all(void)
+{
+    for_unsettled(report_check);
+}
+
+void settling_confirm(struct step *step)
+{
+    step->settled = monotonic_seconds() > step->delivered_at + TIME_TO_SAVE;
+}

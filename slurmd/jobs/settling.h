@@ -1,0 +1,17 @@
+/*
+ * The controller acknowledges a result before it saves it, and forgets it if it dies in between.
+ * A batch step is therefore kept until that can no longer be, and checked if the controller
+ * restarts.
+ */
+#pragma once
+
+#include "slurmd/jobs/step.h"
+
+bool settling_is_over(const struct step *step);
+
+/* Call whenever the controller has been heard. */
+void settling_advance(void);
+/* The controller asks every node to register when it starts. */
+void settling_check_all(void);
+/* The controller has just shown that it knows how the run ended. */
+void settling_confirm(struct step *step);

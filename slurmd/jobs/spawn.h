@@ -1,0 +1,7 @@
+/* Starts drover-stepd. The daemon has threads, so it never forks. */
+#pragma once
+
+#include "common/err.h"
+
+/* `arguments` ends with NULL. Returns the daemon's end of a socket that the child has as fd 3. */
+int spawn_stepd(const char *const *arguments, struct err *err);

@@ -1,0 +1,133 @@
+#include "slurmd/jobs/spool.h"
+
+#include "common/alloc.h"
+#include "common/crashpoint.h"
+#include "common/file.h"
+#include "slurmd/jobs/history.h"
+#include "slurmd/lane.h"
+#include "slurmd/node.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+
+char *spool_path(const char *name)
+{
+    return xasprintf("%s/%s", node.spool_dir, name);
+}
+
+char *spool_journal_path(struct step_id id)
+{
+    return xasprintf("%s/journal/%s", node.spool_dir, step_id_name(id).text);
+}
+
+char *spool_history_path(struct step_id id)
+{
+    return xasprintf("%s/history/%s", node.spool_dir, step_id_name(id).text);
+}
+
+/* With the time in it, a slow removal cannot take the script of a job that reuses the id. */
+char *spool_script_path(const struct facts *facts)
+{
+    return xasprintf("%s/scripts/%s-%" PRIx64 "/slurm_script", node.spool_dir,
+                     step_id_name(facts->accepted.id).text, (uint64_t)facts->accepted_us);
+}
+
+int spool_make_folders(const char *spool_dir, struct err *err)
+{
+    static const struct {
+        const char *name;
+        mode_t mode;
+    } folders[] = { { "", 0755 }, { "journal", 0700 }, { "history", 0700 }, { "scripts", 0711 } };
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", spool_dir, folders[i].name);
+        struct stat folder;
+        if (make_folders(path, folders[i].mode, err) < 0)
+            return -1;
+        if (stat(path, &folder) < 0)
+            return err_set(err, errno, "look at %s", path);
+        if (*folders[i].name && (folder.st_uid != 0 || folder.st_mode & (S_IWGRP | S_IWOTH)))
+            return err_set(err, 0, "%s must be root's alone to write", path);
+    }
+    return 0;
+}
+
+int spool_write_script(const char *path, const char *script, uid_t uid, gid_t gid, struct err *err)
+{
+    AUTO_FREE char *folder = xstrdup(path);
+    if (mkdir(dirname(folder), 0711) < 0)
+        return err_set(err, errno, "make folder %s", folder);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+    if (fd < 0 || write_all(fd, script, strlen(script)) < 0 || fchown(fd, uid, gid) < 0)
+        return err_set(err, errno, "write %s", path);
+    return 0;
+}
+
+/* A chore on one path or two, which fails with nothing worse than a line in the log. */
+struct file_chore {
+    struct chore chore;
+    char *path, *other_path;
+    int (*act)(struct file_chore *chore);
+    const char *verb;
+    int error;
+};
+
+static void act_on_file(struct chore *chore)
+{
+    struct file_chore *file = CONTAINER_OF(chore, struct file_chore, chore);
+    if (file->act(file) < 0 && errno != ENOENT)
+        file->error = errno;
+}
+
+static void on_acted(struct chore *chore)
+{
+    AUTO_FREE struct file_chore *file = CONTAINER_OF(chore, struct file_chore, chore);
+    if (file->error)
+        log_error("cannot %s %s: %s", file->verb, file->path, strerror(file->error));
+    free(file->path);
+    free(file->other_path);
+}
+
+static void run(enum lane_id lane, struct file_chore file)
+{
+    struct file_chore *copy = xmemdup(&file, sizeof file);
+    lane_run(lane, &copy->chore, act_on_file, on_acted);
+}
+
+static int remove_with_folder(struct file_chore *file)
+{
+    unlink(file->path);
+    return rmdir(dirname(file->path));
+}
+
+void spool_remove_script(const char *path)
+{
+    run(LANE_REMOVAL,
+        (struct file_chore){ .path = xstrdup(path), .act = remove_with_folder, .verb = "remove" });
+}
+
+static int sync_data(struct file_chore *file)
+{
+    AUTO_CLOSE int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? -1 : fdatasync(fd);
+}
+
+void spool_sync_journal(struct step_id id)
+{
+    run(LANE_SYNC,
+        (struct file_chore){ .path = spool_journal_path(id), .act = sync_data, .verb = "sync" });
+}
+
+static int move(struct file_chore *file)
+{
+    crash_point("before_retire", NULL);
+    return rename(file->path, file->other_path);
+}
+
+void spool_retire_journal(struct step_id id)
+{
+    run(LANE_SPOOL, (struct file_chore){
+                        .path = spool_journal_path(id), spool_history_path(id), move, "retire" });
+    history_grew();
+}

@@ -1,0 +1,30 @@
+/*
+ * The layout of SlurmdSpoolDir:
+ *
+ *     journal/42_0.batch              steps that the daemon still has in hand
+ *     history/42_0.batch              the others, for `drover why`
+ *     scripts/42_0.batch-TIME/slurm_script
+ *     revocations
+ *
+ * Every folder is root's alone to change. Callers free the paths.
+ */
+#pragma once
+
+#include "stepd/facts.h"
+
+/* Waits for the disk. */
+int spool_make_folders(const char *spool_dir, struct err *err);
+
+char *spool_path(const char *name);
+char *spool_journal_path(struct step_id id);
+char *spool_history_path(struct step_id id);
+char *spool_script_path(const struct facts *facts);
+
+/* Waits for the disk. The script becomes the user's to read and run. */
+int spool_write_script(const char *path, const char *script, uid_t uid, gid_t gid, struct err *err);
+
+/* These return at once, and work on the lanes. */
+void spool_remove_script(const char *path);
+void spool_sync_journal(struct step_id id);
+/* Moves the journal to the history, which is kept within JournalMaxAge and JournalMaxSize. */
+void spool_retire_journal(struct step_id id);

@@ -1,0 +1,73 @@
+/*
+ * A step, as the daemon has it. Callbacks only add facts and call step_poke; one function in step.c
+ * then does whatever is due, so it does not matter in which order things happened, or whether
+ * they happened before a restart.
+ */
+#pragma once
+
+#include "common/strv.h"
+#include "slurmd/controller/outbox.h"
+#include "slurmd/jobs/supervisor.h"
+
+enum step_phase {
+    STEP_PREPARING, /* its journal is being made, and the request answered */
+    STEP_WAITING,   /* for an earlier run of the job to end */
+    STEP_ACTIVE,
+};
+
+/* What is asked of the controller for a run that has no result of its own. */
+enum remedy {
+    REMEDY_RUN_SOON,
+    REMEDY_REQUEUE, /* with the controller's usual delay */
+    REMEDY_HOLD,
+    REMEDY_GIVE_UP,
+    REMEDY_FAIL,
+};
+
+struct step {
+    struct step_id id;
+    struct job *job;
+    struct step *prev, *next; /* in the job */
+    struct facts facts;
+    enum step_phase phase;
+    struct supervisor supervisor;
+    struct strv notices; /* that wait for a shepherd */
+    bool end_announced;  /* its stderr has had the line that says why it is stopped */
+
+    /* The journal, while the daemon is its writer. */
+    bool merge_due, merging, journal_failed;
+
+    struct letter letter;
+    enum remedy remedy;
+    bool unlisted;   /* left out of registrations, so that the controller fails the job */
+    bool superseded; /* by another job with the same id */
+    bool cleaned_up;
+    bool settled; /* the controller can no longer forget the result */
+    double delivered_at, controller_seen_at;
+    ev_timer poke;
+};
+
+/* Takes over `facts`, which must include the accepted record. */
+struct step *step_new(struct facts *facts);
+size_t step_count(void);
+/* How many the steps may need in all. */
+uint64_t step_descriptors(void);
+
+/* Something that the daemon itself has found or decided. The shepherd or the journal gets it. */
+void step_record(struct step *step, struct record *record);
+/* Something that the shepherd or the journal already has. */
+void step_learn(struct step *step, struct record *record);
+void step_incident(struct step *step, enum incident_kind kind);
+/* The launch failed on the node's side, before there was a shepherd. */
+void step_fail_launch(struct step *step, enum fault fault, const char *stage,
+                      const struct err *err);
+
+void step_stop(struct step *step, enum stop_reason reason, enum stop_force force);
+/* A line for the step's stderr. */
+void step_notice(struct step *step, const char *line);
+
+void step_poke(struct step *step);
+
+struct slurm_step step_slurm_id(const struct step *step);
+/* The caller frees it. */
+char *step_spec_path(struct step_id id);

@@ -1,0 +1,44 @@
+/* Sees to it that somebody watches each step: a shepherd, its replacement, or the daemon itself. */
+#pragma once
+
+#include "stepd/control.h"
+#include "stepd/ending.h"
+#include "stepd/task_end.h"
+
+struct step;
+
+enum keeper {
+    KEEPER_NONE,     /* before the launch, and after the result */
+    KEEPER_GREETING, /* a shepherd was started or called, and has not said hello */
+    KEEPER_SHEPHERD,
+    KEEPER_DYING,  /* it was killed, and is not yet gone */
+    KEEPER_VACANT, /* it is gone; the journal is read before the next one starts */
+    KEEPER_PAUSED, /* backing off */
+    KEEPER_DAEMON,
+};
+
+struct supervisor {
+    enum keeper keeper;
+    struct channel channel;
+    ev_io shepherd; /* its pidfd */
+    ev_timer timer; /* the keeper's deadline, or the back-off */
+    double greeted_at;
+    unsigned failures;  /* of shepherds in a row */
+    bool is_parent;     /* the tasks are the shepherd's children */
+    bool launched_here; /* this daemon has heard all that any shepherd said, and is the subreaper */
+    bool pinged, woken;
+    struct task_watch tasks;
+    struct ending ending; /* for KEEPER_DAEMON */
+};
+
+void supervisor_init(struct step *step);
+void supervisor_launch(struct step *step);
+/* After a restart of the daemon. */
+void supervisor_resume(struct step *step);
+/* Does whatever is due. */
+void supervisor_advance(struct step *step);
+
+/* Whether a shepherd may be writing the journal. */
+bool supervisor_has_shepherd(const struct step *step);
+void supervisor_notice_record(struct step *step, const struct record *record);
+void supervisor_pass_notices(struct step *step);

@@ -1,0 +1,118 @@
+#include "slurmd/launch/admit.h"
+
+#include "common/crashpoint.h"
+#include "slurmd/controller/drain.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/spool.h"
+#include "slurmd/launch/resources.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/server.h"
+#include "stepd/journal.h"
+
+enum {
+    SPARE_DESCRIPTORS = 64
+};
+
+struct admission {
+    struct chore chore;
+    struct step *step;
+    struct request *request;
+
+    struct facts facts;
+    char *journal, *script_path;
+    const char *script;
+    int status;
+    struct err err;
+};
+
+static int check_descriptors(const struct facts *facts, struct err *err)
+{
+    uint64_t needed = step_descriptors() + server_connection_limit() + SPARE_DESCRIPTORS;
+    if (needed <= node.open_files)
+        return 0;
+    return err_set(err, EMFILE, "%u more tasks would pass the daemon's limit of %ju descriptors",
+                   facts->accepted.task_count, (uintmax_t)node.open_files);
+}
+
+/* The description comes first: a cgroup without one would be recovered as a nameless step. */
+static void set_up_kernel(struct step *step, const struct launch *launch)
+{
+    struct err err;
+    AUTO_FREE char *path = step_spec_path(step->id);
+    if (check_descriptors(&step->facts, &err) < 0 || spec_write(&launch->spec, path, &err) < 0) {
+        step_fail_launch(step, FAULT_NODE, "admission", &err);
+        return;
+    }
+    crash_point("before_cgroup_create", NULL);
+    if (resources_create_cgroup(step->id, &launch->share, &err) < 0) {
+        step_fail_launch(step, FAULT_NODE, "cgroup", &err);
+        return;
+    }
+    crash_point("after_cgroup_create", NULL);
+    if (witness_add_step(step->id, &err) < 0)
+        log_warning("%s runs unwitnessed: %s", step_id_title(step->id).text, err.text);
+}
+
+static int write_files(struct admission *admission)
+{
+    const struct accepted *who = &admission->facts.accepted;
+    unlink(admission->journal); /* of an earlier job with this id, if that could not be retired */
+    if (journal_merge(admission->journal, &admission->facts, &admission->err) < 0)
+        return -1;
+    if (!admission->script)
+        return 0;
+    return spool_write_script(admission->script_path, admission->script, who->uid, who->gid,
+                              &admission->err);
+}
+
+static void write_down(struct chore *chore)
+{
+    struct admission *admission = CONTAINER_OF(chore, struct admission, chore);
+    admission->status = write_files(admission);
+    if (admission->status < 0 && admission->err.code == ENOENT &&
+        spool_make_folders(node.spool_dir, &admission->err) == 0) /* the spool was wiped */
+        admission->status = write_files(admission);
+}
+
+/* The controller requeues a launch whose reply it missed, so that one must not run here. */
+static void on_replied(void *context, bool in_time)
+{
+    struct step *step = context;
+    if (!in_time) {
+        struct err err = { ETIMEDOUT, "the sender had stopped waiting for the reply" };
+        step_fail_launch(step, FAULT_NODE, "reply", &err);
+    }
+    step->phase = STEP_WAITING;
+    step_poke(step);
+}
+
+static void on_written(struct chore *chore)
+{
+    AUTO_FREE struct admission *admission = CONTAINER_OF(chore, struct admission, chore);
+    struct step *step = admission->step;
+    if (admission->status < 0) {
+        step->journal_failed = true;
+        step_fail_launch(step, FAULT_SPOOL, "spool", &admission->err);
+        drain_node(admission->err.text);
+    }
+    admission->request->replied = on_replied;
+    admission->request->context = step;
+    request_reply_rc(admission->request, RC_OK);
+    facts_clear(&admission->facts);
+    free(admission->journal);
+    free(admission->script_path);
+}
+
+void launch_admit(struct launch *launch, struct facts *facts, struct request *request)
+{
+    struct admission *admission = NEW(struct admission);
+    admission->request = request;
+    admission->journal = spool_journal_path(facts->accepted.id);
+    admission->script_path = spool_script_path(facts);
+    admission->script = launch->script;
+    facts_add_all(&admission->facts, facts);
+    admission->step = step_new(facts);
+    lane_run(LANE_SPOOL, &admission->chore, write_down, on_written);
+    set_up_kernel(admission->step, launch);
+    spec_clear(&launch->spec);
+}

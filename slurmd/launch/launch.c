@@ -1,0 +1,97 @@
+#include "slurmd/launch/launch.h"
+
+#include "common/alloc.h"
+#include "common/env.h"
+#include "proto/codes.h"
+#include "slurmd/jobs/spool.h"
+#include "slurmd/launch/resources.h"
+#include "slurmd/node.h"
+
+#include <sys/resource.h>
+
+enum {
+    DEFAULT_UMASK = 022,
+    PROPAGATE_IF_NICER = 2
+};
+
+/* Variables that are instructions from sbatch or srun. */
+static void follow_instructions(struct step_spec *spec, uint32_t step)
+{
+    const char *mask = env_get(&spec->env, "SLURM_UMASK");
+    spec->umask = mask ? strtoul(mask, NULL, 8) & 0777 : DEFAULT_UMASK;
+    if (step == STEP_BATCH || step == STEP_INTERACTIVE)
+        env_unset(&spec->env, "SLURM_UMASK");
+
+    if (!node.conf->propagate_priority)
+        return;
+    const char *asked = env_get(&spec->env, "SLURM_PRIO_PROCESS");
+    long nice = asked ? strtol(asked, NULL, 10) : 0;
+    if (node.conf->propagate_priority == PROPAGATE_IF_NICER)
+        nice = MAX(nice, getpriority(PRIO_PROCESS, 0) + 1);
+    spec->renice = true;
+    spec->nice = MAX(PRIO_MIN, MIN(nice, PRIO_MAX));
+    env_unset(&spec->env, "SLURM_PRIO_PROCESS");
+}
+
+static void set_node_variables(struct strv *env, const struct job_cred *cred)
+{
+    const struct conf *conf = node.conf;
+    env_set(env, "SLURM_CONF", "%s", conf->path);
+    env_unset(env, "SLURM_CONF_SERVER");
+    env_set(env, "SLURMD_NODENAME", "%s", node.name);
+    env_set(env, "SLURM_TOPOLOGY_ADDR", "%s", node.name);
+    env_set(env, "SLURM_TOPOLOGY_ADDR_PATTERN", "node");
+    env_set(env, "SLURM_JOB_UID", "%u", cred->uid);
+    env_set(env, "SLURM_JOB_GID", "%u", cred->gid);
+    if (cred->user_name)
+        env_set(env, "SLURM_JOB_USER", "%s", cred->user_name);
+    env_set(env, "SLURM_WORKING_CLUSTER", "%s:%s:%u:%u:%u", conf->cluster_name,
+            conf->controller_address ? conf->controller_address : conf->controllers[0].address,
+            conf->controller_port, DIALECT_SPOKEN << 8,
+            conf->cores_are_consumable ? SELECT_CONS_TRES : SELECT_LINEAR);
+}
+
+int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
+                   struct strings env, struct err *err)
+{
+    *launch = (struct launch){ .cred = cred };
+    if (cred_node_share(cred, node.name, &launch->share, err) < 0)
+        return -1;
+
+    struct step_id id = { cred->id.job, cred->restart_count, step };
+    uint64_t memory = launch->share.step_memory_mib * MIB;
+    struct step_spec *spec = &launch->spec;
+    *spec = (struct step_spec){
+        .accepted = { .type = RECORD_ACCEPTED,
+                      .accepted = { id, cred->uid, cred->gid, .array_task = NOT_IN_ARRAY,
+                                    .credential_time = cred->created,
+                                    .kill_wait = node.conf->kill_wait } },
+        .node = xstrdup(node.name),
+        .run_dir = xstrdup(node.run_dir),
+        .journal = spool_journal_path(id),
+        .witnessed = witness_present(),
+        .groups = { xmemdup(cred->gids.items, cred->gids.count * sizeof(uint32_t)),
+                    cred->gids.count },
+        .append = node.conf->job_file_append,
+        .propagated_limits = node.conf->propagate_limits,
+        .open_files = node.open_files_at_start,
+        .resident_limit = memory,
+        .address_limit = memory / 100 * node.conf->vsize_factor,
+    };
+    for (uint32_t i = 0; i < env.count; i++)
+        strv_add(&spec->env, env.items[i]);
+    follow_instructions(spec, step);
+    set_node_variables(&spec->env, cred);
+    return 0;
+}
+
+void launch_seal(struct launch *launch, struct facts *facts)
+{
+    struct accepted *accepted = &launch->spec.accepted.accepted;
+    const char *name = env_get(&launch->spec.env, "SLURM_JOB_NAME");
+    accepted->task_count = launch->spec.task_count;
+    text_copy(accepted->boot_id, sizeof accepted->boot_id, node.boot_id);
+    text_copy(accepted->name, sizeof accepted->name, name ? name : "");
+    resources_describe(accepted, &launch->share);
+    facts_add(facts, &launch->spec.accepted);
+}

@@ -1,0 +1,22 @@
+/* What a launch of any kind asks for, on its way to being a step description. */
+#pragma once
+
+#include "proto/cred.h"
+#include "stepd/facts.h"
+#include "stepd/spec.h"
+
+struct launch {
+    const struct job_cred *cred;
+    struct node_share share;
+    struct step_spec spec;
+    const char *script; /* of a batch step; it must live as long as the request */
+};
+
+/*
+ * Fills in all that the credential and the site decide: who, where and within which limits. The
+ * caller adds the command, the environment and the tasks. `env` is the user's, and is copied.
+ */
+int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
+                   struct strings env, struct err *err);
+/* Settles the accepted record. After this the script's path is known. */
+void launch_seal(struct launch *launch, struct facts *facts);

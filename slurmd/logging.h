@@ -1,0 +1,21 @@
+/* Where the daemon's log goes. It is written on a lane, since its disk can hang like any other. */
+#pragma once
+
+#include "common/err.h"
+
+#include <stdbool.h>
+
+struct logging_options {
+    bool foreground;  /* also to stderr; else to syslog, if there is no file */
+    int verbosity;    /* the number of -v */
+    const char *file; /* in place of SlurmdLogFile; or NULL */
+};
+
+/* Opens the file, and logs directly until logging_use_lane. */
+int logging_open(const struct logging_options *options, struct err *err);
+void logging_use_lane(void);
+/* After rotation, or a change of the settings. */
+void logging_reopen(void);
+
+/* What a shepherd gets as its stderr. */
+int logging_descriptor(void);

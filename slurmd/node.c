@@ -1,0 +1,118 @@
+#include "slurmd/node.h"
+
+#include "common/alloc.h"
+#include "slurmd/controller/registration.h"
+#include "slurmd/lane.h"
+#include "slurmd/logging.h"
+
+#include <libgen.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <time.h>
+
+struct node node;
+
+struct reading {
+    struct chore chore;
+    char *path, *name;
+    struct conf *conf;
+    struct hardware hardware;
+    uint32_t tmp_disk_mib;
+    struct err err;
+};
+
+static void read_files(struct chore *chore)
+{
+    struct reading *reading = CONTAINER_OF(chore, struct reading, chore);
+    reading->conf = conf_load(reading->path, reading->name, &reading->err);
+    if (reading->conf && hardware_detect(&reading->hardware, reading->conf, &reading->err) < 0)
+        conf_free(TAKE(reading->conf));
+    if (reading->conf)
+        reading->tmp_disk_mib = hardware_tmp_disk_mib(reading->conf->tmp_fs);
+}
+
+static int judge_findings(const struct conf *conf, struct err *err)
+{
+    int status = 0;
+    for (size_t i = 0; i < conf->finding_count; i++) {
+        const struct conf_finding *found = &conf->findings[i];
+        if (found->fatal && status == 0)
+            status = err_set(err, 0, "%s:%u: %s=%s: %s", found->file, found->line, found->key,
+                             found->value, found->reason);
+        else
+            log_at(found->fatal ? LEVEL_ERROR : LEVEL_WARNING, "%s:%u: %s=%s: %s", found->file,
+                   found->line, found->key, found->value, found->reason);
+    }
+    return status;
+}
+
+/* Swaps the reading with the settings in use, and frees whichever are not wanted. */
+static int put_in_force(struct reading *reading)
+{
+    if (!reading->conf)
+        return -1;
+    int status = judge_findings(reading->conf, &reading->err);
+    if (status == 0) {
+        struct node old = node;
+        node.conf = reading->conf;
+        node.hardware = reading->hardware;
+        node.tmp_disk_mib = reading->tmp_disk_mib;
+        reading->conf = old.conf;
+        reading->hardware = old.hardware;
+    }
+    if (reading->conf)
+        conf_free(reading->conf);
+    hardware_clear(&reading->hardware);
+    return status;
+}
+
+int node_load(const char *conf_path, const char *name, struct err *err)
+{
+    struct reading reading = { .path = (char *)conf_path, .name = (char *)name };
+    read_files(&reading.chore);
+    if (put_in_force(&reading) < 0) {
+        *err = reading.err;
+        return -1;
+    }
+    AUTO_FREE char *program = realpath("/proc/self/exe", NULL);
+    if (!program)
+        return err_set(err, errno, "find this program");
+    node.program_dir = xstrdup(dirname(program));
+    node.name = xstrdup(node.conf->node.name);
+    node.spool_dir = xstrdup(node.conf->spool_dir);
+    node.run_dir = xasprintf("/run/drover/%s", node.name);
+    node.started = time(NULL);
+    return read_boot_id(node.boot_id, err);
+}
+
+static void on_reread(struct chore *chore)
+{
+    AUTO_FREE struct reading *reading = CONTAINER_OF(chore, struct reading, chore);
+    uint16_t port = node.conf->node.port;
+    free(reading->path);
+    if (put_in_force(reading) < 0) {
+        log_error("the old configuration stays: %s", reading->err.text);
+        return;
+    }
+    logging_reopen();
+    log_info("read %s again", node.conf->path);
+    if (node.conf->node.port != port || strcmp(node.conf->spool_dir, node.spool_dir) != 0)
+        log_warning("a new port or SlurmdSpoolDir takes effect only at a restart");
+    registration_send();
+}
+
+void node_reload(void)
+{
+    struct reading *reading = NEW(struct reading);
+    reading->path = xstrdup(node.conf->path);
+    reading->name = node.name;
+    lane_run(LANE_NAMES, &reading->chore, read_files, on_reread);
+}
+
+void node_load_and_memory(uint32_t *load, uint64_t *free_mib)
+{
+    struct sysinfo info = { 0 };
+    sysinfo(&info);
+    *load = info.loads[1] * 100 >> SI_LOAD_SHIFT;
+    *free_mib = (uint64_t)info.freeram * info.mem_unit / MIB;
+}

@@ -1,0 +1,37 @@
+/* What the whole daemon knows about its node. Only the loop's thread may use it. */
+#pragma once
+
+#include "common/process.h"
+#include "slurmd/hardware.h"
+
+struct node {
+    struct conf *conf; /* replaced by a reload, so keep no pointer into it */
+    struct hardware hardware;
+    uint32_t tmp_disk_mib;
+
+    /* These stay as they were at the start. */
+    char *name;
+    char *spool_dir;
+    char *run_dir;
+    char *program_dir;
+    char boot_id[BOOT_ID_SIZE];
+    int64_t started;
+    uint64_t open_files_at_start; /* the soft limit, which tasks get back */
+    uint64_t open_files;
+};
+
+extern struct node node;
+
+/* Root and SlurmUser. */
+static inline bool is_privileged(uid_t uid)
+{
+    return uid == 0 || uid == node.conf->slurm_uid;
+}
+
+/* Reads the configuration and looks at the machine. Either argument may be NULL. */
+int node_load(const char *conf_path, const char *name, struct err *err);
+/* Reads the files again, off the loop. If they are broken, the old settings stay. */
+void node_reload(void);
+
+/* The five-minute load average in hundredths, and the free memory. */
+void node_load_and_memory(uint32_t *load, uint64_t *free_mib);

@@ -1,0 +1,51 @@
+#include "slurmd/requests/dispatch.h"
+
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+#include "slurmd/requests/handlers.h"
+
+/* For the bodies that start with a step id. */
+static uint32_t leading_step(const void *body)
+{
+    return ((const struct slurm_step *)body)->job;
+}
+
+/* clang-format off */
+static const struct route routes[] = {
+    { MSG_PING,                 FROM_CONTROLLER, handle_ping },
+    { MSG_REGISTRATION_REQUEST, FROM_CONTROLLER, handle_registration_request },
+    { MSG_RECONFIGURE,          FROM_CONTROLLER, handle_reconfigure, .one_way = true },
+    { MSG_SHUTDOWN,             FROM_CONTROLLER, handle_shutdown, .one_way = true },
+    { MSG_BATCH_LAUNCH,         FROM_CONTROLLER, handle_batch_launch },
+    { MSG_TERMINATE_JOB,        FROM_CONTROLLER, handle_terminate_job },
+    { MSG_KILL_TIMELIMIT,       FROM_CONTROLLER, handle_terminate_job },
+    { MSG_KILL_PREEMPTED,       FROM_CONTROLLER, handle_terminate_job },
+    { MSG_ABORT_JOB,            FROM_CONTROLLER, handle_abort_job },
+    { MSG_SIGNAL_TASKS,         FROM_OWNER,      handle_signal_tasks, leading_step },
+    { MSG_TERMINATE_TASKS,      FROM_OWNER,      handle_terminate_tasks, leading_step },
+    { MSG_NOTIFY,               FROM_OWNER,      handle_notify, leading_step, .one_way = true },
+};
+/* clang-format on */
+
+const struct route *dispatch_find(enum msg_type type)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (routes[i].type == type)
+            return &routes[i];
+    return NULL;
+}
+
+int dispatch_permits(const struct route *route, const struct request *request, struct err *err)
+{
+    if (route->senders != FROM_OWNER || is_privileged(request->uid))
+        return 0;
+    uint32_t id = route->job_of(request->body);
+    const struct job *job = job_find(id);
+    for (const struct step *step = job ? job->steps : NULL; step; step = step->next)
+        if (!step->facts.delivered_us && step->facts.accepted.uid != request->uid) {
+            err_fill(err, 0, "user %u is not authorized: job %u is another's", request->uid, id);
+            err->code = RC_USER_ID_MISSING;
+            return -1;
+        }
+    return 0;
+}

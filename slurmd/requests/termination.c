@@ -1,0 +1,93 @@
+/* The controller ends a job here, as it does every job, or one of its steps. */
+#include "slurmd/requests/handlers.h"
+
+#include "cgroup/cgroup.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/requests/announce.h"
+
+#include <signal.h>
+
+struct cause {
+    enum stop_reason reason;
+    int announcement;
+};
+
+static struct cause cause_of(const struct request *request)
+{
+    const struct msg_kill_job *msg = request->body;
+    if (request->frame->type == MSG_KILL_TIMELIMIT)
+        return (struct cause){ STOP_TIME_LIMIT, PSEUDO_TIME_LIMIT };
+    if (request->frame->type == MSG_KILL_PREEMPTED)
+        return (struct cause){ STOP_PREEMPT, PSEUDO_PREEMPTED };
+    switch (SLURM_JOB_BASE(msg->job_state)) {
+    case SLURM_JOB_PENDING:
+        return (struct cause){ STOP_REQUEUE, PSEUDO_REQUEUED };
+    case SLURM_JOB_NODE_FAIL:
+        return (struct cause){ STOP_NODE_FAIL, PSEUDO_NODE_FAIL };
+    case SLURM_JOB_TIMEOUT:
+        return (struct cause){ STOP_TIME_LIMIT, PSEUDO_TIME_LIMIT };
+    case SLURM_JOB_FAILED:
+        return (struct cause){ STOP_CANCEL, PSEUDO_FAILURE };
+    default:
+        return (struct cause){ STOP_CANCEL, SIGTERM };
+    }
+}
+
+static void stop_gently(struct step *step, const struct request *request)
+{
+    struct cause cause = cause_of(request);
+    announce_end(step, cause.announcement, ((const struct msg_kill_job *)request->body)->details);
+    step_stop(step, cause.reason, FORCE_TERM);
+}
+
+static struct job *revoke_run(const struct msg_kill_job *msg)
+{
+    /* The count of a job that is being requeued is already that of its next run. */
+    uint32_t restart = msg->cred ? msg->cred->restart_count : UINT32_MAX;
+    if (restart && SLURM_JOB_BASE(msg->job_state) == SLURM_JOB_PENDING)
+        restart--;
+    struct job *job = job_get(msg->id.job);
+    job_revoke(job, msg->revoked, restart);
+    struct err still_in_use;
+    cgroup_remove_job((struct step_id){ job->id, restart }, &still_in_use);
+    return job;
+}
+
+static void terminate_step(struct request *request)
+{
+    const struct msg_kill_job *msg = request->body;
+    const struct job *job = job_find(msg->id.job);
+    for (struct step *step = job ? job->steps : NULL; step; step = step->next)
+        if (step->id.step == msg->id.step)
+            stop_gently(step, request);
+    request_reply_rc(request, RC_OK);
+}
+
+void handle_terminate_job(struct request *request)
+{
+    const struct msg_kill_job *msg = request->body;
+    bool is_plain = request->frame->type == MSG_TERMINATE_JOB;
+    if (!is_plain && msg->id.step != NO_VAL32) {
+        terminate_step(request);
+        return;
+    }
+    struct job *job = revoke_run(msg);
+    for (struct step *step = job->steps; step; step = step->next)
+        if (job_revokes_step(job, step))
+            stop_gently(step, request);
+
+    /* This answer stands in for the epilog report, and saves a message. */
+    bool all_done = is_plain && job_is_clear(job) && !job->revocation.owes_epilog;
+    if (!all_done)
+        job_owe_epilog(job);
+    request_reply_rc(request, all_done ? RC_JOB_ALREADY_COMPLETE : RC_OK);
+}
+
+void handle_abort_job(struct request *request)
+{
+    struct job *job = revoke_run(request->body);
+    for (struct step *step = job->steps; step; step = step->next)
+        if (job_revokes_step(job, step))
+            step_stop(step, STOP_ABORT, FORCE_KILL);
+    request_reply_rc(request, RC_OK);
+}

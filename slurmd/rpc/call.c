@@ -1,0 +1,146 @@
+#include "slurmd/rpc/call.h"
+
+#include "common/crashpoint.h"
+#include "common/loop.h"
+#include "proto/msg.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/address.h"
+#include "slurmd/rpc/munge.h"
+#include "slurmd/rpc/stream.h"
+
+#include <netinet/tcp.h>
+
+/* look up, sign, connect and send, read, verify */
+struct call {
+    struct call_plan plan;
+    char *host;
+    ev_timer start;
+    struct munge_job munge;
+    struct stream stream;
+    struct frame *reply;
+};
+
+static void finish(struct call *call, const struct err *failure)
+{
+    call->plan.done(call->plan.context, failure ? NULL : call->reply, failure);
+    arena_free(call->reply);
+    stream_close(&call->stream);
+    free(call->munge.credential);
+    free(call->host);
+    free(call);
+}
+
+static void on_verified(struct munge_job *munge)
+{
+    struct call *call = CONTAINER_OF(munge, struct call, munge);
+    bool trusted = munge->status == AUTH_OK && is_privileged(munge->sender.uid);
+    if (munge->status == AUTH_OK && !trusted)
+        err_fill(&munge->err, 0, "the reply is from user %u, who is neither root nor SlurmUser",
+                 munge->sender.uid);
+    finish(call, trusted ? NULL : &munge->err);
+}
+
+static void on_reply(struct stream *stream, const struct err *failure)
+{
+    struct call *call = CONTAINER_OF(stream, struct call, stream);
+    struct err err;
+    crash_point("after_answer", msg_name(call->plan.frame.type));
+    if (failure) {
+        bool expected = call->plan.answer == ANSWER_NONE && failure->code == ENODATA;
+        finish(call, expected ? NULL : failure);
+    } else if (!(call->reply = frame_decode(buf_bytes(&stream->buffer), &err))) {
+        finish(call, &err);
+    } else if (call->plan.answer != ANSWER_TRUSTED) {
+        finish(call, NULL);
+    } else {
+        call->munge.frame = call->reply;
+        call->munge.done = on_verified;
+        munge_verify(&call->munge);
+    }
+}
+
+static void on_sent(struct stream *stream, const struct err *failure)
+{
+    struct call *call = CONTAINER_OF(stream, struct call, stream);
+    if (failure) {
+        if (call->host)
+            address_forget(call->host);
+        finish(call, failure);
+        return;
+    }
+    crash_point("after_send", msg_name(call->plan.frame.type));
+    if (call->plan.answer == ANSWER_NONE)
+        shutdown(stream->fd, SHUT_WR);
+    stream->done = on_reply;
+    stream_read(stream, call->plan.timeout);
+}
+
+static int open_connection(const union address *address, struct err *err)
+{
+    AUTO_CLOSE int fd =
+        socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
+        (connect(fd, &address->any, address_size(address)) < 0 && errno != EINPROGRESS))
+        return err_set(err, errno, "connect");
+    return take_fd(&fd);
+}
+
+static void send_frame(struct call *call)
+{
+    struct err err;
+    crash_point("before_send", msg_name(call->plan.frame.type));
+    if (frame_encode(&call->plan.frame, &call->stream.buffer, &err) < 0 ||
+        (call->stream.fd = open_connection(&call->plan.address, &err)) < 0) {
+        finish(call, &err);
+        return;
+    }
+    /* Only a long message needs longer than connecting does. */
+    bool small = call->stream.buffer.size < 8 * KIB;
+    call->stream.done = on_sent;
+    stream_write(&call->stream, small ? node.conf->tcp_timeout : call->plan.timeout);
+}
+
+static void on_signed(struct munge_job *munge)
+{
+    struct call *call = CONTAINER_OF(munge, struct call, munge);
+    call->plan.frame.credential = munge->credential;
+    if (munge->credential)
+        send_frame(call);
+    else
+        finish(call, &munge->err);
+}
+
+static void on_address(void *context, const union address *address, const struct err *err)
+{
+    struct call *call = context;
+    if (!address) {
+        finish(call, err);
+        return;
+    }
+    call->plan.address = *address;
+    if (call->plan.frame.credential) {
+        send_frame(call);
+        return;
+    }
+    call->munge = (struct munge_job){ on_signed, &call->plan.frame, .reader = call->plan.reader };
+    munge_sign(&call->munge);
+}
+
+static void on_start(UNUSED struct ev_loop *loop, ev_timer *start, UNUSED int events)
+{
+    struct call *call = CONTAINER_OF(start, struct call, start);
+    if (call->host)
+        address_look_up(call->host, call->plan.port, on_address, call);
+    else
+        on_address(call, &call->plan.address, NULL);
+}
+
+void call_start(const struct call_plan *plan)
+{
+    struct call *call = NEW(struct call);
+    call->plan = *plan;
+    call->host = plan->host ? xstrdup(plan->host) : NULL;
+    call->stream.fd = -1;
+    ev_init(&call->start, on_start);
+    ev_feed_event(main_loop(), &call->start, EV_TIMER);
+}

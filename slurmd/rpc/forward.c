@@ -1,0 +1,132 @@
+#include "slurmd/rpc/forward.h"
+
+#include "common/loop.h"
+#include "proto/hostlist.h"
+#include "proto/msg.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/call.h"
+
+/* Whatever width the sender names; each branch costs a descriptor and a copy of the message. */
+enum {
+    MAX_WIDTH = 64
+};
+
+struct fan_out {
+    struct frame frame;
+    size_t width;
+    bool expects_reply;
+    struct strv nodes;
+    struct replies *replies;
+    size_t branches_left;
+    ev_timer finished;
+    void (*done)(void *context);
+    void *context;
+};
+
+/* A run of the nodes. The first is called, and passes the request on to the others. */
+struct branch {
+    struct fan_out *fan_out;
+    char **nodes;
+    size_t count;
+    char *others;
+};
+
+static void on_finished(UNUSED struct ev_loop *loop, ev_timer *finished, UNUSED int events)
+{
+    struct fan_out *fan_out = CONTAINER_OF(finished, struct fan_out, finished);
+    fan_out->done(fan_out->context);
+    strv_clear(&fan_out->nodes);
+    free(fan_out);
+}
+
+static void leave(struct fan_out *fan_out)
+{
+    if (--fan_out->branches_left == 0)
+        ev_feed_event(main_loop(), &fan_out->finished, EV_TIMER);
+}
+
+static void split(struct fan_out *fan_out, char **nodes, size_t count);
+
+static void on_answer(void *context, const struct frame *reply, const struct err *failure)
+{
+    AUTO_FREE struct branch *branch = context;
+    struct fan_out *fan_out = branch->fan_out;
+    if (failure) {
+        log_warning("cannot forward %s to %s: %s", msg_name(fan_out->frame.type), branch->nodes[0],
+                    failure->text);
+        replies_add_failure(fan_out->replies, branch->nodes[0], RC_CONNECTION_FAILED);
+        split(fan_out, branch->nodes + 1, branch->count - 1);
+    } else if (reply) {
+        replies_add_frame(fan_out->replies, branch->nodes[0], reply);
+    }
+    free(branch->others);
+    leave(fan_out);
+}
+
+/* Each level below may use up a timeout on a dead node, and then one for the answer. */
+static double branch_timeout(const struct fan_out *fan_out, size_t count)
+{
+    double one = node.conf->message_timeout,
+           total = MAX(one, fan_out->frame.forward.timeout_ms / 1e3);
+    for (size_t below = count - 1; below; below = (below - 1) / fan_out->width)
+        total += 2 * one;
+    return MIN(total, 60 * one);
+}
+
+static void start_branch(struct fan_out *fan_out, char **nodes, size_t count)
+{
+    const struct conf_node *head = NULL;
+    for (; count && !(head = conf_find_node(node.conf, *nodes)); nodes++, count--)
+        replies_add_failure(fan_out->replies, *nodes, RC_UNKNOWN_FORWARD_ADDRESS);
+    if (!head)
+        return;
+
+    struct branch *branch = NEW(struct branch);
+    *branch = (struct branch){ fan_out, nodes, count, hostlist_compress(nodes + 1, count - 1) };
+    struct call_plan plan = { .host = head->address,
+                              .port = head->port,
+                              .frame = fan_out->frame,
+                              .answer = fan_out->expects_reply ? ANSWER_ANY : ANSWER_NONE,
+                              .timeout = branch_timeout(fan_out, count),
+                              .done = on_answer,
+                              .context = branch };
+    plan.frame.forward.count = count - 1;
+    plan.frame.forward.nodes = branch->others;
+    fan_out->branches_left++;
+    call_start(&plan);
+}
+
+static void split(struct fan_out *fan_out, char **nodes, size_t count)
+{
+    for (size_t branches = MIN(fan_out->width, count); branches; branches--) {
+        size_t share = count / branches;
+        start_branch(fan_out, nodes, share);
+        nodes += share;
+        count -= share;
+    }
+}
+
+void forward_start(const struct frame *frame, const union address *sender, bool expects_reply,
+                   struct replies *replies, void (*done)(void *context), void *context)
+{
+    size_t width = frame->forward.tree_width ? frame->forward.tree_width : node.conf->tree_width;
+    struct fan_out *fan_out = NEW(struct fan_out);
+    *fan_out = (struct fan_out){ *frame,
+                                 MAX(1, MIN(width, MAX_WIDTH)),
+                                 expects_reply,
+                                 .replies = replies,
+                                 .branches_left = 1,
+                                 .done = done,
+                                 .context = context };
+    ev_init(&fan_out->finished, on_finished);
+    if (frame->origin.any.sa_family == AF_UNSPEC)
+        fan_out->frame.origin = *sender;
+
+    struct err err = { .text = "the list and its count disagree" };
+    if (hostlist_count(frame->forward.nodes, &err) == frame->forward.count &&
+        hostlist_expand(frame->forward.nodes, &fan_out->nodes, &err) == 0)
+        split(fan_out, fan_out->nodes.items, fan_out->nodes.count);
+    else
+        log_error("cannot forward %s: %s", msg_name(frame->type), err.text);
+    leave(fan_out);
+}

@@ -1,0 +1,32 @@
+/* MUNGE, off the loop. While munged is away, each call keeps trying until its time is up. */
+#pragma once
+
+#include "proto/auth.h"
+#include "slurmd/lane.h"
+
+#include <ev.h>
+
+struct munge_job {
+    /* Set by the caller. What is pointed to must stay as it is until `done`. */
+    void (*done)(struct munge_job *job);
+    const struct frame *frame;
+    const struct signature *signature; /* to verify in place of a frame */
+    uid_t reader;                      /* to sign for */
+
+    enum auth_status status; /* AUTH_REPLAYED only for what is a replay to this node */
+    char *credential;        /* what was signed; the caller frees it */
+    struct auth_sender sender;
+    struct err err;
+
+    struct chore chore;
+    enum lane_id lane;
+    struct auth_options options;
+    double deadline;
+    ev_timer pause;
+};
+
+void munge_sign(struct munge_job *job);
+void munge_verify(struct munge_job *job);
+
+/* Why munged last failed to answer, or NULL if it did answer. */
+const char *munge_trouble(void);

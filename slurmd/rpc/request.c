@@ -1,0 +1,198 @@
+#include "slurmd/rpc/request.h"
+
+#include "common/crashpoint.h"
+#include "common/loop.h"
+#include "slurmd/controller/controller.h"
+#include "slurmd/node.h"
+#include "slurmd/requests/dispatch.h"
+#include "slurmd/rpc/address.h"
+#include "slurmd/rpc/forward.h"
+
+enum {
+    REFUSALS_PER_WINDOW = 50,
+    REFUSAL_WINDOW_SECONDS = 10
+};
+
+enum {
+    MAX_UNVERIFIED = 256
+};
+static const size_t MAX_UNVERIFIED_BYTES = 4 * FRAME_MOST_BYTES;
+static size_t unverified, unverified_bytes;
+
+bool request_backlog_is_full(void)
+{
+    return unverified >= MAX_UNVERIFIED || unverified_bytes >= MAX_UNVERIFIED_BYTES;
+}
+
+void log_refusal(const union address *peer, const char *what, const char *reason)
+{
+    static double window_start;
+    static unsigned count;
+    if (monotonic_seconds() > window_start + REFUSAL_WINDOW_SECONDS) {
+        if (count > REFUSALS_PER_WINDOW)
+            log_warning("%u more refusals were not logged", count - REFUSALS_PER_WINDOW);
+        window_start = monotonic_seconds();
+        count = 0;
+    }
+    if (++count <= REFUSALS_PER_WINDOW)
+        log_error("refused %s from %s: %s", what, address_text(peer).text, reason);
+}
+
+static void finish(struct request *request, bool in_time)
+{
+    if (request->replied)
+        request->replied(request->context, in_time);
+    stream_close(&request->stream);
+    arena_free(request->body);
+    arena_free(request->frame);
+    replies_clear(&request->reply.replies);
+    buf_clear(&request->received);
+    buf_clear(&request->reply_body);
+    free(request->munge.credential);
+    free(request);
+}
+
+static void on_sent(struct stream *stream, const struct err *failure)
+{
+    struct request *request = CONTAINER_OF(stream, struct request, stream);
+    crash_point("after_reply", msg_name(request->frame->type));
+    finish(request, !failure);
+}
+
+static void on_signed(struct munge_job *munge)
+{
+    struct request *request = CONTAINER_OF(munge, struct request, munge);
+    request->reply.credential = munge->credential;
+    crash_point("before_reply", msg_name(request->frame->type));
+    if (!munge->credential || (request->replied && stream_was_abandoned(&request->stream)) ||
+        frame_encode(&request->reply, &request->stream.buffer, &munge->err) < 0) {
+        finish(request, false);
+        return;
+    }
+    request->stream.done = on_sent;
+    stream_write(&request->stream, node.conf->message_timeout);
+}
+
+static void on_closing(UNUSED struct ev_loop *loop, ev_timer *closing, UNUSED int events)
+{
+    finish(CONTAINER_OF(closing, struct request, closing), false);
+}
+
+/* The one reply goes when this node and all those below it have answered. */
+static void try_sending(struct request *request)
+{
+    if (!request->answered || request->forwarding)
+        return;
+    if (!request->expects_reply) {
+        ev_init(&request->closing, on_closing);
+        ev_feed_event(main_loop(), &request->closing, EV_TIMER);
+        return;
+    }
+    request->reply.dialect = request->frame->dialect;
+    request->reply.body = buf_bytes(&request->reply_body);
+    /* A user could otherwise show root's signature to somebody else. */
+    uid_t reader = is_privileged(request->uid) ? AUTH_ANY_READER : request->uid;
+    request->munge = (struct munge_job){ on_signed, &request->reply, .reader = reader };
+    munge_sign(&request->munge);
+}
+
+void request_reply(struct request *request, enum msg_type type, const void *msg)
+{
+    struct err err;
+    if (msg_encode(type, request->frame->dialect, msg, &request->reply_body, &err) < 0) {
+        log_error("cannot answer %s: %s", msg_name(request->frame->type), err.text);
+        request->expects_reply = false;
+    }
+    request->reply.type = type;
+    request->answered = true;
+    try_sending(request);
+}
+
+void request_reply_rc(struct request *request, int rc)
+{
+    request_reply(request, MSG_RC, &(struct msg_rc){ rc });
+}
+
+void request_refuse(struct request *request, int rc, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *reason = xvasprintf(format, args);
+    va_end(args);
+    AUTO_FREE char *what =
+        xasprintf("%s (%u)", msg_name(request->frame->type), request->frame->type);
+    log_refusal(&request->peer, what, reason);
+    request_reply_rc(request, rc);
+}
+
+static void on_forwarded(void *context)
+{
+    struct request *request = context;
+    request->forwarding = false;
+    try_sending(request);
+}
+
+static void dispatch(struct request *request)
+{
+    const struct frame *frame = request->frame;
+    const struct route *route = dispatch_find(frame->type);
+    struct err err;
+    request->expects_reply = !route || !route->one_way;
+    if (!is_privileged(request->uid) && (!route || route->senders == FROM_CONTROLLER)) {
+        request_refuse(request, route ? RC_USER_ID_MISSING : EINVAL,
+                       "user %u is not authorized to send it", request->uid);
+        return;
+    }
+    if (route && route->senders == FROM_CONTROLLER)
+        controller_heard();
+    /* Also what this node cannot serve: those below it may be stock. */
+    if (frame->forward.count) {
+        request->forwarding = true;
+        forward_start(frame, &request->peer, request->expects_reply, &request->reply.replies,
+                      on_forwarded, request);
+    }
+    if (!route)
+        request_refuse(request, EINVAL, "drover does not support this request");
+    else if (!(request->body = msg_decode(frame->type, frame->dialect, frame->body, &err)))
+        request_refuse(request, err.code == EPROTONOSUPPORT ? RC_PROTOCOL_VERSION : EINVAL, "%s",
+                       err.text);
+    else if (dispatch_permits(route, request, &err) < 0)
+        request_refuse(request, err.code, "%s", err.text);
+    else
+        route->handle(request);
+}
+
+static void on_verified(struct munge_job *munge)
+{
+    struct request *request = CONTAINER_OF(munge, struct request, munge);
+    unverified--;
+    unverified_bytes -= request->received.size;
+    if (munge->status == AUTH_OK) {
+        request->uid = munge->sender.uid;
+        log_debug("%s from user %u at %s", msg_name(request->frame->type), request->uid,
+                  address_text(&request->peer).text);
+        dispatch(request);
+        return;
+    }
+    /* With no reply the controller requeues a launch; with an error it would fail the job. */
+    log_refusal(&request->peer, msg_name(request->frame->type), munge->err.text);
+    finish(request, false);
+}
+
+void request_admit(int fd, union address peer, struct buf frame)
+{
+    struct request *request = NEW(struct request);
+    struct err err;
+    request->stream.fd = fd;
+    request->peer = peer;
+    request->received = frame;
+    if (!(request->frame = frame_decode(buf_bytes(&request->received), &err))) {
+        log_refusal(&peer, "a malformed message", err.text);
+        finish(request, false);
+        return;
+    }
+    unverified++;
+    unverified_bytes += frame.size;
+    request->munge = (struct munge_job){ on_verified, request->frame };
+    munge_verify(&request->munge);
+}

@@ -1,0 +1,122 @@
+#include "slurmd/rpc/server.h"
+
+#include "common/loop.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/address.h"
+#include "slurmd/rpc/request.h"
+
+#include <netinet/tcp.h>
+#include <utlist.h>
+
+static const size_t MAX_CONNECTIONS = 4096;
+static const size_t MAX_PENDING_BYTES = 4 * FRAME_MOST_BYTES;
+static const size_t SMALL_MESSAGE_BYTES = 64 * KIB;
+static const double PAUSE_WITHOUT_ROOM = 0.05;
+
+/* Anybody can open one. Past a limit the oldest goes, so that a flood cannot keep others out. */
+struct connection {
+    struct stream stream;
+    union address peer;
+    size_t counted_bytes;
+    struct connection *prev, *next;
+};
+
+static struct connection *connections;
+static size_t connection_count, pending_bytes;
+static ev_io listener;
+static ev_timer pause_timer;
+
+size_t server_connection_limit(void)
+{
+    return MIN(MAX_CONNECTIONS, node.open_files / 4);
+}
+
+static void drop(struct connection *connection, const char *reason)
+{
+    if (reason)
+        log_refusal(&connection->peer, "a connection", reason);
+    DL_DELETE(connections, connection);
+    connection_count--;
+    pending_bytes -= connection->counted_bytes;
+    stream_close(&connection->stream);
+    free(connection);
+}
+
+static void on_grown(struct stream *stream)
+{
+    struct connection *next, *connection = CONTAINER_OF(stream, struct connection, stream);
+    pending_bytes += stream->buffer.size - connection->counted_bytes;
+    connection->counted_bytes = stream->buffer.size;
+    DL_FOREACH_SAFE(connections, connection, next) {
+        if (pending_bytes <= MAX_PENDING_BYTES)
+            return;
+        if (connection->counted_bytes > SMALL_MESSAGE_BYTES)
+            drop(connection, "too many bytes wait in unfinished messages");
+    }
+}
+
+static void on_frame(struct stream *stream, const struct err *failure)
+{
+    struct connection *connection = CONTAINER_OF(stream, struct connection, stream);
+    if (!failure) {
+        request_admit(take_fd(&stream->fd), connection->peer, stream->buffer);
+        stream->buffer = (struct buf){ 0 };
+    }
+    drop(connection, failure && failure->code != ENODATA ? failure->text : NULL);
+}
+
+static void pause_accepting(void)
+{
+    ev_io_stop(main_loop(), &listener);
+    timer_set(&pause_timer, PAUSE_WITHOUT_ROOM);
+}
+
+static void on_pause_over(struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    ev_io_start(loop, &listener);
+}
+
+static void on_connection(UNUSED struct ev_loop *loop, ev_io *io, UNUSED int events)
+{
+    if (request_backlog_is_full()) {
+        pause_accepting();
+        return;
+    }
+    union address peer = { 0 };
+    int fd = accept4(io->fd, &peer.any, &(socklen_t){ sizeof peer }, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0) {
+        if (errno != EAGAIN && errno != ECONNABORTED)
+            pause_accepting();
+        return;
+    }
+    if (connection_count >= server_connection_limit())
+        drop(connections, "too many connections are idle, and it is the oldest");
+    struct connection *connection = NEW(struct connection);
+    connection->stream = (struct stream){ on_frame, on_grown, fd };
+    connection->peer = address_unmapped(peer);
+    DL_APPEND(connections, connection);
+    connection_count++;
+    stream_read(&connection->stream, node.conf->message_timeout);
+}
+
+int server_listen(struct err *err)
+{
+    const struct conf *conf = node.conf;
+    union address address = { .any.sa_family = conf->ipv6 ? AF_INET6 : AF_INET };
+    address_set_port(&address, conf->node.port);
+    if (conf->bind_node_address &&
+        address_look_up_now(conf->node.address, conf->node.port, &address, err) < 0)
+        return -1;
+    AUTO_CLOSE int fd =
+        socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, &address.any, address_size(&address)) < 0 || listen(fd, SOMAXCONN) < 0)
+        return err_set(err, errno, "listen on port %u%s", conf->node.port,
+                       errno == EADDRINUSE ? " (is slurmd still running?)" : "");
+    ev_init(&pause_timer, on_pause_over);
+    ev_io_init(&listener, on_connection, fd, EV_READ);
+    take_fd(&fd);
+    ev_io_start(main_loop(), &listener);
+    return 0;
+}

@@ -1,0 +1,10 @@
+/* Slurm's port. Keeps connections that have not yet sent a whole frame within bounds. */
+#pragma once
+
+#include "common/base.h"
+#include "common/err.h"
+
+int server_listen(struct err *err);
+
+/* How many descriptors such connections may take. */
+size_t server_connection_limit(void);

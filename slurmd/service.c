@@ -1,0 +1,102 @@
+#include "slurmd/service.h"
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "slurmd/node.h"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+static int starter = -1; /* a pipe to the process that waits in service_detach */
+static char *pid_file;
+
+int service_detach(struct err *err)
+{
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child < 0)
+        return err_set(err, errno, "go into the background");
+    if (child > 0) {
+        char ready;
+        close(ends[1]);
+        _exit(read(ends[0], &ready, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+    }
+    close(ends[0]);
+    starter = ends[1];
+    setsid();
+    return 0;
+}
+
+/* The lock's descriptor stays open for life. */
+static int lock_node(struct err *err)
+{
+    if (make_folders("/run/drover", 0755, err) < 0 || make_folders(node.run_dir, 0700, err) < 0)
+        return -1;
+    AUTO_FREE char *path = xasprintf("%s/lock", node.run_dir);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return err_set(err, errno, "open %s", path);
+    struct flock lock = { .l_type = F_WRLCK };
+    if (fcntl(fd, F_SETLK, &lock) == 0)
+        return 0;
+    fcntl(fd, F_GETLK, &lock);
+    return err_set(err, 0, "drover-slurmd already runs for node %s, as pid %d", node.name,
+                   lock.l_pid);
+}
+
+static int write_pid_file(struct err *err)
+{
+    const char *path = node.conf->pid_file;
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0644);
+    if (fd < 0 || dprintf(fd, "%d\n", getpid()) < 0)
+        return err_set(err, errno, "write the pid file %s", path);
+    pid_file = xstrdup(path);
+    return 0;
+}
+
+static void raise_open_files(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    node.open_files_at_start = limit.rlim_cur;
+    limit.rlim_cur = limit.rlim_max;
+    node.open_files =
+        setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : node.open_files_at_start;
+}
+
+int service_claim(struct err *err)
+{
+    umask(022);
+    if (lock_node(err) < 0)
+        return -1;
+    if (chdir("/") < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return err_set(err, errno, "prepare the process");
+    raise_open_files();
+    if (file_write(AT_FDCWD, "/proc/self/oom_score_adj", "-1000", err) < 0)
+        log_info("this host does not let drover shield itself from the OOM killer: %s", err->text);
+    return 0;
+}
+
+void service_ready(void)
+{
+    /* Last, so that a start that fails leaves another daemon's file alone. */
+    struct err err;
+    if (write_pid_file(&err) < 0)
+        log_error("%s", err.text);
+    sd_notify(1, "READY=1");
+    if (starter < 0)
+        return;
+    AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    write_all(starter, "", 1);
+    close_fd(&starter);
+}
+
+void service_release(void)
+{
+    if (pid_file)
+        unlink(pid_file);
+}
