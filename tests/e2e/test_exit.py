@@ -62,7 +62,7 @@ def many_jobs_at_once(c):
 
 @case(tags=["slow"], timeout=900)
 def a_thousand_jobs(c):
-    c.submit("--array=1-1000", "--mem=16", "-o", "%a", "--wrap", "echo $SLURM_ARRAY_TASK_ID")
+    c.submit("--array=1-1000%25", "--mem=16", "-o", "%a", "--wrap", "echo $SLURM_ARRAY_TASK_ID")
     until(lambda: not c.output("squeue", "-h"), "an empty queue", seconds=800)
     expect([n for n in range(1, 1001) if read(c.work / str(n)) != f"{n}\n"], [], "wrong outputs")
     expect(set(c.output("squeue", "-h", "-t", "all", "-o", "%T").split()), {"COMPLETED"}, "states")
