@@ -1,0 +1,30 @@
+/*
+ * The MPI server of a step: a process of the user's that lives apart from the shepherd.
+ *
+ * If mpi_start sets spec->pmi_socket, each task, still as root, connects a blocking SOCK_STREAM
+ * socket to that path and writes its local index as a host-order uint32_t. The server answers with
+ * a host-order uint32_t length, at most MPI_MOST_VARIABLE_BYTES, and that many bytes of NAME=value
+ * entries, each ended by a NUL. The task adds them to its environment. If one is "PMI_FD=", it
+ * keeps the socket across exec and puts its number there; otherwise it closes it. A refusal or an
+ * early end of file means that the server could not start, and fails the task.
+ */
+#pragma once
+
+#include "cgroup/step_id.h"
+#include "proto/msg_step.h"
+#include "stepd/spec.h"
+
+#define MPI_MOST_VARIABLE_BYTES (64 * KIB)
+
+/* NULL, or the plugin that the step asks for and this node lacks, as "mpi/cray_shasta". */
+const char *mpi_refusal(const struct msg_task_launch *launch);
+
+/*
+ * Starts the server, if the step asks for one, and adds to the environments in `spec`. It reads the
+ * user from spec->accepted and spec->groups. `node_rank` indexes launch->tasks.
+ */
+int mpi_start(const struct msg_task_launch *launch, struct step_id id, uint32_t node_rank,
+              const union address *srun, struct step_spec *spec, struct err *err);
+
+/* Ends the server and removes its files. Harmless, and cheap, for a step that has none. */
+void mpi_stop(struct step_id id);

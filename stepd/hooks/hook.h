@@ -1,0 +1,20 @@
+/*
+ * `drover-stepd --hook KIND ARGS...`: work that needs a process of its own, or a user's identity.
+ * A hook starts as root, with a non-blocking SOCK_SEQPACKET socket to the daemon as CONTROL_FD.
+ */
+#pragma once
+
+#include "common/base.h"
+#include "common/err.h"
+
+/* argv[0] is the kind. Returns the exit code. SIGPIPE and SIGXFSZ are ignored in a hook. */
+int hook_main(int argc, char **argv);
+
+/* For the daemon: a user as one argument of a hook, "UID:GID:GROUP,...". The caller frees it. */
+char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count);
+
+/*
+ * Takes that identity for good, and gives up the daemon's protection from the OOM killer. The user
+ * can then signal the hook, but neither trace it nor reach its descriptors.
+ */
+int hook_become_user(const char *identity, struct err *err);

@@ -1,0 +1,6 @@
+/* The kinds of hook. Each gets the arguments that follow its name, and returns 0 or -1. */
+#pragma once
+
+#include "common/err.h"
+
+int hook_connect(char **arguments, struct err *err);
