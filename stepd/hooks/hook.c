@@ -1,16 +1,21 @@
 #include "stepd/hooks/hook.h"
 
 #include "common/log.h"
+#include "common/unix_socket.h"
+#include "stepd/control.h"
 #include "stepd/hooks/kinds.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 
 static const struct kind {
     const char *name;
     int argument_count; /* at least */
     int (*run)(char **arguments, struct err *err);
 } kinds[] = {
+    { "bcast", 2, hook_bcast },
     { "connect", 2, hook_connect },
 };
 
@@ -29,4 +34,26 @@ int hook_main(int argc, char **argv)
     }
     log_error("drover-stepd: no such hook, or too few arguments for it");
     return EXIT_FAILURE;
+}
+
+int hook_die_after(unsigned seconds, struct err *err)
+{
+    static timer_t timer;
+    static bool made;
+    struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
+    made = made || timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+    if (!made || timer_settime(timer, 0, &(struct itimerspec){ .it_value = { seconds } }, NULL) < 0)
+        return err_set(err, errno, "set a time limit");
+    return 0;
+}
+
+ssize_t hook_receive(void *bytes, size_t size, int *fd)
+{
+    poll(&(struct pollfd){ CONTROL_FD, POLLIN }, 1, -1);
+    return unix_receive(CONTROL_FD, bytes, size, fd);
+}
+
+void hook_answer(int32_t error, int fd)
+{
+    unix_send(CONTROL_FD, &(struct iovec){ &error, sizeof error }, 1, fd);
 }

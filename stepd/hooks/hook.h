@@ -18,3 +18,11 @@ char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t g
  * can then signal the hook, but neither trace it nor reach its descriptors.
  */
 int hook_become_user(const char *identity, struct err *err);
+
+/* (Re)starts the countdown to a SIGKILL, which also ends a hook that its user has stopped. */
+int hook_die_after(unsigned seconds, struct err *err);
+
+/* Waits for the daemon's next message, as unix_receive. Returns 0 once the daemon has hung up. */
+ssize_t hook_receive(void *bytes, size_t size, int *fd);
+/* Sends the daemon an errno value or 0, as an int32_t, and a descriptor unless it is -1. */
+void hook_answer(int32_t error, int fd);

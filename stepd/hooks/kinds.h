@@ -3,4 +3,5 @@
 
 #include "common/err.h"
 
+int hook_bcast(char **arguments, struct err *err);
 int hook_connect(char **arguments, struct err *err);

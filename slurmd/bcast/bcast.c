@@ -1,0 +1,278 @@
+#include "slurmd/bcast/bcast.h"
+
+#include "common/env.h"
+#include "common/file.h"
+#include "common/loop.h"
+#include "common/unix_socket.h"
+#include "slurmd/jobs/spawn.h"
+#include "slurmd/node.h"
+#include "stepd/hooks/bcast.h"
+#include "stepd/hooks/hook.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <utlist.h>
+
+/* For each user. The bytes are those of blocks on their way to a file, in all their copies. */
+static const size_t MOST_BROADCASTS = 256;
+static const uint64_t MOST_BYTES = GIB;
+
+static struct broadcast {
+    uint32_t uid, job, step;
+    struct buf covered, signature; /* of the credential */
+    char *libraries;               /* their folder, or NULL */
+
+    char *path; /* of the latest block, with its number and outcome */
+    uint32_t block_number;
+    int rc;
+    struct request *request, *repeat; /* that wait for the outcome */
+
+    ev_io hook; /* active while a file is open */
+    ev_timer idle;
+    struct broadcast *prev, *next;
+} * broadcasts;
+
+static bool holds(const struct buf *buf, struct bytes bytes)
+{
+    return buf->size == bytes.size && memcmp(buf->data, bytes.data, bytes.size) == 0;
+}
+
+static struct broadcast *find(const struct bcast_cred *cred)
+{
+    for (struct broadcast *each = broadcasts; each; each = each->next)
+        if (holds(&each->signature, cred->signature.value) &&
+            holds(&each->covered, cred->signature.covered))
+            return each;
+    return NULL;
+}
+
+bool bcast_is_known(const struct bcast_cred *cred)
+{
+    return find(cred);
+}
+
+static void close_hook(struct broadcast *broadcast)
+{
+    if (!ev_is_active(&broadcast->hook))
+        return;
+    ev_io_stop(main_loop(), &broadcast->hook);
+    close(broadcast->hook.fd);
+}
+
+static void answer(struct broadcast *broadcast, int rc)
+{
+    broadcast->rc = rc;
+    if (broadcast->request)
+        request_reply_rc(TAKE(broadcast->request), rc);
+    if (broadcast->repeat)
+        request_reply_rc(TAKE(broadcast->repeat), rc);
+}
+
+static void forget(struct broadcast *broadcast, int rc)
+{
+    answer(broadcast, rc);
+    close_hook(broadcast);
+    ev_timer_stop(main_loop(), &broadcast->idle);
+    DL_DELETE(broadcasts, broadcast);
+    buf_clear(&broadcast->covered);
+    buf_clear(&broadcast->signature);
+    free(broadcast->libraries);
+    free(broadcast->path);
+    free(broadcast);
+}
+
+static void on_idle(UNUSED struct ev_loop *loop, ev_timer *idle, UNUSED int events)
+{
+    struct broadcast *broadcast = CONTAINER_OF(idle, struct broadcast, idle);
+    if (ev_is_active(&broadcast->hook))
+        log_warning("job %u: the broadcast of %s has stalled", broadcast->job, broadcast->path);
+    forget(broadcast, ETIMEDOUT);
+}
+
+static void on_hook(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
+{
+    struct broadcast *broadcast = CONTAINER_OF(hook, struct broadcast, hook);
+    int32_t error;
+    if (read(hook->fd, &error, sizeof error) != sizeof error)
+        error = EIO; /* it was killed */
+    const struct msg_file_bcast *msg = broadcast->request ? broadcast->request->body : NULL;
+    if (!msg || error || msg->flags & BCAST_LAST_BLOCK)
+        close_hook(broadcast);
+    if (!msg)
+        return;
+    if (!error && msg->flags & BCAST_EXECUTABLE && !broadcast->libraries)
+        broadcast->libraries = xasprintf("%s" BCAST_LIBRARY_SUFFIX, broadcast->path);
+    answer(broadcast, error);
+}
+
+/* NULL if the user has too many under way. Those that are over make room, the oldest first. */
+static struct broadcast *remember(const struct bcast_cred *cred)
+{
+    struct broadcast *spare = NULL;
+    size_t count = 0;
+    for (struct broadcast *each = broadcasts; each; each = each->next) {
+        count += each->uid == cred->uid;
+        if (!spare && each->uid == cred->uid && !ev_is_active(&each->hook))
+            spare = each;
+    }
+    if (count >= MOST_BROADCASTS && !spare)
+        return NULL;
+    if (count >= MOST_BROADCASTS)
+        forget(spare, RC_OK);
+
+    struct broadcast *broadcast = NEW(struct broadcast);
+    *broadcast = (struct broadcast){ cred->uid, cred->job, cred->step };
+    buf_append(&broadcast->covered, cred->signature.covered.data, cred->signature.covered.size);
+    buf_append(&broadcast->signature, cred->signature.value.data, cred->signature.value.size);
+    ev_init(&broadcast->idle, on_idle);
+    DL_APPEND(broadcasts, broadcast);
+    return broadcast;
+}
+
+static uint64_t bytes_of(const struct request *request)
+{
+    if (!request)
+        return 0;
+    const struct msg_file_bcast *msg = request->body;
+    return 2 * request->received.size + (msg->compression ? msg->plain_size : 0);
+}
+
+static int check_room(const struct request *request, struct err *err)
+{
+    uint64_t bytes = bytes_of(request);
+    for (const struct broadcast *each = broadcasts; each; each = each->next)
+        if (each->uid == request->uid)
+            bytes += bytes_of(each->request) + bytes_of(each->repeat);
+    if (bytes <= MOST_BYTES)
+        return 0;
+    return err_set(err, ENOBUFS, "its blocks would take more than %s", text_size(MOST_BYTES).text);
+}
+
+static char *target_path(const struct broadcast *broadcast, const struct msg_file_bcast *msg,
+                         struct err *err)
+{
+    const char *name = msg->path ?: "";
+    if (strlen(name) >= PATH_MAX)
+        err_fill(err, ENAMETOOLONG, "the target");
+    else if (msg->flags & BCAST_LIBRARY && !broadcast->libraries)
+        err_fill(err, ENOENT, "the program of the library %s", name);
+    else if (msg->flags & BCAST_LIBRARY)
+        return xasprintf("%s/%s", broadcast->libraries, name);
+    else if (*name != '/')
+        err_fill(err, EINVAL, "the target '%s' is not absolute", name);
+    else if (name[strlen(name) - 1] == '/')
+        return xasprintf("%sslurm_bcast_%u.%u_%s", name, broadcast->job, broadcast->step,
+                         node.name);
+    else
+        return xstrdup(name);
+    return NULL;
+}
+
+static int start_hook(struct broadcast *broadcast, const struct bcast_cred *cred, const char *path,
+                      struct err *err)
+{
+    AUTO_FREE char *user = hook_identity(cred->uid, cred->gid, cred->gids.items, cred->gids.count);
+    int fd = spawn_stepd((const char *[]){ "--hook", "bcast", user, path, NULL }, err);
+    if (fd < 0)
+        return -1;
+    ev_io_init(&broadcast->hook, on_hook, fd, EV_READ);
+    ev_io_start(main_loop(), &broadcast->hook);
+    return 0;
+}
+
+static int send_block(int hook, const struct msg_file_bcast *msg, struct err *err)
+{
+    struct bcast_block block = {
+        .offset = msg->offset,
+        .size = msg->block.size,
+        .plain_size = msg->compression ? msg->plain_size : msg->block.size,
+        .first = msg->block_number == 1,
+        .last = msg->flags & BCAST_LAST_BLOCK,
+        .compressed = msg->compression,
+        .force = msg->flags & BCAST_FORCE,
+        .has_libraries = msg->flags & BCAST_EXECUTABLE,
+        .mode = msg->mode,
+        .accessed = msg->accessed,
+        .modified = msg->modified,
+    };
+    AUTO_CLOSE int memory = memfd_create("bcast", MFD_CLOEXEC);
+    if (memory < 0 || write_all(memory, msg->block.data, msg->block.size) < 0 ||
+        unix_send(hook, &(struct iovec){ &block, sizeof block }, 1, memory) < 0)
+        return err_set(err, errno, "pass a block on");
+    return 0;
+}
+
+/* The tree sends a block again if it misses the answer, and it must not be written twice. */
+static int answer_again(struct broadcast *broadcast, struct request *request, struct err *err)
+{
+    if (broadcast->repeat)
+        return err_set(err, EBUSY, "a block came three times");
+    broadcast->repeat = request;
+    if (!broadcast->request)
+        answer(broadcast, broadcast->rc);
+    return 0;
+}
+
+static int take_block(struct broadcast *broadcast, struct request *request, struct err *err)
+{
+    const struct msg_file_bcast *msg = request->body;
+    if (msg->compression != BCAST_PLAIN && msg->compression != BCAST_LZ4)
+        return err_set(err, ENOTSUP, "compression of type %u", msg->compression);
+    AUTO_FREE char *path = target_path(broadcast, msg, err);
+    if (!path || check_room(request, err) < 0)
+        return -1;
+
+    bool same_file = broadcast->path && strcmp(broadcast->path, path) == 0;
+    if (same_file && msg->block_number == broadcast->block_number)
+        return answer_again(broadcast, request, err);
+    bool is_open = ev_is_active(&broadcast->hook);
+    bool is_next = same_file && msg->block_number == broadcast->block_number + 1;
+    if (is_open && (broadcast->request || !is_next))
+        return err_set(err, EBUSY, "block %u of %s is out of turn", msg->block_number, path);
+    if ((!is_open && start_hook(broadcast, &msg->cred, path, err) < 0) ||
+        send_block(broadcast->hook.fd, msg, err) < 0) {
+        close_hook(broadcast);
+        return -1;
+    }
+    if (msg->block_number == 1)
+        log_info("job %u: user %u broadcasts %s", broadcast->job, broadcast->uid, path);
+    free(broadcast->path);
+    broadcast->path = TAKE(path);
+    broadcast->block_number = msg->block_number;
+    broadcast->request = request;
+    return 0;
+}
+
+void bcast_store(struct request *request)
+{
+    const struct msg_file_bcast *msg = request->body;
+    struct broadcast *broadcast = find(&msg->cred) ?: remember(&msg->cred);
+    if (!broadcast) {
+        request_refuse(request, EAGAIN, "user %u has %zu broadcasts under way", request->uid,
+                       MOST_BROADCASTS);
+        return;
+    }
+    struct err err;
+    timer_set(&broadcast->idle, BCAST_IDLE_SECONDS);
+    if (take_block(broadcast, request, &err) < 0)
+        request_refuse(request, err.code, "user %u: %s", request->uid, err.text);
+}
+
+void bcast_add_libraries(uint32_t job, uint32_t step, struct strv *env)
+{
+    for (const struct broadcast *each = broadcasts; each; each = each->next) {
+        if (each->job != job || each->step != step || !each->libraries)
+            continue;
+        AUTO_FREE char *old = xstrdup(env_get(env, "LD_LIBRARY_PATH") ?: "");
+        env_set(env, "LD_LIBRARY_PATH", "%s%s%s", each->libraries, *old ? ":" : "", old);
+    }
+}
+
+void bcast_forget_job(uint32_t job)
+{
+    for (struct broadcast *each = broadcasts, *next; each; each = next) {
+        next = each->next;
+        if (each->job == job)
+            forget(each, RC_CREDENTIAL_REVOKED);
+    }
+}

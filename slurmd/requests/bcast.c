@@ -1,0 +1,61 @@
+/* A block from sbcast or `srun --bcast`: checks the credential that comes with each. */
+#include "slurmd/bcast/bcast.h"
+
+#include "proto/hostlist.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+#include "slurmd/requests/handlers.h"
+
+#include <time.h>
+
+struct verification {
+    struct munge_job munge;
+    struct request *request;
+};
+
+static void admit(struct request *request)
+{
+    const struct bcast_cred *cred = &((const struct msg_file_bcast *)request->body)->cred;
+    const struct job *job = job_find(cred->job);
+    struct err err;
+    if (cred->uid != request->uid)
+        request_refuse(request, RC_INVALID_CREDENTIAL, "user %u sent the credential of user %u",
+                       request->uid, cred->uid);
+    else if (hostlist_index(cred->nodes, node.name, &err) < 0)
+        request_refuse(request, RC_INVALID_CREDENTIAL, "the credential is for other nodes");
+    else if (cred->expires < time(NULL))
+        request_refuse(request, RC_CREDENTIAL_EXPIRED, "job %u is out of time", cred->job);
+    else if (job && job_is_revoked(job, 0, cred->created))
+        request_refuse(request, RC_CREDENTIAL_REVOKED, "job %u has ended", cred->job);
+    else
+        bcast_store(request);
+}
+
+/* One credential serves many blocks, so a replay is no fault. */
+static void on_verified(struct munge_job *munge)
+{
+    AUTO_FREE struct verification *check = CONTAINER_OF(munge, struct verification, munge);
+    if (munge->status != AUTH_OK && munge->status != AUTH_REPLAYED)
+        request_refuse(check->request,
+                       munge->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED
+                                                     : RC_INVALID_CREDENTIAL,
+                       "%s", munge->err.text);
+    else if (!is_privileged(munge->sender.uid))
+        request_refuse(check->request, RC_INVALID_CREDENTIAL,
+                       "user %u signed the credential, and is neither root nor SlurmUser",
+                       munge->sender.uid);
+    else
+        admit(check->request);
+}
+
+void handle_file_bcast(struct request *request)
+{
+    const struct msg_file_bcast *msg = request->body;
+    if (bcast_is_known(&msg->cred)) { /* a long transfer outlasts MUNGE's time to live */
+        admit(request);
+        return;
+    }
+    struct verification *check = NEW(struct verification);
+    *check = (struct verification){ { on_verified, .signature = &msg->cred.signature }, request };
+    munge_verify(&check->munge);
+}
