@@ -14,6 +14,7 @@ enum msg_type {
     MSG_REBOOT = 1015,             /* msg_reboot */
     MSG_PING_REPLY = 1016,         /* msg_ping_reply */
     MSG_REGISTRATION_REPLY = 1024, /* msg_registration_reply */
+    MSG_NODE_HEALTH_CHECK = 1029,  /* msg_node_health_check */
     MSG_JOB_INFO_REPLY = 2004,     /* msg_job_info_reply */
     MSG_PID_TO_JOB = 2013,         /* msg_pid_to_job */
     MSG_PID_TO_JOB_REPLY = 2014,   /* msg_pid_to_job_reply */
@@ -182,8 +183,14 @@ enum launch_flag {
     LAUNCH_PTY = 0x4,
     LAUNCH_BUFFERED_IO = 0x8,
     LAUNCH_LABEL_IO = 0x10,
+    LAUNCH_EXTERNAL_LAUNCHER = 0x20, /* from 23.11, as are those after LAUNCH_OVERCOMMIT */
     LAUNCH_NO_ALLOC = 0x40,
     LAUNCH_OVERCOMMIT = 0x80,
+    LAUNCH_NO_SIGNAL_FAILURE = 0x100,
+    LAUNCH_SHARE_GRES_AMONG_TASKS = 0x200,
+    LAUNCH_WAIT_FOR_CHILDREN = 0x400,
+    LAUNCH_KILL_ON_BAD_EXIT = 0x800,
+    LAUNCH_LOCAL_IO = 0x1000,
 };
 
 enum cpu_bind_flag {
@@ -210,6 +217,7 @@ enum mpi_plugin {
     MPI_PLUGIN_PMIX3,
     MPI_PLUGIN_PMIX4,
     MPI_PLUGIN_PMIX5,
+    MPI_PLUGIN_PMIX6,
 };
 
 enum select_plugin {

@@ -21,6 +21,10 @@ struct memory_runs {
     struct u32s repeats;
 };
 
+struct addresses {
+    ARRAY_OF(union address);
+};
+
 struct job_cred {
     struct slurm_step id;
     uint16_t restart_count;
@@ -36,6 +40,13 @@ struct job_cred {
     const char *account, *partition, *reservation, *comment, *constraints, *alias_list;
     const char *stdin_name, *stdout_name, *stderr_name;
     uint16_t core_spec, x11;
+
+    /* Zero in the dialects that lack them. */
+    int64_t job_started, job_ends;
+    const char *extra, *licenses, *qos;
+    uint16_t oversubscribe, exclusive;
+    struct addresses node_addresses; /* of job_nodes, where slurm.conf does not give them */
+    struct bytes switch_data;
 
     const char *job_nodes, *step_nodes; /* host lists */
     uint32_t job_node_count, job_task_count;
@@ -74,4 +85,7 @@ struct bcast_cred {
     struct u32s gids;
     const char *nodes;
     struct signature signature;
+    uint64_t run;
+    const char *gecos, *home, *shell;
+    struct strings group_names;
 };

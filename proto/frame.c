@@ -88,8 +88,10 @@ static int walk_frame(struct wire *wire, struct frame *frame)
         return -1;
     wire->dialect = version >> 8;
     if (version & 0xff || wire->dialect < DIALECT_OLDEST || wire->dialect > DIALECT_NEWEST)
-        return err_set(wire->err, EPROTONOSUPPORT, "version %u.%u, where drover knows %u to %u",
-                       wire->dialect, version & 0xff, DIALECT_OLDEST, DIALECT_NEWEST);
+        return err_set(wire->err, EPROTONOSUPPORT,
+                       "version %u.%u, where drover knows %u to %u (Slurm %s to %s)", wire->dialect,
+                       version & 0xff, DIALECT_OLDEST, DIALECT_NEWEST,
+                       dialect_release(DIALECT_OLDEST), dialect_release(DIALECT_NEWEST));
 
     if (wire_walk_fields(wire, frame_fields, frame) < 0)
         return -1;

@@ -11,6 +11,26 @@ uint32_t gres_id(const char *name)
     return id;
 }
 
+#define OWNER struct u64s
+static const struct field device_counts_fields[] = {
+    { WHOLE("counts", &wire_u64), .shape = SHAPE_ARRAY, .flagged = true },
+    { END_OF_TABLE },
+};
+static const struct wire_type device_counts = WIRE_RECORD(device_counts_fields);
+#undef OWNER
+
+static int walk_flag_per_node(struct wire *wire, void *value)
+{
+    static const struct field absent[] = { { SKIP(u8, "flag"), .fixed = true }, { END_OF_TABLE } };
+    const struct gres *gres = value;
+    for (uint32_t i = 0; i < gres->share.node_count; i++)
+        if (wire_walk_fields(wire, absent, value) < 0)
+            return -1;
+    return 0;
+}
+
+static const struct wire_type flag_per_node = { .walk = walk_flag_per_node };
+
 #define OWNER struct gres
 static const struct field job_gres_fields[] = {
     { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
@@ -29,9 +49,12 @@ static const struct field job_gres_fields[] = {
     { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
     { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
       .flagged = true },
+    { FIELD_AS(share.per_device, &device_counts), .shape = SHAPE_REPEAT,
+      .length = AT(share.node_count), .since = V23_11 },
     /* Only the controller's saved state has these. */
     { SKIP(u8, "has devices in use"), .fixed = true },
     { SKIP(u8, "has counts in use"), .fixed = true },
+    { WHOLE("has counts per device in use", &flag_per_node), .since = V23_11 },
     { END_OF_TABLE },
 };
 const struct wire_type wire_job_gres = WIRE_RECORD(job_gres_fields);
@@ -49,11 +72,14 @@ static const struct field step_gres_fields[] = {
     { FIELD(per_task) },
     { FIELD(memory_per_unit_mib) },
     { FIELD(total) },
+    { FIELD(type), .since = V24_05 },
     { FIELD(share.node_count) },
     { FIELD(nodes_in_use) },
     { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
     { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
       .flagged = true },
+    { FIELD_AS(share.per_device, &device_counts), .shape = SHAPE_REPEAT,
+      .length = AT(share.node_count), .since = V23_11 },
     { END_OF_TABLE },
 };
 const struct wire_type wire_step_gres = WIRE_RECORD(step_gres_fields);

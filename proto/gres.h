@@ -6,17 +6,22 @@
 /* The id that stands for a name such as "gpu". */
 uint32_t gres_id(const char *name);
 
-/* What a job or step holds on each of the job's nodes. Either array may be empty. */
+struct device_counts {
+    ARRAY_OF(struct u64s);
+};
+
+/* What a job or step holds on each of the job's nodes. Any array may be empty. */
 struct gres_share {
     uint32_t node_count;
     struct u64s counts;
-    struct bitmaps devices; /* a bit is a position in the node's gres.conf list */
+    struct bitmaps devices;          /* a bit is a position in the node's gres.conf list */
+    struct device_counts per_device; /* of a shared GRES, such as shards */
 };
 
 /* A record of a job's or a step's credential, or for a prolog: then only `id` and `share`. */
 struct gres {
     uint32_t id;
-    const char *type; /* of a job only */
+    const char *type; /* of a step only in newer dialects */
     uint16_t flags;
     uint64_t wanted, per_node, per_socket, per_task, total;
     uint16_t cpus_per_unit;

@@ -21,7 +21,7 @@ static const struct wire_type no_body = { .fields = (const struct field[]){ { EN
 
 /* What goes to many nodes at once comes in the oldest dialect that any of them speaks. */
 #define EVERY_DIALECT DIALECT_OLDEST, DIALECT_NEWEST
-#define FULLY_SPOKEN V22_05, V22_05
+#define FULLY_SPOKEN DIALECT_SPOKEN, DIALECT_NEWEST
 
 static const struct message messages[] = {
     { MSG_REGISTRATION_REQUEST, REQUEST, "registration request", &no_body, EVERY_DIALECT },
@@ -30,9 +30,11 @@ static const struct message messages[] = {
     { MSG_SHUTDOWN, REQUEST, "shutdown", &wire_shutdown, EVERY_DIALECT },
     { MSG_PING, REQUEST, "ping", &no_body, EVERY_DIALECT },
     { MSG_HEALTH_CHECK, REQUEST, "health check", &no_body, EVERY_DIALECT },
-    { MSG_REBOOT, REQUEST, "reboot", &wire_reboot, V20_11, V22_05 },
+    { MSG_REBOOT, REQUEST, "reboot", &wire_reboot, EVERY_DIALECT },
     { MSG_PING_REPLY, REPLY, "ping reply", &wire_ping_reply, EVERY_DIALECT },
     { MSG_REGISTRATION_REPLY, REPLY, "registration reply", &wire_registration_reply, FULLY_SPOKEN },
+    { MSG_NODE_HEALTH_CHECK, REQUEST, "health check", &wire_node_health_check, V26_05,
+      DIALECT_NEWEST },
     { MSG_JOB_INFO_REPLY, LONG_REPLY, "job information", &wire_job_info_reply, FULLY_SPOKEN },
     { MSG_PID_TO_JOB, REQUEST, "process query", &wire_pid_to_job, FULLY_SPOKEN },
     { MSG_PID_TO_JOB_REPLY, REPLY, "process query reply", &wire_pid_to_job_reply, FULLY_SPOKEN },

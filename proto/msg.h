@@ -4,6 +4,7 @@
 #include "common/err.h"
 #include "proto/arena.h"
 #include "proto/codes.h"
+#include "proto/dialect.h"
 #include "proto/msg_job.h"
 #include "proto/msg_node.h"
 #include "proto/msg_step.h"

@@ -1,13 +1,27 @@
 /* The tables of the messages that start and end jobs. */
 #include "proto/tables.h"
 
+#include <string.h>
+
+/* Only the environment shows it. */
+static int walk_batch_stepmgr(struct wire *wire, void *value)
+{
+    static const char variable[] = "SLURM_STEPMGR=";
+    struct msg_batch_launch *launch = value;
+    for (uint32_t i = 0; !wire->out && i < launch->env.count; i++)
+        launch->wants_stepmgr |= strncmp(launch->env.items[i], variable, strlen(variable)) == 0;
+    return 0;
+}
+
+static const struct wire_type batch_stepmgr = { .walk = walk_batch_stepmgr };
+
 #define OWNER struct msg_batch_launch
 static const struct field batch_launch_fields[] = {
-    { FIELD(job) },
+    { FIELD(job), .until = V25_05, .otherwise = AT(cred.id.job) },
     { FIELD(het_job) },
-    { FIELD(uid) },
-    { FIELD(gid) },
-    { FIELD(user_name) },
+    { FIELD(uid), .until = V23_02, .otherwise = AT(cred.uid) },
+    { FIELD(gid), .until = V23_02, .otherwise = AT(cred.gid) },
+    { FIELD(user_name), .until = V23_02, .otherwise = AT(cred.user_name) },
     { ARRAY(gids) },
     { FIELD(partition) },
     { FIELD(task_count) },
@@ -23,7 +37,8 @@ static const struct field batch_launch_fields[] = {
     { FIELD(restart_count) },
     { FIELD(core_spec) },
     { FIELD_AS(cpus, &wire_cpu_runs) },
-    { FIELD(alias_list) },
+    { FIELD(alias_list), .until = V23_02, .otherwise = AT(cred.alias_list) },
+    { SKIP(string, "alias list"), .since = V23_11, .until = V24_05 },
     { FIELD(cpu_bind) },
     { FIELD(nodes) },
     { FIELD(script) },
@@ -38,13 +53,19 @@ static const struct field batch_launch_fields[] = {
     { ARRAY(env) },
     { FIELD(job_memory_mib) },
     { FIELD_AS(cred, &wire_versioned_job_cred) },
-    { SKIP(select, "select plugin"), .constant = SELECT_CONS_TRES },
+    { SKIP(select, "select plugin"), .constant = SELECT_CONS_TRES, .until = V22_05 },
     { FIELD(account) },
     { FIELD(qos) },
     { FIELD(reservation) },
     { FIELD(profile) },
     { FIELD(tres_bind) },
     { FIELD(tres_frequency) },
+    { FIELD(tres_per_task), .since = V25_05 },
+    { FIELD(cpu_frequency_min), .since = V24_11 },
+    { FIELD(cpu_frequency_max), .since = V24_11 },
+    { FIELD(cpu_governor), .since = V24_11 },
+    { FIELD(oom_kill_step), .since = V24_11 },
+    { WHOLE("step manager", &batch_stepmgr), .since = V24_05 },
     { END_OF_TABLE },
 };
 const struct wire_type wire_batch_launch = WIRE_RECORD(batch_launch_fields);
@@ -53,9 +74,13 @@ const struct wire_type wire_batch_launch = WIRE_RECORD(batch_launch_fields);
 #define OWNER struct msg_batch_complete
 static const struct field batch_complete_fields[] = {
     { FIELD_AS(acct, &wire_acct), .shape = SHAPE_OPTIONAL },
-    { FIELD(job) },
+    { FIELD(job), .until = V25_05 },
     { FIELD(status) },
     { FIELD(node_rc) },
+    { FIELD(run), .since = V25_11 },
+    { FIELD(job), .since = V25_11 },
+    { SKIP(u32, "step"), .constant = SLURM_STEP_BATCH, .since = V25_11 },
+    { SKIP(u32, "component"), .constant = NO_VAL32, .since = V25_11 },
     { FIELD(uid) },
     { FIELD(node) },
     { END_OF_TABLE },
@@ -73,20 +98,24 @@ const struct wire_type wire_x11 = WIRE_RECORD(x11_fields);
 
 #define OWNER struct msg_prolog_launch
 static const struct field prolog_launch_fields[] = {
-    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_ARRAY16 },
-    { FIELD(job) },
+    { SKIP(string, "TLS certificate"), .since = V25_05 },
+    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_ARRAY16, .until = V24_11 },
+    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_LIST, .since = V25_05 },
+    { FIELD(job), .until = V25_05, .otherwise = AT(cred.id.job) },
     { FIELD(het_job) },
     { FIELD(uid) },
     { FIELD(gid) },
-    { FIELD(alias_list) },
+    { FIELD(alias_list), .until = V23_02, .otherwise = AT(cred.alias_list) },
+    { SKIP(string, "alias list"), .since = V23_11, .until = V24_11 },
     { FIELD(nodes) },
-    { FIELD(stderr_name) },
-    { FIELD(stdout_name) },
+    { FIELD(stderr_name), .until = V23_02, .otherwise = AT(cred.stderr_name) },
+    { FIELD(stdout_name), .until = V23_02, .otherwise = AT(cred.stdout_name) },
     { FIELD(work_dir) },
     { FIELD_AS(x11, &wire_x11) },
     { ARRAY(spank_env) },
     { FIELD_AS(cred, &wire_job_cred) },
-    { FIELD(user_name) },
+    { FIELD(user_name), .until = V23_02, .otherwise = AT(cred.user_name) },
+    { FIELD_AS(wants_stepmgr, &wire_stepmgr), .since = V24_05 },
     { END_OF_TABLE },
 };
 const struct wire_type wire_prolog_launch = WIRE_RECORD(prolog_launch_fields);
@@ -94,7 +123,7 @@ const struct wire_type wire_prolog_launch = WIRE_RECORD(prolog_launch_fields);
 
 #define OWNER struct msg_prolog_complete
 static const struct field prolog_complete_fields[] = {
-    { FIELD(job) },
+    JOB_ID,
     { FIELD(node) },
     { FIELD(rc) },
     { END_OF_TABLE },
@@ -108,14 +137,15 @@ static const struct field kill_job_fields[] = {
     { FIELD(details) },
     { FIELD(derived_status) },
     { FIELD(status) },
-    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_ARRAY16 },
+    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_ARRAY16, .until = V24_11 },
+    { FIELD_AS(gres, &wire_prolog_gres), .shape = SHAPE_LIST, .since = V25_05 },
     { FIELD(id) },
     { FIELD(het_job) },
     { FIELD(job_state) },
     { FIELD(uid) },
     { FIELD(gid) },
     { FIELD(nodes) },
-    { SKIP(select, "select plugin"), .constant = SELECT_CONS_TRES },
+    { SKIP(select, "select plugin"), .constant = SELECT_CONS_TRES, .until = V22_05 },
     { ARRAY(spank_env) },
     { FIELD(started) },
     { FIELD(revoked) },
@@ -127,7 +157,7 @@ const struct wire_type wire_kill_job = WIRE_RECORD(kill_job_fields);
 
 #define OWNER struct msg_epilog_complete
 static const struct field epilog_complete_fields[] = {
-    { FIELD(job) },
+    JOB_ID,
     { FIELD(rc) },
     { FIELD(node) },
     { END_OF_TABLE },
@@ -137,7 +167,7 @@ const struct wire_type wire_epilog_complete = WIRE_RECORD(epilog_complete_fields
 
 #define OWNER struct msg_requeue
 static const struct field requeue_fields[] = {
-    { FIELD(job) },
+    JOB_ID,
     { SKIP(string, "job as text") },
     { FIELD(flags) },
     { END_OF_TABLE },
@@ -147,8 +177,11 @@ const struct wire_type wire_requeue = WIRE_RECORD(requeue_fields);
 
 #define OWNER struct msg_suspend
 static const struct field suspend_fields[] = {
-    { FIELD(indefinite) }, { FIELD(core_spec) }, { FIELD(job) },
-    { FIELD(operation) },  { END_OF_TABLE },
+    { FIELD(indefinite), .until = V23_02 },
+    { FIELD(core_spec), .until = V23_02 },
+    JOB_ID,
+    { FIELD(operation) },
+    { END_OF_TABLE },
 };
 const struct wire_type wire_suspend = WIRE_RECORD(suspend_fields);
 #undef OWNER

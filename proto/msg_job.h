@@ -12,7 +12,7 @@ struct msg_batch_launch {
     uint16_t restart_count;
 
     uint32_t uid, gid;
-    const char *user_name; /* the controller leaves these two empty: see `cred` */
+    const char *user_name; /* the controller may leave these two empty: see `cred` */
     struct u32s gids;
     const char *partition, *account, *qos, *reservation;
 
@@ -33,7 +33,12 @@ struct msg_batch_launch {
     const char *acct_frequency;
     uint32_t profile;
 
-    struct job_cred cred;
+    struct job_cred cred; /* its id has the run id */
+
+    /* Zero in the dialects that lack them. */
+    const char *tres_per_task;
+    uint32_t cpu_frequency_min, cpu_frequency_max, cpu_governor;
+    uint8_t oom_kill_step, wants_stepmgr;
 };
 
 struct msg_batch_complete {
@@ -42,6 +47,7 @@ struct msg_batch_complete {
     int32_t node_rc; /* nearly any code but RC_OK drains the node */
     const char *node;
     struct acct *acct; /* may be NULL */
+    uint64_t run;
 };
 
 struct x11_forwarding {
@@ -60,12 +66,14 @@ struct msg_prolog_launch {
     struct gres_list gres;
     struct x11_forwarding x11;
     struct job_cred cred;
+    uint8_t wants_stepmgr;
 };
 
 struct msg_prolog_complete {
     uint32_t job;
     int32_t rc;
     const char *node;
+    uint64_t run;
 };
 
 struct msg_kill_job {
@@ -86,11 +94,13 @@ struct msg_epilog_complete {
     uint32_t job;
     int32_t rc; /* any code but RC_OK drains the node */
     const char *node;
+    uint64_t run;
 };
 
 struct msg_requeue {
     uint32_t job;
     uint32_t flags; /* SLURM_JOB_RUNNING, or even a finished job runs again; and slurm_job_flag */
+    uint64_t run;
 };
 
 enum suspend_operation {
@@ -103,6 +113,7 @@ struct msg_suspend {
     uint16_t operation;
     uint16_t core_spec;
     uint8_t indefinite; /* by an administrator, not by gang scheduling */
+    uint64_t run;
 };
 
 struct msg_notify {
@@ -117,6 +128,7 @@ struct msg_update_job {
     int64_t begin_time;
     uint16_t requeue;
     uint32_t select_plugin; /* enum select_plugin; the controller must have it installed */
+    uint64_t run;
 };
 
 #define MSG_UPDATE_JOB_UNSET                                                                       \
@@ -125,6 +137,7 @@ struct msg_update_job {
 
 struct msg_job_info {
     uint32_t job;
+    uint64_t run; /* 0 asks for the current one */
 };
 
 /*
@@ -141,4 +154,6 @@ struct msg_job_info_reply {
     uint16_t is_batch, requeue, restart_count;
     int64_t submitted, started, ended; /* a requeue renews `submitted` */
     const char *nodes, *batch_host, *admin_comment;
+    uint64_t run;
+    uint8_t has_details; /* for the table: without them, `requeue` and `submitted` are 0 */
 };

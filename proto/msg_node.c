@@ -62,13 +62,18 @@ static const struct field registration_fields[] = {
     { FIELD(now) },
     { FIELD(daemon_started) },
     { FIELD(rc) },
+    { SKIP(string, "extra"), .since = V23_11 },
     { FIELD(active_features) },
     { FIELD(available_features) },
     { FIELD(hostname) },
+    { SKIP(string, "cloud instance"), .since = V23_11 },
+    { SKIP(string, "cloud instance type"), .since = V23_11 },
     { FIELD(node) },
     { FIELD(arch) },
     { FIELD(specialized_cpus) },
+    { FIELD(specialized_memory_mib), .since = V25_05 },
     { FIELD(os) },
+    { SKIP(string, "parameters"), .since = V25_11 },
     { FIELD(cpus) },
     { FIELD(boards) },
     { FIELD(sockets) },
@@ -89,6 +94,7 @@ static const struct field registration_fields[] = {
     { FIELD(energy.watts) },
     { FIELD(energy.previous_joules) },
     { FIELD(energy.polled) },
+    { FIELD(energy.daemon_started), .since = V24_11 },
     { FIELD(version) },
     { SKIP(u8, "dynamic node type") },
     { SKIP(string, "dynamic node configuration") },
@@ -107,6 +113,14 @@ static const struct field registration_reply_fields[] = {
 const struct wire_type wire_registration_reply = WIRE_RECORD(registration_reply_fields);
 #undef OWNER
 
+#define OWNER struct msg_node_health_check
+static const struct field node_health_check_fields[] = {
+    { FIELD(healthy) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_node_health_check = WIRE_RECORD(node_health_check_fields);
+#undef OWNER
+
 #define OWNER struct msg_shutdown
 static const struct field shutdown_fields[] = {
     { FIELD(options) },
@@ -121,6 +135,7 @@ static const struct field reboot_fields[] = {
     { SKIP(u16, "flags") },
     { SKIP(u32, "next state"), .constant = NO_VAL32 },
     { SKIP(string, "nodes") },
+    { SKIP(string, "power action"), .since = V26_05 },
     { SKIP(string, "reason") },
     { END_OF_TABLE },
 };
@@ -129,18 +144,24 @@ const struct wire_type wire_reboot = WIRE_RECORD(reboot_fields);
 
 #define OWNER struct msg_update_node
 static const struct field update_node_fields[] = {
+    { SKIP(string, "certificate token"), .since = V24_11 },
     { SKIP(string, "comment") },
     { SKIP(u32, "CPU binding") },
     { SKIP(string, "extra") },
     { SKIP(string, "features") },
     { SKIP(string, "active features") },
     { SKIP(string, "GRES") },
+    { SKIP(string, "cloud instance"), .since = V23_11 },
+    { SKIP(string, "cloud instance type"), .since = V23_11 },
     { SKIP(string, "address") },
     { SKIP(string, "hostname") },
     { FIELD(nodes) },
     { FIELD(state) },
+    { SKIP(string, "power action"), .since = V26_05 },
     { FIELD(reason) },
-    { FIELD(reason_uid) },
+    { FIELD(reason_uid), .until = V22_05 },
+    { SKIP(u32, "resume after"), .constant = NO_VAL32, .since = V23_02 },
+    { SKIP(string, "topology"), .since = V25_05 },
     { SKIP(u32, "weight"), .constant = NO_VAL32 },
     { END_OF_TABLE },
 };
@@ -179,7 +200,7 @@ const struct wire_type wire_pid_to_job = WIRE_RECORD(pid_to_job_fields);
 
 #define OWNER struct msg_pid_to_job_reply
 static const struct field pid_to_job_reply_fields[] = {
-    { FIELD(job) },
+    JOB_ID,
     { FIELD(rc) },
     { END_OF_TABLE },
 };

@@ -22,7 +22,7 @@ struct slurm_steps {
 struct node_energy {
     uint64_t base_joules, joules, previous_joules;
     uint32_t average_watts, watts;
-    int64_t polled;
+    int64_t polled, daemon_started;
 };
 
 enum registration_flag {
@@ -46,11 +46,16 @@ struct msg_registration {
     struct node_energy energy;
 
     struct slurm_steps steps;
+    uint64_t specialized_memory_mib;
 };
 
 struct msg_registration_reply {
     struct tres_list tres;
     const char *node;
+};
+
+struct msg_node_health_check {
+    uint8_t healthy; /* in the controller's eyes */
 };
 
 struct msg_shutdown {
@@ -88,4 +93,5 @@ struct msg_pid_to_job {
 struct msg_pid_to_job_reply {
     uint32_t job;
     int32_t rc;
+    uint64_t run;
 };

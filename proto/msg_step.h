@@ -13,7 +13,8 @@ struct het_layout {
     uint32_t job, offset, step_count, node_offset, task_offset;
     const char *nodes;
     struct task_layout tasks;
-    struct u32s task_components; /* one item for each task of the whole */
+    struct u32s task_components;  /* one item for each task of the whole */
+    struct u32s step_task_counts; /* of each component; only in newer dialects */
 };
 
 struct spank_option {
@@ -59,6 +60,11 @@ struct msg_task_launch {
     union address origin;              /* srun leaves this empty; see struct frame */
 
     struct job_cred cred;
+
+    /* Zero in the dialects that lack them. */
+    struct cpu_runs task_cpus; /* CPUs per task on each node, if they differ */
+    uint8_t oom_kill_step, wants_stepmgr;
+    const char *stepmgr_node;
 };
 
 struct msg_tasks_started {
@@ -90,6 +96,7 @@ struct msg_step_complete {
     uint32_t first_rank, last_rank; /* of nodes in the step */
     uint32_t status;
     struct acct *acct; /* may be NULL */
+    uint8_t for_stepmgr;
 };
 
 struct msg_attach {
@@ -152,4 +159,5 @@ struct msg_file_bcast {
     uint32_t plain_size;
     struct bytes block;
     struct bcast_cred cred;
+    const char *executable; /* whose library this is; only in newer dialects */
 };

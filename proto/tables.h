@@ -12,14 +12,14 @@ extern const struct wire_type wire_acct, wire_tres, wire_job_gres, wire_step_gre
 /* msg_node.c */
 extern const struct wire_type wire_rc, wire_rc_text, wire_ping_reply, wire_registration,
     wire_registration_reply, wire_shutdown, wire_reboot, wire_update_node, wire_daemon_status_reply,
-    wire_pid_to_job, wire_pid_to_job_reply;
+    wire_pid_to_job, wire_pid_to_job_reply, wire_node_health_check;
 
 /* msg_job.c */
 extern const struct wire_type wire_batch_launch, wire_batch_complete, wire_prolog_launch,
     wire_prolog_complete, wire_kill_job, wire_epilog_complete, wire_requeue, wire_suspend,
     wire_notify;
 
-/* msg_job_record.c */
+/* msg_job_record.c and msg_job_info.c */
 extern const struct wire_type wire_update_job, wire_job_info, wire_job_info_reply;
 
 /* msg_step.c */

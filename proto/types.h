@@ -20,7 +20,7 @@ enum dialect {
     V26_05,
     DIALECT_OLDEST = V20_11, /* frames and pings are understood from here */
     DIALECT_NEWEST = V26_05, /* to here */
-    DIALECT_SPOKEN = V22_05, /* drover starts its own conversations in this one */
+    DIALECT_SPOKEN = V22_05, /* and all other messages from here */
 };
 
 /* Slurm's marks for "not set" and "no limit". */
@@ -75,6 +75,7 @@ struct slurm_step {
     uint32_t job;
     uint32_t step;          /* NO_VAL32 means the whole job */
     uint32_t het_component; /* NO_VAL32, not 0, if the step is not heterogeneous */
+    uint64_t run;           /* see dialect.h */
 };
 
 static inline struct slurm_step slurm_step_of(uint32_t job, uint32_t step)

@@ -213,6 +213,13 @@ static int walk_unused(struct wire *wire, const struct field *field, char *owner
     return 0;
 }
 
+static void fill_absent(const struct field *fields, enum dialect dialect, char *owner)
+{
+    for (const struct field *field = fields; field->name; field++)
+        if (field->otherwise && !in_dialect(field, dialect))
+            memcpy(owner + field->at - 1, owner + field->otherwise - 1, field->type->size);
+}
+
 int wire_walk_fields(struct wire *wire, const struct field *fields, void *owner)
 {
     for (const struct field *field = fields; field->name; field++) {
@@ -223,5 +230,7 @@ int wire_walk_fields(struct wire *wire, const struct field *fields, void *owner)
         if (status < 0)
             return err_wrap(wire->err, "%s", field->name);
     }
+    if (!wire->out)
+        fill_absent(fields, wire->dialect, owner);
     return 0;
 }

@@ -38,6 +38,7 @@ struct field {
 
     bool (*when)(const void *owner);
     enum dialect since, until; /* the first and last that have it; 0 is open */
+    size_t otherwise;          /* AT() what the member is copied from, in the other dialects */
 
     size_t length; /* AT() an earlier uint32_t, which an array's count must equal */
     enum shape shape;
@@ -50,7 +51,8 @@ struct field {
 };
 
 extern const struct wire_type wire_u8, wire_u16, wire_u32, wire_u64, wire_count16, wire_size,
-    wire_string, wire_item_string, wire_bytes, wire_bitmap, wire_address, wire_step, wire_select;
+    wire_string, wire_item_string, wire_bytes, wire_bitmap, wire_address, wire_step, wire_select,
+    wire_stepmgr;
 
 /* clang-format off */
 #define WIRE_TYPE_OF(value)                                                                        \
@@ -78,6 +80,15 @@ extern const struct wire_type wire_u8, wire_u16, wire_u32, wire_u64, wire_count1
 #define ARRAY(member) ITEMS(member), .shape = SHAPE_ARRAY
 #define WHOLE(label, form) .name = (label), .at = 1, .type = (form) /* the owner itself */
 #define SKIP(form, label) .name = (label), .type = &wire_##form
+
+/* Names a job by the members `job` and `run`. Newer dialects send a whole step id for that. */
+/* clang-format off */
+#define JOB_ID                                                                                     \
+    { FIELD(run), .since = V25_11 },                                                               \
+    { FIELD(job) },                                                                                \
+    { SKIP(u32, "step"), .constant = NO_VAL32, .since = V25_11 },                                  \
+    { SKIP(u32, "component"), .constant = NO_VAL32, .since = V25_11 }
+/* clang-format on */
 
 /* A table ends with END_OF_TABLE, and WIRE_RECORD makes a type of it. */
 #define END_OF_TABLE .name = NULL

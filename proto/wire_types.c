@@ -115,10 +115,8 @@ const struct wire_type wire_address = WIRE_RECORD(address_fields);
 
 #define OWNER struct slurm_step
 static const struct field step_fields[] = {
-    { FIELD(job) },
-    { FIELD(step) },
-    { FIELD(het_component) },
-    { END_OF_TABLE },
+    { FIELD(run), .since = V24_11 }, { FIELD(job) },   { FIELD(step) },
+    { FIELD(het_component) },        { END_OF_TABLE },
 };
 const struct wire_type wire_step = WIRE_RECORD(step_fields);
 #undef OWNER
@@ -135,3 +133,15 @@ static int walk_select(struct wire *wire, void *value)
 }
 
 const struct wire_type wire_select = { sizeof(uint32_t), .width = 4, .walk = walk_select };
+
+/* A flag. If it is set, the controller's own records fill the rest, and are passed over. */
+static int walk_stepmgr(struct wire *wire, void *value)
+{
+    const uint8_t *wanted = value;
+    if (wire_walk(wire, &wire_u8, value) < 0)
+        return -1;
+    struct bytes records = { .size = wire->left.size };
+    return *wanted && !wire->out ? wire_raw(wire, &records) : 0;
+}
+
+const struct wire_type wire_stepmgr = { sizeof(uint8_t), .width = 1, .walk = walk_stepmgr };

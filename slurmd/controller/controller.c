@@ -1,16 +1,20 @@
+/* Picks the controller and the dialect for each message, and keeps track of how calls go. */
 #include "slurmd/controller/controller.h"
 
 #include "common/loop.h"
 #include "slurmd/controller/outbox.h"
+#include "slurmd/controller/probe.h"
+#include "slurmd/controller/registration.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
-#include "slurmd/rpc/call.h"
 
 #include <utlist.h>
 
 struct controller_call {
     enum msg_type type;
-    struct buf body;
+    bool probes; /* each controller, before sending to it */
+    enum dialect dialect;
+    struct buf bodies[DIALECT_NEWEST - DIALECT_SPOKEN + 1]; /* in all that it may be sent in */
     size_t target, tries;
     double started;
     controller_answered *answered;
@@ -22,6 +26,20 @@ static struct controller_call *under_way;
 static size_t in_use;
 static struct err trouble;
 static int64_t last_heard_us;
+
+/* A controller that was away, or hung up, may have been replaced by another release. */
+static enum dialect spoken = DIALECT_SPOKEN;
+static bool in_doubt = true;
+
+enum dialect controller_dialect(void)
+{
+    return spoken;
+}
+
+static struct buf *body_in(struct controller_call *call, enum dialect dialect)
+{
+    return &call->bodies[dialect - DIALECT_SPOKEN];
+}
 
 static const struct conf_controller *controller_at(size_t index)
 {
@@ -39,14 +57,14 @@ static void finish(struct controller_call *call, struct answer *answer)
 {
     DL_DELETE(under_way, call);
     call->answered(call->context, answer);
-    buf_clear(&call->body);
+    for (size_t i = 0; i < COUNT_OF(call->bodies); i++)
+        buf_clear(&call->bodies[i]);
     free(call);
 }
 
 static bool is_standing_by(int rc)
 {
-    return rc == RC_IN_STANDBY || rc == RC_USE_BACKUP || rc == RC_CONTROLLER_BUSY ||
-           rc == RC_AUTHENTICATION || rc == RC_PROTOCOL_VERSION;
+    return rc == RC_IN_STANDBY || rc == RC_USE_BACKUP || rc == RC_CONTROLLER_BUSY;
 }
 
 static int read_answer(const struct frame *reply, struct answer *answer, struct err *err)
@@ -58,62 +76,118 @@ static int read_answer(const struct frame *reply, struct answer *answer, struct 
         return -1;
     if (reply->type == MSG_RC || reply->type == MSG_RC_TEXT)
         answer->rc = ((struct msg_rc *)answer->body)->rc;
-    return is_standing_by(answer->rc) ? err_set(err, 0, "%s", rc_text(answer->rc)) : 0;
+    if (is_standing_by(answer->rc) || answer->rc == RC_AUTHENTICATION ||
+        answer->rc == RC_PROTOCOL_VERSION)
+        return err_set(err, 0, "%s", rc_text(answer->rc));
+    return 0;
 }
 
 static void try_next(struct controller_call *call);
+
+static void fail_over(struct controller_call *call, const struct err *why)
+{
+    if (++call->tries < node.conf->controller_count) {
+        call->target = (call->target + 1) % node.conf->controller_count;
+        try_next(call);
+        return;
+    }
+    /* Again if the controller is back but cannot be spoken to, which waiting will not mend. */
+    if (!*trouble.text || (trouble.code && !why->code))
+        log_error("no controller takes %s; it is kept and tried again: %s: %s",
+                  msg_name(call->type), controller_at(call->target)->name, why->text);
+    trouble = *why;
+    finish(call, NULL);
+}
+
+/* The controller sends in the dialect of the node's last registration. */
+static void adopt_dialect(const struct controller_call *call)
+{
+    in_doubt = false;
+    if (call->dialect == spoken)
+        return;
+    spoken = call->dialect;
+    if (call->type != MSG_REGISTRATION)
+        registration_renew();
+}
 
 static void on_reply(void *context, const struct frame *reply, const struct err *failure)
 {
     struct controller_call *call = context;
     struct answer answer = { 0 };
-    struct err err = failure ? *failure : (struct err){ 0 };
-    if (!failure && read_answer(reply, &answer, &err) == 0) {
+    struct err err;
+    if (failure || read_answer(reply, &answer, &err) < 0) {
+        in_doubt |= !is_standing_by(answer.rc);
+        fail_over(call, failure ? failure : &err);
+    } else {
         if (*trouble.text)
             log_info("controller %s answers again", controller_at(call->target)->name);
         *trouble.text = '\0';
         in_use = call->target;
+        if (call->probes)
+            adopt_dialect(call);
         finish(call, &answer);
         controller_heard();
-    } else if (++call->tries < node.conf->controller_count) {
-        call->target = (call->target + 1) % node.conf->controller_count;
-        try_next(call);
-    } else {
-        if (!*trouble.text)
-            log_error("no controller takes %s; it is kept and tried again: %s: %s",
-                      msg_name(call->type), controller_at(call->target)->name, err.text);
-        trouble = err;
-        finish(call, NULL);
     }
     arena_free(answer.body);
 }
 
+static const char *host_of(const struct controller_call *call)
+{
+    const char *floating = node.conf->controller_address;
+    return floating ? floating : controller_at(call->target)->address;
+}
+
+static void send_call(struct controller_call *call)
+{
+    struct call_plan plan = probe_plan(host_of(call), call->dialect, call->type,
+                                       buf_bytes(body_in(call, call->dialect)));
+    plan.done = on_reply;
+    plan.context = call;
+    call_start(&plan);
+}
+
+static void on_probed(void *context, enum dialect found, const struct err *failure)
+{
+    struct controller_call *call = context;
+    if (failure) {
+        fail_over(call, failure);
+        return;
+    }
+    call->dialect = found;
+    send_call(call);
+}
+
 static void try_next(struct controller_call *call)
 {
-    const struct conf *conf = node.conf;
-    const char *floating = conf->controller_address;
-    call_start(&(struct call_plan){
-        .host = floating ? floating : controller_at(call->target)->address,
-        .port = conf->controller_port + wall_clock_us() % MAX(conf->controller_port_count, 1),
-        .frame = { .dialect = DIALECT_SPOKEN, .type = call->type, .body = buf_bytes(&call->body) },
-        .reader = conf->slurm_uid,
-        .answer = call->type == MSG_EPILOG_COMPLETE ? ANSWER_NONE : ANSWER_TRUSTED,
-        .timeout = conf->message_timeout,
-        .done = on_reply,
-        .context = call });
+    if (call->probes)
+        probe_start(host_of(call), spoken, on_probed, call);
+    else
+        send_call(call);
+}
+
+static void encode(struct controller_call *call, enum dialect dialect, const void *msg)
+{
+    struct err err;
+    if (msg_encode(call->type, dialect, msg, body_in(call, dialect), &err) < 0) {
+        fprintf(stderr, "cannot encode drover's own %s: %s\n", msg_name(call->type), err.text);
+        abort();
+    }
 }
 
 void controller_call(enum msg_type type, const void *msg, controller_answered *answered,
                      void *context)
 {
     struct controller_call *call = NEW(struct controller_call);
-    *call = (struct controller_call){ type, .target = in_use, .started = monotonic_seconds(),
-                                      .answered = answered, .context = context };
-    struct err err;
-    if (msg_encode(type, DIALECT_SPOKEN, msg, &call->body, &err) < 0) {
-        fprintf(stderr, "cannot encode drover's own %s: %s\n", msg_name(type), err.text);
-        abort();
-    }
+    *call = (struct controller_call){ type,
+                                      in_doubt,
+                                      spoken,
+                                      .target = in_use,
+                                      .started = monotonic_seconds(),
+                                      .answered = answered,
+                                      .context = context };
+    for (enum dialect dialect = DIALECT_SPOKEN; dialect_is_supported(dialect); dialect++)
+        if (call->probes || dialect == call->dialect)
+            encode(call, dialect, msg);
     DL_APPEND(under_way, call);
     try_next(call);
 }

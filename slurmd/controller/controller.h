@@ -16,6 +16,9 @@ typedef void controller_answered(void *context, struct answer *answer);
 void controller_call(enum msg_type type, const void *msg, controller_answered *answered,
                      void *context);
 
+/* The newest that the controller accepts. Until one has answered, the oldest that drover speaks. */
+enum dialect controller_dialect(void);
+
 /* A controller has just shown that it is up. */
 void controller_heard(void);
 

@@ -1,3 +1,4 @@
+/* Builds the registration, and keeps what the controller answers. */
 #include "slurmd/controller/registration.h"
 
 #include "slurmd/controller/outbox.h"
@@ -8,6 +9,7 @@
 #include <time.h>
 
 static struct msg_registration_reply *last_reply;
+static enum dialect last_dialect;
 static bool asked_again;
 
 static struct slurm_steps list_steps(void)
@@ -23,8 +25,10 @@ static struct slurm_steps list_steps(void)
 static void on_answer(void *letter, struct answer *answer)
 {
     if (answer && answer->type == MSG_REGISTRATION_REPLY) {
-        if (!last_reply)
-            log_info("registered with controller %s", controller_status().name);
+        if (last_dialect != controller_dialect())
+            log_info("registered with controller %s, in the protocol of Slurm %s",
+                     controller_status().name, dialect_release(controller_dialect()));
+        last_dialect = controller_dialect();
         arena_free(last_reply);
         last_reply = TAKE(answer->body);
     } else if (answer) {
@@ -77,6 +81,12 @@ void registration_send(void)
                                     .is_registration = true };
     asked_again = true;
     outbox_post(&letter);
+}
+
+void registration_renew(void)
+{
+    if (last_reply)
+        registration_send();
 }
 
 const struct tres_list *registration_tres(void)

@@ -5,5 +5,8 @@
 
 void registration_send(void);
 
+/* Sends it again, unless the first is yet to come. */
+void registration_renew(void);
+
 /* The controller's trackable resources; empty until the first registration. */
 const struct tres_list *registration_tres(void);

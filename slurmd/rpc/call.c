@@ -1,3 +1,4 @@
+/* Takes one call from the name lookup to the verified reply. */
 #include "slurmd/rpc/call.h"
 
 #include "common/crashpoint.h"
@@ -40,6 +41,15 @@ static void on_verified(struct munge_job *munge)
     finish(call, trusted ? NULL : &munge->err);
 }
 
+/* The request's dialect counts, so that a reply cannot choose to go unsigned. */
+static int check_unsigned(const struct call *call, struct err *err)
+{
+    if (!dialect_signs_replies(call->plan.frame.dialect))
+        return 0;
+    return err_set(err, EPROTONOSUPPORT, "an unsigned reply from Slurm %s",
+                   dialect_release(call->reply->dialect));
+}
+
 static void on_reply(struct stream *stream, const struct err *failure)
 {
     struct call *call = CONTAINER_OF(stream, struct call, stream);
@@ -52,6 +62,8 @@ static void on_reply(struct stream *stream, const struct err *failure)
         finish(call, &err);
     } else if (call->plan.answer != ANSWER_TRUSTED) {
         finish(call, NULL);
+    } else if (!call->reply->credential) {
+        finish(call, check_unsigned(call, &err) < 0 ? &err : NULL);
     } else {
         call->munge.frame = call->reply;
         call->munge.done = on_verified;

@@ -8,7 +8,7 @@ typedef void call_done(void *context, const struct frame *reply, const struct er
 
 enum call_answer {
     ANSWER_ANY,     /* a reply, unverified, as stock takes those of nodes and of srun */
-    ANSWER_TRUSTED, /* a reply from root or SlurmUser */
+    ANSWER_TRUSTED, /* a reply from root or SlurmUser, or unsigned if the dialect has it so */
     ANSWER_NONE,    /* the other side just closes; `reply` is NULL also on success */
 };
 

@@ -17,8 +17,9 @@ static bool has(struct strings strings, const char *wanted)
 
 static void expect_step(struct slurm_step id, uint32_t job, uint32_t step)
 {
-    struct slurm_step want = slurm_step_of(job, step);
-    assert_memory_equal(&id, &want, sizeof want);
+    assert_int_equal(id.job, job);
+    assert_int_equal(id.step, step);
+    assert_int_equal(id.het_component, NO_VAL32);
 }
 
 static void registration(UNUSED void **state)
