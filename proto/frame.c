@@ -111,6 +111,8 @@ ssize_t frame_length(const uint8_t prefix[FRAME_PREFIX_BYTES], struct err *err)
     uint64_t length = 0;
     if (wire_number(&wire, FRAME_PREFIX_BYTES, &length) < 0)
         return -1;
+    if (memcmp(prefix, "HTTP", FRAME_PREFIX_BYTES) == 0)
+        return err_set(err, EPROTONOSUPPORT, "HTTP, which is how Slurm answers a dialect it lacks");
     if (length == 0)
         return err_set(err, 0, "the message is empty");
     if (length > FRAME_MOST_BYTES - FRAME_PREFIX_BYTES)

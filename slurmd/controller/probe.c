@@ -65,7 +65,7 @@ static void conclude(struct probe *probe)
     finish(probe, dialect_is_supported(probe->accepted) ? NULL : &err);
 }
 
-/* A controller hangs up on a dialect that it lacks, or answers in one that drover may lack. */
+/* A controller hangs up on a dialect that it lacks, or answers in what drover may not read. */
 static bool is_refusal(const struct err *failure)
 {
     return failure->code == ENODATA || failure->code == ECONNRESET ||
