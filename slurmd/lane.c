@@ -27,6 +27,9 @@ static struct lane lanes[LANE_END] = {
     [LANE_SPOOL] = { "spool" },
     [LANE_SYNC] = { "sync" },
     [LANE_REMOVAL] = { "removal" },
+    [LANE_HISTORY] = { "history" },
+    [LANE_EVENTS] = { "events" },
+    [LANE_OOM_PROGRAM] = { "oom-program" },
     [LANE_LOG] = { "log" },
 };
 

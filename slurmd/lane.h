@@ -13,6 +13,9 @@ enum lane_id {
     LANE_SPOOL,   /* journals and scripts */
     LANE_SYNC,    /* fdatasync */
     LANE_REMOVAL, /* unlink */
+    LANE_HISTORY, /* reading old journals; any user can cause it */
+    LANE_EVENTS,  /* the copy of the events in the spool */
+    LANE_OOM_PROGRAM,
     LANE_LOG,
     LANE_END,
 };

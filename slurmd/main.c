@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/controller/registration.h"
+#include "slurmd/diag/listener.h"
 #include "slurmd/jobs/recovery.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/lane.h"
@@ -170,6 +171,7 @@ static int start(const struct options *options, struct err *err)
              node.conf->node.port, cgroup_version());
     if (recover_node(err) < 0)
         return -1;
+    listener_open();
     registration_send();
     service_ready();
     return 0;
@@ -179,6 +181,7 @@ static int start(const struct options *options, struct err *err)
 static void stop(void)
 {
     log_info("stopping; any jobs run on");
+    listener_close();
     witness_unload(node.name);
     cgroup_tree_remove(node.run_dir);
     service_release();

@@ -140,7 +140,7 @@ static void dispatch(struct request *request)
     request->expects_reply = !route || !route->one_way;
     if (!is_privileged(request->uid) && (!route || route->senders == FROM_CONTROLLER)) {
         request_refuse(request, route ? RC_USER_ID_MISSING : EINVAL,
-                       "user %u is not authorized to send it", request->uid);
+                       "uid %u is not authorized to send it", request->uid);
         return;
     }
     if (route && route->senders == FROM_CONTROLLER)

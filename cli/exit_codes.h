@@ -1,0 +1,8 @@
+/* The exit codes of `drover`, as docs/cli.md promises them. */
+#pragma once
+
+enum {
+    EXIT_NOT_FOUND = 1,
+    EXIT_USAGE = 2,
+    EXIT_NO_ANSWER = 3,
+};

@@ -1,0 +1,206 @@
+/* drover: asks the node's daemon, or hands over to it for `doctor` and `run`. See docs/cli.md. */
+#include "cli/connection.h"
+#include "cli/exit_codes.h"
+#include "cli/show.h"
+#include "common/alloc.h"
+#include "common/strv.h"
+
+#include <getopt.h>
+#include <libgen.h>
+#include <string.h>
+
+static const char USAGE[] =
+    "usage: drover [--socket PATH] COMMAND [--json]\n"
+    "Asks this compute node what happened, and why.\n"
+    "\n"
+    "  why JOB[.STEP]   what became of a job, on what evidence, and what to do next\n"
+    "  status           running steps, and whether the controller, MUNGE and disk answer\n"
+    "  events           starts, ends, OOM kills, recoveries and refused messages\n"
+    "      --follow       wait for more\n"
+    "      --since SEQ    only those after this sequence number\n"
+    "      --job JOB      only this job's\n"
+    "      --type TYPE    only start, end, oom_kill, adoption, incident, orphan,\n"
+    "                     auth_failure or daemon_start\n"
+    "  metrics          counters in Prometheus's text format\n"
+    "  doctor           check all that the daemon needs, whether or not it runs\n"
+    "  run -- COMMAND   run a local command as a job; see `drover run --help`\n"
+    "\n"
+    "  --socket PATH    the daemon's socket (default: /run/drover/NODE.sock)\n"
+    "  --json           answer in JSON\n"
+    "  -h, --help       print this text\n"
+    "  -V, --version    print the version\n"
+    "\n"
+    "Examples:\n"
+    "  drover why 4242                          a job, with each of its steps and runs\n"
+    "  drover why 4200_7.batch                  one step of an array's task\n"
+    "  drover events --follow --type oom_kill   OOM kills as they happen\n"
+    "  sudo drover run --mem 64M -- make        does it fit in 64 MiB?\n"
+    "\n"
+    "Exit codes: 0 answered, 1 no such job, 2 bad usage, 3 no answer from the daemon.\n";
+
+struct options {
+    const char *socket;
+    bool json;
+    json_t *filter; /* the options of `events` */
+};
+
+/* Text that is not UTF-8 has no place in JSON. */
+static json_t *string_of(const char *text)
+{
+    char safe[256];
+    return json_string(text_escape(safe, sizeof safe, text));
+}
+
+static json_t *sequence_number(const char *text)
+{
+    uint64_t number;
+    if (!text_to_number(text, INT64_MAX, &number))
+        fail(EXIT_USAGE, "--since takes an event's sequence number, not \"%s\"", text);
+    return json_integer((json_int_t)number);
+}
+
+/* With "+" in front, `letters` makes it stop at the first word that is not an option. */
+static void parse_options(int argc, char **argv, const char *letters, struct options *options)
+{
+    static const struct option known[] = {
+        { "socket", required_argument, NULL, 'S' },
+        { "json", no_argument, NULL, 'J' },
+        { "follow", no_argument, NULL, 'f' },
+        { "since", required_argument, NULL, 's' },
+        { "job", required_argument, NULL, 'j' },
+        { "type", required_argument, NULL, 't' },
+        { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'V' },
+        { 0 },
+    };
+    optind = 0;
+    for (int key; (key = getopt_long(argc, argv, letters, known, NULL)) >= 0;)
+        switch (key) {
+        case 'S':
+            options->socket = optarg;
+            break;
+        case 'J':
+            options->json = true;
+            break;
+        case 'f':
+            json_object_set_new(options->filter, "follow", json_true());
+            break;
+        case 's':
+            json_object_set_new(options->filter, "since", sequence_number(optarg));
+            break;
+        case 'j':
+        case 't':
+            json_object_set_new(options->filter, key == 'j' ? "job" : "type", string_of(optarg));
+            break;
+        case 'h':
+            exit(fputs(USAGE, stdout) < 0);
+        case 'V':
+            exit(puts("drover " DROVER_VERSION) < 0);
+        default:
+            fail(EXIT_USAGE, "`drover --help` lists the options");
+        }
+}
+
+/* These need the daemon's own code and libraries, though not the running daemon. */
+__attribute__((noreturn)) static void hand_over(char **words, const struct options *options)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        fail(EXIT_NO_ANSWER, "cannot find this program: %m");
+    struct strv argv = { 0 };
+    strv_take(&argv, xasprintf("%s/drover-slurmd", dirname(self)));
+    strv_take(&argv, xasprintf("--%s", words[0]));
+    if (options->socket) {
+        strv_add(&argv, "--socket");
+        strv_add(&argv, options->socket);
+    }
+    if (options->json)
+        strv_add(&argv, "--json");
+    while (*++words)
+        strv_add(&argv, *words);
+    execv(argv.items[0], argv.items);
+    fail(EXIT_NO_ANSWER, "cannot run %s: %m", argv.items[0]);
+}
+
+static void show_metrics(const json_t *reply)
+{
+    fputs(text_in(reply, "text"), stdout);
+}
+
+static const struct command {
+    const char *name;
+    void (*show)(const json_t *reply);
+    bool takes_job, streams;
+} commands[] = {
+    { "why", show_why, .takes_job = true },
+    { "status", show_status },
+    { "events", show_event, .streams = true },
+    { "metrics", show_metrics },
+};
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    fail(EXIT_USAGE, "there is no command \"%s\"; `drover --help` lists them", name);
+}
+
+static json_t *make_request(const struct command *command, char **words, json_t *filter)
+{
+    if (!command->streams && json_object_size(filter))
+        fail(EXIT_USAGE, "--%s is an option of `events`, not of `%s`",
+             json_object_iter_key(json_object_iter(filter)), command->name);
+    json_t *request = json_pack("{ss}", "command", command->name);
+    json_object_update(request, filter);
+    if (command->takes_job && !*words)
+        fail(EXIT_USAGE, "which job? For example: drover %s 42", command->name);
+    if (command->takes_job)
+        json_object_set_new(request, "job", string_of(*words++));
+    if (*words)
+        fail(EXIT_USAGE, "\"%s\" is one word too many for `%s`", *words, command->name);
+    return request;
+}
+
+static void print(const struct command *command, const json_t *reply, bool as_json)
+{
+    if (as_json && command->show != show_metrics) {
+        size_t layout = command->streams ? JSON_COMPACT : JSON_INDENT(2);
+        json_dumpf(reply, stdout, layout | JSON_REAL_PRECISION(16));
+        putchar('\n');
+    } else {
+        command->show(reply);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        fail(EXIT_NO_ANSWER, "cannot write the answer: %m");
+}
+
+int main(int argc, char **argv)
+{
+    json_auto_t *filter = json_object();
+    struct options options = { .filter = filter };
+    argv[0] = "drover"; /* for getopt's messages */
+    parse_options(argc, argv, "+fhV", &options);
+    if (optind >= argc || strcmp(argv[optind], "help") == 0) {
+        fputs(USAGE, optind >= argc ? stderr : stdout);
+        return optind >= argc ? EXIT_USAGE : EXIT_SUCCESS;
+    }
+    if (strcmp(argv[optind], "doctor") == 0 || strcmp(argv[optind], "run") == 0)
+        hand_over(argv + optind, &options);
+
+    const struct command *command = find_command(argv[optind]);
+    argc -= optind;
+    argv += optind;
+    argv[0] = "drover";
+    parse_options(argc, argv, "fhV", &options);
+    json_auto_t *request = make_request(command, argv + optind, filter);
+    AUTO_FCLOSE FILE *connection =
+        connection_ask(options.socket, request, flag_in(request, "follow"));
+    do {
+        json_auto_t *reply = connection_read(connection);
+        if (flag_in(reply, "end"))
+            break;
+        print(command, reply, options.json);
+    } while (command->streams);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,160 @@
+/* `drover why`, for people: a headline for each step, then the evidence, then what to do. */
+#include "cli/chart.h"
+#include "cli/show.h"
+#include "common/alloc.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+static const struct verdict_look {
+    const char *name, *text;
+    enum colour colour;
+} looks[] = {
+    { "completed", "completed", GREEN },      { "running", "running", GREEN },
+    { "oom", "out of memory", RED },          { "timeout", "timed out", YELLOW },
+    { "cancelled", "cancelled", YELLOW },     { "launch_failed", "failed to launch", RED },
+    { "signaled", "ended by a signal", RED },
+};
+
+static struct verdict_look look_of(const char *verdict)
+{
+    for (size_t i = 0; i < COUNT_OF(looks); i++)
+        if (strcmp(looks[i].name, verdict) == 0)
+            return looks[i];
+    return (struct verdict_look){ verdict, verdict, RED };
+}
+
+static void show_headline(const json_t *step, bool requeued)
+{
+    struct verdict_look look = look_of(text_in(step, "verdict"));
+    if (strcmp(text_in(step, "step"), "batch") == 0)
+        paint(BOLD, "job %s", text_job(step).text);
+    else
+        paint(BOLD, "step %s.%s", text_job(step).text, text_in(step, "step"));
+    if (*text_in(step, "name"))
+        printf(" (%s)", text_in(step, "name"));
+    if (requeued)
+        printf(", run %" PRIu64, count_in(step, "restart") + 1);
+    printf(": ");
+    paint(look.colour, "%s", look.text);
+    putchar('\n');
+}
+
+static void show_times(const json_t *step)
+{
+    double start = seconds_in(step, has(step, "started") ? "started" : "accepted");
+    if (has(step, "ended"))
+        row("when", PLAIN, "from %s, for %s", text_moment(start).text,
+            text_duration(seconds_in(step, "ended") - start).text);
+    else
+        row("when", PLAIN, "since %s, %s ago", text_moment(start).text,
+            text_duration((double)time(NULL) - start).text);
+}
+
+static void show_victims(const json_t *step)
+{
+    const json_t *victims = json_object_get(step, "victims");
+    size_t count = json_array_size(victims);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *victim = json_array_get(victims, i);
+        row(i ? "" : "killed", RED, "%s  %s", text_moment(seconds_in(victim, "time")).text,
+            text_in(victim, "text"));
+    }
+    if (count && count_in(step, "oom_kills") > count)
+        row("", RED, "and %" PRIu64 " more", count_in(step, "oom_kills") - count);
+}
+
+static void show_memory(const json_t *step)
+{
+    uint64_t limit = count_in(step, "limit_bytes"), peak = count_in(step, "peak_bytes");
+    uint64_t resident = count_in(step, "peak_resident_bytes");
+    AUTO_FREE char *bound =
+        limit ? xasprintf("the limit of %s was %s", text_size(limit).text,
+                          flag_in(step, "reached_limit") ? "reached" : "not reached")
+              : xstrdup("there is no limit");
+    if (has(step, "memory_bytes"))
+        row("now", PLAIN, "%s with page cache, %s without",
+            text_size(count_in(step, "memory_bytes")).text,
+            text_size(count_in(step, "resident_bytes")).text);
+    if (peak && resident)
+        row("peak", PLAIN, "%s with page cache, %s without; %s", text_size(peak).text,
+            text_size(MIN(resident, peak)).text, bound);
+    else if (peak)
+        row("peak", PLAIN, "%s with page cache; %s", text_size(peak).text, bound);
+    if (seconds_in(step, "stalled_seconds") >= 0.05)
+        row("stalled", YELLOW, "%s, waiting for memory",
+            text_duration(seconds_in(step, "stalled_seconds")).text);
+    show_chart(step);
+}
+
+static void show_evidence(const json_t *step)
+{
+    static const struct {
+        const char *name, *text;
+    } sources[] = {
+        { "shepherd", "was collected by the step's shepherd" },
+        { "daemon", "was collected by the daemon, in place of the shepherd" },
+        { "witness", "was recorded in the kernel by the BPF witness" },
+        { "lost", "could not be collected" },
+    };
+    const char *label = "evidence";
+    uint64_t kills = count_in(step, "oom_kills"), tasks = count_in(step, "tasks");
+    if (kills) {
+        row(label, PLAIN, "the kernel's oom_kill counter for its cgroup rose to %" PRIu64, kills);
+        label = "";
+    }
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        uint64_t count = count_in(json_object_get(step, "status_from"), sources[i].name);
+        if (!count)
+            continue;
+        if (count == tasks)
+            row(label, PLAIN, "the exit status %s", sources[i].text);
+        else
+            row(label, PLAIN, "the exit status of %" PRIu64 " of %" PRIu64 " tasks %s", count,
+                tasks, sources[i].text);
+        label = "";
+    }
+}
+
+static void show_incidents(const json_t *step)
+{
+    const json_t *incidents = json_object_get(step, "incidents");
+    for (size_t i = 0; i < json_array_size(incidents); i++) {
+        const json_t *incident = json_array_get(incidents, i);
+        row(i ? "" : "incidents", YELLOW, "%s  %s", text_moment(seconds_in(incident, "time")).text,
+            text_in(incident, "text"));
+    }
+}
+
+static void show_step(const json_t *step, bool requeued)
+{
+    show_headline(step, requeued);
+    row("what", PLAIN, "%s", text_in(step, "summary"));
+    show_times(step);
+    show_victims(step);
+    show_memory(step);
+    show_evidence(step);
+    show_incidents(step);
+    row("Slurm", has(step, "delivered") ? PLAIN : YELLOW, "%s", text_in(step, "delivery_text"));
+    row("next", BOLD, "%s", text_in(step, "advice"));
+}
+
+void show_why(const json_t *reply)
+{
+    const json_t *steps = json_object_get(reply, "steps");
+    bool requeued = false;
+    for (size_t i = 0; i < json_array_size(steps); i++)
+        requeued |= count_in(json_array_get(steps, i), "restart") > 0;
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        if (i)
+            putchar('\n');
+        show_step(json_array_get(steps, i), requeued);
+    }
+    if (count_in(reply, "omitted"))
+        printf("\n%" PRIu64 " earlier steps are left out; ask for one as JOB.STEP.\n",
+               count_in(reply, "omitted"));
+    if (has(reply, "incomplete"))
+        paint(YELLOW, "\nEarlier steps and runs may be missing: %s.\n",
+              text_in(reply, "incomplete"));
+}

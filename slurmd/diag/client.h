@@ -1,0 +1,45 @@
+/* One connection to the diagnostic socket: a request a line, answered in turn (docs/socket.md). */
+#pragma once
+
+#include "slurmd/diag/json.h"
+
+#include <ev.h>
+
+enum {
+    MAX_REQUEST_BYTES = 1024
+};
+
+struct client {
+    uid_t uid;
+    bool privileged;
+
+    /* For an answer of many lines. `refill` is called whenever all that was sent has gone out. */
+    void (*refill)(struct client *client);
+    void *stream; /* freed with the client */
+
+    ev_io io;
+    ev_timer deadline;
+    char input[MAX_REQUEST_BYTES];
+    size_t input_size;
+    char *output;
+    size_t output_size, output_sent;
+    bool closing; /* once the output has gone */
+    struct client *prev, *next;
+};
+
+/* Takes over a new connection, or refuses it if its user has too many. */
+void client_admit(int fd);
+
+static inline bool client_may_see(const struct client *client, uid_t owner)
+{
+    return client->privileged || client->uid == owner;
+}
+
+/* A command calls one of these, at once or later. Until then its client stays alive. */
+void client_reply(struct client *client, const json_t *reply);
+void client_refuse(struct client *client, const char *code, const char *format, ...) PRINTF(3);
+
+/* Ends an answer of many lines, after which the next request is read. */
+void client_end_stream(struct client *client);
+/* Calls `refill` soon for each stream that is idle. */
+void client_wake_streams(void);

@@ -1,0 +1,54 @@
+#include "slurmd/diag/health.h"
+
+#include "common/alloc.h"
+#include "slurmd/controller/controller.h"
+#include "slurmd/lane.h"
+#include "slurmd/rpc/munge.h"
+
+/* A call that has taken this long is said to hang. */
+static const double HANG_SECONDS = 1;
+
+static char *first_hung(const char *what, const enum lane_id *lanes, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct lane_status lane = lane_status(lanes[i]);
+        if (lane.busy_seconds > HANG_SECONDS)
+            return xasprintf("%s hangs: the %s lane has waited %.0f s", what, lane.name,
+                             lane.busy_seconds);
+    }
+    return NULL;
+}
+
+char *health_of_munge(void)
+{
+    static const enum lane_id lanes[] = { LANE_VERIFY, LANE_SIGN };
+    char *hung = first_hung("munged", lanes, COUNT_OF(lanes));
+    return hung || !munge_trouble() ? hung : xstrdup(munge_trouble());
+}
+
+char *health_of_controller(void)
+{
+    /* Each call goes through munged first, and its delay is not the controller's. */
+    AUTO_FREE char *munge = health_of_munge();
+    struct controller_status controller = controller_status();
+    if (munge)
+        return NULL;
+    if (controller.trouble)
+        return xasprintf("the controller cannot be reached: %s", controller.trouble);
+    if (controller.waiting_for > HANG_SECONDS)
+        return xasprintf("the controller has not answered for %.0f s", controller.waiting_for);
+    return NULL;
+}
+
+char *health_of_disk(void)
+{
+    static const enum lane_id lanes[] = { LANE_SPOOL, LANE_SYNC, LANE_EVENTS, LANE_HISTORY,
+                                          LANE_REMOVAL };
+    char *hung = first_hung("the spool's disk", lanes, COUNT_OF(lanes));
+    return hung ? hung : first_hung("the log's disk", &(enum lane_id){ LANE_LOG }, 1);
+}
+
+char *health_of_names(void)
+{
+    return first_hung("a look-up of a host, user or file", &(enum lane_id){ LANE_NAMES }, 1);
+}

@@ -1,0 +1,93 @@
+#include "slurmd/diag/search.h"
+
+#include "common/alloc.h"
+#include "slurmd/diag/account.h"
+#include "stepd/journal.h"
+
+#include <fcntl.h>
+
+#define AUTO_FACTS __attribute__((cleanup(facts_clear)))
+
+/* In this order, a journal that is retired meanwhile is not missed. */
+static const char *const folders[] = { "journal", "history" };
+
+struct candidates {
+    struct step_id *ids;
+    size_t count;
+};
+
+/* The acceptance is a journal's first record, so the rest need not be read. */
+static bool is_wanted(const struct search *search, int folder, const char *name)
+{
+    uint8_t head[512];
+    size_t sound;
+    AUTO_FACTS struct facts facts = { 0 };
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
+    if (size < 0)
+        return false;
+    journal_parse(head, size, &facts, &sound);
+    return facts.accepted_us && query_matches(&search->query, &facts.accepted) &&
+           (search->any_owner || facts.accepted.uid == search->owner);
+}
+
+static void list_folder(struct search *search, const char *name, struct candidates *found)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", search->spool_dir, name);
+    AUTO_CLOSEDIR DIR *dir = opendir(path);
+    if (!dir) {
+        err_fill(&search->err, errno, "read %s", path);
+        return;
+    }
+    struct step_id id;
+    for (struct dirent *entry; (entry = readdir(dir));) {
+        if (!step_id_parse(entry->d_name, &id) || !query_may_match(&search->query, id) ||
+            !is_wanted(search, dirfd(dir), entry->d_name))
+            continue;
+        found->ids = xreallocarray(found->ids, found->count + 1, sizeof id);
+        found->ids[found->count++] = id;
+    }
+}
+
+/* The batch step's number is above all others, so it is kept. */
+static int latest_first(const void *left, const void *right)
+{
+    const struct step_id *a = left, *b = right;
+    if (a->step != b->step)
+        return a->step < b->step ? 1 : -1;
+    if (a->restart != b->restart)
+        return a->restart < b->restart ? 1 : -1;
+    return (a->job < b->job) - (a->job > b->job);
+}
+
+static void read_step(struct search *search, struct step_id id)
+{
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        AUTO_FACTS struct facts facts = { 0 };
+        AUTO_FREE char *path =
+            xasprintf("%s/%s/%s", search->spool_dir, folders[i], step_id_name(id).text);
+        struct err err;
+        if (journal_read(path, &facts, &err) < 0)
+            search->err = err;
+        /* A job id can be used again, and by another user. */
+        else if (facts.accepted_us && query_matches(&search->query, &facts.accepted) &&
+                 (search->any_owner || facts.accepted.uid == search->owner))
+            json_array_append_new(search->accounts, account_of(&facts));
+    }
+}
+
+void search_journals(struct search *search)
+{
+    struct candidates found = { 0 };
+    search->accounts = json_array();
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        list_folder(search, folders[i], &found);
+    if (found.count)
+        qsort(found.ids, found.count, sizeof *found.ids, latest_first);
+    for (size_t i = 0; i < found.count; i++)
+        if (i < search->most)
+            read_step(search, found.ids[i]);
+        else
+            search->omitted++;
+    free(found.ids);
+}

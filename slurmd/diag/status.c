@@ -1,0 +1,116 @@
+/* `status`: the node as it is now. It asks nothing that can hang. */
+#include "common/alloc.h"
+#include "common/loop.h"
+#include "slurmd/diag/account.h"
+#include "slurmd/diag/commands.h"
+#include "slurmd/diag/health.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/lane.h"
+#include "slurmd/node.h"
+
+#include <time.h>
+
+/* On a node with thousands of steps, the last go without their memory rather than hold the loop. */
+static const double USAGE_BUDGET_SECONDS = 0.04;
+
+static void add_daemon(json_t *status)
+{
+    put_text(status, "node", node.name);
+    put_text(status, "version", DROVER_VERSION);
+    put_number(status, "pid", getpid());
+    put_time(status, "started", node.started * 1000000);
+    put_time(status, "time", wall_clock_us());
+    put_text(status, "conf_path", node.conf->path);
+    put_number(status, "conf_hash", node.conf->hash);
+    put_number(status, "port", node.conf->node.port);
+    put_number(status, "cgroup_version", cgroup_version());
+    put_flag(status, "witness", witness_present());
+}
+
+static json_t *add_part(json_t *status, const char *key, char *(*judge)(void))
+{
+    AUTO_FREE char *trouble = judge();
+    json_t *part = put_object(status, key);
+    put_flag(part, "ok", !trouble);
+    put_text(part, "trouble", trouble);
+    return part;
+}
+
+static void add_health(json_t *status)
+{
+    json_t *controller = add_part(status, "controller", health_of_controller);
+    put_text(controller, "name", controller_status().name);
+    put_time(controller, "last_heard", controller_status().last_heard_us);
+    add_part(status, "munge", health_of_munge);
+    add_part(status, "disk", health_of_disk);
+    add_part(status, "names", health_of_names);
+
+    json_t *lanes = put_array(status, "lanes");
+    for (enum lane_id id = 0; id < LANE_END; id++) {
+        struct lane_status state = lane_status(id);
+        json_t *lane = append_object(lanes);
+        put_text(lane, "name", state.name);
+        put_number(lane, "waiting", state.waiting);
+        put(lane, "busy_seconds", json_real(state.busy_seconds));
+    }
+}
+
+static bool may_see_job(const struct client *client, uint32_t id)
+{
+    const struct job *job = job_find(id);
+    return client->privileged ||
+           (job && job->steps && client_may_see(client, job->steps->facts.accepted.uid));
+}
+
+static void add_outbox(json_t *status, const struct client *client)
+{
+    const struct letter *letter = outbox_oldest();
+    json_t *outbox = put_object(status, "outbox");
+    put_number(outbox, "pending", outbox_count());
+    put(outbox, "oldest", NULL);
+    if (!letter)
+        return;
+    json_t *oldest = put_object(outbox, "oldest");
+    put_text(oldest, "subject", letter->subject);
+    put_known(oldest, "job", may_see_job(client, letter->job) ? letter->job : 0);
+    put_time(oldest, "posted", letter->posted_us);
+}
+
+static void add_step(json_t *entry, const struct step *step, bool with_usage)
+{
+    const struct facts *facts = &step->facts;
+    bool starting = facts->accepted.task_count && !facts->tasks_started;
+    struct cgroup_usage usage;
+    account_identify(entry, facts);
+    put_text(entry, "state", facts->stop_us ? "stopping" : starting ? "starting" : "running");
+    put_number(entry, "oom_kills", facts->oom_kills);
+    if (with_usage && cgroup_read_usage(step->id, &usage, &(struct err){ 0 }) == 0)
+        account_add_usage(entry, facts, &usage);
+}
+
+static double cpu_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+static void add_steps(json_t *status, const struct client *client)
+{
+    json_t *steps = put_array(status, "steps");
+    double deadline = cpu_seconds() + USAGE_BUDGET_SECONDS;
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (!step->facts.result_us && client_may_see(client, step->facts.accepted.uid))
+                add_step(append_object(steps), step, cpu_seconds() < deadline);
+}
+
+void command_status(struct client *client, UNUSED json_t *request)
+{
+    json_auto_t *status = json_object();
+    add_daemon(status);
+    add_health(status);
+    add_outbox(status, client);
+    add_steps(status, client);
+    client_reply(client, status);
+}

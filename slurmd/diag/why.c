@@ -1,0 +1,170 @@
+/* `why`: the steps in memory, and those in the spool as far as its disk answers in time. */
+#include "common/alloc.h"
+#include "common/loop.h"
+#include "slurmd/diag/account.h"
+#include "slurmd/diag/commands.h"
+#include "slurmd/diag/search.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/lane.h"
+#include "slurmd/node.h"
+
+#include <string.h>
+#include <utlist.h>
+
+static const size_t MAX_STEPS = 200;
+static const double PATIENCE_WITH_AN_ANSWER = 1, PATIENCE_WITHOUT = 4;
+
+struct inquiry {
+    struct client *client; /* NULL once answered */
+    char *job;             /* as it was typed */
+    json_t *accounts;
+    struct search search;
+    struct chore chore;
+    ev_timer deadline;
+    struct inquiry *prev, *next;
+};
+
+/* Only one is on the lane, so that root's can go first and a hung disk holds on to no others. */
+static struct inquiry *waiting, *on_lane;
+
+static double number_in(const json_t *account, const char *key)
+{
+    return json_number_value(json_object_get(account, key));
+}
+
+static bool is_same_step(const json_t *a, const json_t *b)
+{
+    return number_in(a, "accepted") == number_in(b, "accepted") &&
+           number_in(a, "restart") == number_in(b, "restart") &&
+           json_equal(json_object_get(a, "step"), json_object_get(b, "step"));
+}
+
+/* Keeps the oldest first. What is there already is the fresher copy. */
+static void insert(json_t *accounts, json_t *account)
+{
+    size_t place = 0;
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        const json_t *other = json_array_get(accounts, i);
+        if (is_same_step(other, account))
+            return;
+        place += number_in(other, "accepted") <= number_in(account, "accepted");
+    }
+    json_array_insert(accounts, place, account);
+}
+
+static void add_step(struct inquiry *inquiry, const struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    if (!query_matches(&inquiry->search.query, &facts->accepted) ||
+        !client_may_see(inquiry->client, facts->accepted.uid))
+        return;
+    json_auto_t *account = account_of(facts);
+    struct cgroup_usage usage;
+    if (!facts->result_us && cgroup_read_usage(step->id, &usage, &(struct err){ 0 }) == 0)
+        account_add_usage(account, facts, &usage);
+    insert(inquiry->accounts, account);
+}
+
+static void search_memory(struct inquiry *inquiry)
+{
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (json_array_size(inquiry->accounts) < MAX_STEPS)
+                add_step(inquiry, step);
+}
+
+/* `gap` says why the answer may lack steps. Another's job and no job get the same words. */
+static void answer(struct inquiry *inquiry, const char *gap, size_t omitted)
+{
+    struct client *client = TAKE(inquiry->client);
+    ev_timer_stop(main_loop(), &inquiry->deadline);
+    if (json_array_size(inquiry->accounts)) {
+        json_auto_t *reply = json_object();
+        put_text(reply, "node", node.name);
+        put(reply, "steps", json_incref(inquiry->accounts));
+        put_number(reply, "omitted", omitted);
+        put_text(reply, "incomplete", gap);
+        client_reply(client, reply);
+    } else if (gap) {
+        client_refuse(client, "busy", "job %s is not in memory, and %s", inquiry->job, gap);
+    } else {
+        client_refuse(client, "not_found",
+                      "%s has no record of job %s%s; `sacct -j %s -o nodelist` says where it ran",
+                      node.name, inquiry->job, client->privileged ? "" : " among yours",
+                      inquiry->job);
+    }
+}
+
+static void inquiry_free(struct inquiry *inquiry)
+{
+    json_decref(inquiry->accounts);
+    json_decref(inquiry->search.accounts);
+    free(inquiry->job);
+    free(inquiry);
+}
+
+static void work(struct chore *chore)
+{
+    search_journals(&CONTAINER_OF(chore, struct inquiry, chore)->search);
+}
+
+static void search_next(void);
+
+static void on_searched(UNUSED struct chore *chore)
+{
+    struct inquiry *inquiry = TAKE(on_lane);
+    const struct search *search = &inquiry->search;
+    if (inquiry->client) {
+        for (size_t i = 0; i < json_array_size(search->accounts); i++)
+            insert(inquiry->accounts, json_array_get(search->accounts, i));
+        AUTO_FREE char *gap =
+            *search->err.text ? xasprintf("the spool failed: %s", search->err.text) : NULL;
+        answer(inquiry, gap, search->omitted);
+    }
+    inquiry_free(inquiry);
+    search_next();
+}
+
+static void search_next(void)
+{
+    if (on_lane || !waiting)
+        return;
+    on_lane = waiting;
+    DL_DELETE(waiting, on_lane);
+    lane_run(LANE_HISTORY, &on_lane->chore, work, on_searched);
+}
+
+static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED int events)
+{
+    struct inquiry *inquiry = CONTAINER_OF(deadline, struct inquiry, deadline);
+    answer(inquiry, "the spool's disk did not answer in time", 0);
+    if (inquiry == on_lane)
+        return;
+    DL_DELETE(waiting, inquiry);
+    inquiry_free(inquiry);
+}
+
+void command_why(struct client *client, json_t *request)
+{
+    const char *job = json_string_value(json_object_get(request, "job"));
+    struct query query;
+    if (!job || !query_parse(job, &query)) {
+        client_refuse(client, "bad_request", "\"%s\" is not a job id such as 42, 42.0 or 123_4",
+                      job ? job : "");
+        return;
+    }
+    struct inquiry *inquiry = NEW(struct inquiry);
+    *inquiry = (struct inquiry){ client, xstrdup(job), json_array(),
+                                 .search = { node.spool_dir, query, client->privileged, client->uid,
+                                             MAX_STEPS } };
+    search_memory(inquiry);
+    double patience =
+        json_array_size(inquiry->accounts) ? PATIENCE_WITH_AN_ANSWER : PATIENCE_WITHOUT;
+    ev_init(&inquiry->deadline, on_deadline);
+    timer_set(&inquiry->deadline, MAX(0, patience - lane_status(LANE_HISTORY).busy_seconds));
+    if (client->privileged)
+        DL_PREPEND(waiting, inquiry);
+    else
+        DL_APPEND(waiting, inquiry);
+    search_next();
+}

@@ -1,0 +1,178 @@
+#include "slurmd/diag/wording.h"
+
+#include "common/alloc.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#define LOOK_UP(table, index)                                                                      \
+    ((index) < COUNT_OF(table) && (table)[index].name                                              \
+         ? (table)[index]                                                                          \
+         : (struct words){ "unknown", "something happened that this release has no words for" })
+
+struct words incident_words(enum incident_kind kind)
+{
+    static const struct words table[] = {
+        [INCIDENT_SHEPHERD_DIED] = { "shepherd_died", "its shepherd died" },
+        [INCIDENT_SHEPHERD_SILENT] = { "shepherd_silent",
+                                       "its shepherd stopped answering, and was replaced" },
+        [INCIDENT_DAEMON_WATCHES] = { "daemon_watches",
+                                      "no shepherd would stay, so the daemon watched it itself" },
+        [INCIDENT_DAEMON_RESTARTED] = { "daemon_restarted",
+                                        "the daemon restarted, and took it up again" },
+        [INCIDENT_REBOOT] = { "reboot", "the node rebooted" },
+        [INCIDENT_JOURNAL_LOST] = { "journal_lost", "its journal was lost or damaged" },
+        [INCIDENT_RESENT] = { "resent", "the controller forgot its result, which was sent again" },
+    };
+    return LOOK_UP(table, kind);
+}
+
+struct words stop_words(enum stop_reason reason)
+{
+    static const struct words table[] = {
+        [STOP_CANCEL] = { "cancel", "it was cancelled" },
+        [STOP_TIME_LIMIT] = { "time_limit", "it reached its time limit" },
+        [STOP_PREEMPT] = { "preempt", "it was preempted by another job" },
+        [STOP_REQUEUE] = { "requeue", "it was stopped to be requeued" },
+        [STOP_NODE_FAIL] = { "node_fail", "it was stopped because one of the job's nodes failed" },
+        [STOP_ABORT] = { "abort", "it was stopped because the controller no longer knew this run" },
+    };
+    return LOOK_UP(table, reason);
+}
+
+struct words delivery_words(enum delivery delivery)
+{
+    static const struct words table[] = {
+        { "pending", "the controller does not have the result yet; the node keeps trying" },
+        [DELIVERY_ACKNOWLEDGED] = { "acknowledged", "the controller has the result" },
+        [DELIVERY_REQUEUED] = { "requeued", "the job was requeued" },
+        [DELIVERY_HELD] = { "held", "the job was requeued and held" },
+        [DELIVERY_NODE_FAIL] = { "node_fail", "the job was ended as a failure of the node" },
+        [DELIVERY_STALE] = { "stale", "the controller had moved on from this run, so Slurm's "
+                                      "records do not show this result" },
+    };
+    return LOOK_UP(table, delivery);
+}
+
+static char *describe_status(int status)
+{
+    if (status == NO_STATUS)
+        return xstrdup("left no exit status");
+    if (!WIFSIGNALED(status))
+        return xasprintf("exited with code %d", WEXITSTATUS(status));
+    const char *name = sigdescr_np(WTERMSIG(status));
+    return xasprintf("was ended by signal %d (%s)", WTERMSIG(status), name ? name : "real-time");
+}
+
+static char *summarize_unfinished(const struct facts *facts)
+{
+    if (facts->stop_us)
+        return xasprintf("%s, and is being stopped", stop_words(facts->stop.reason).text);
+    if (facts->accepted.task_count && !facts->tasks_started)
+        return xstrdup("it is being launched");
+    return xstrdup("it is still running");
+}
+
+char *wording_summary(const struct facts *facts)
+{
+    if (!facts->result_us)
+        return summarize_unfinished(facts);
+    AUTO_FREE char *status = describe_status(facts->result.status);
+    switch (facts->result.verdict) {
+    case VERDICT_OOM:
+        return xasprintf("the kernel killed %" PRIu64 " of its processes for memory; it %s",
+                         facts->oom_kills, status);
+    case VERDICT_CANCELLED:
+    case VERDICT_TIMEOUT:
+        return xasprintf("%s; it %s", stop_words(facts->stop.reason).text, status);
+    case VERDICT_LAUNCH_FAILED:
+        return xasprintf("it could not be started: %s",
+                         facts->failure ? facts->failure->text : "the cause is lost");
+    case VERDICT_ORPHANED:
+        return xstrdup(facts->incidents[INCIDENT_REBOOT]
+                           ? "the node rebooted before it had a result"
+                           : "its tasks are gone, and nobody could collect their exit status");
+    default:
+        return xasprintf("it %s", status);
+    }
+}
+
+/* As --mem takes it, rounded up. */
+static struct phrase memory_option(uint64_t bytes)
+{
+    struct phrase option;
+    uint64_t unit = bytes >= 4 * GIB || bytes % GIB == 0 ? GIB : MIB;
+    snprintf(option.text, sizeof option.text, "--mem=%" PRIu64 "%c", howmany(bytes, unit),
+             unit == GIB ? 'G' : 'M');
+    return option;
+}
+
+static char *advise_on_oom(const struct facts *facts)
+{
+    const struct accepted *accepted = &facts->accepted;
+    enum oom_cause cause = facts->result.oom_cause;
+    uint64_t limit = cause == OOM_CAUSE_JOB ? accepted->job_memory : facts_memory_limit(facts);
+    if (cause == OOM_CAUSE_NODE || cause == OOM_CAUSE_PARENT || !limit)
+        return xstrdup("The memory that ran out was not the job's own allowance, so asking for "
+                       "more may not help. Run it again, and tell the node's administrator.");
+    if (cause == OOM_CAUSE_UNKNOWN && !facts->result.reached_limit)
+        return xstrdup("It never reached its own limit, so the node itself may have run short. "
+                       "Run it again, and tell the node's administrator.");
+    return xasprintf("It needs more than %s; the kill hides how much more. Try %s%s, then see "
+                     "that run's peak.",
+                     text_size(limit).text, memory_option(2 * limit).text,
+                     limit < accepted->job_memory ? " for the step" : "");
+}
+
+static char *advise_on_success(const struct facts *facts)
+{
+    const struct result *result = &facts->result;
+    uint64_t limit = facts_memory_limit(facts);
+    if (result->reached_limit)
+        return xstrdup("Nothing to fix. At the limit the kernel took memory back, such as page "
+                       "cache, and killed nothing. More memory might only make it faster.");
+    /* Only the batch step's limit is what the user asked for, and other steps share it. */
+    if (facts->accepted.id.step != STEP_BATCH || limit < GIB || !result->peak ||
+        result->peak > limit / 4)
+        return NULL;
+    return xasprintf("Unless the job's other steps need more, %s would do, and may start sooner.",
+                     memory_option(roundup(result->peak + result->peak / 2, 64 * MIB)).text);
+}
+
+static const char *advise_on_failure(const struct facts *facts)
+{
+    const struct result *result = &facts->result;
+    switch (result->verdict) {
+    case VERDICT_FAILED:
+    case VERDICT_SIGNALED:
+        if (result->status == SIGKILL || result->status == W_EXITCODE(128 + SIGKILL, 0))
+            return "This looks like an OOM kill, but the kernel killed nothing here for memory. "
+                   "Look for who sent SIGKILL, or returned 137.";
+        return "Nothing was killed for memory. The program's own output should say more.";
+    case VERDICT_TIMEOUT:
+        return "Ask for more time with --time.";
+    case VERDICT_LAUNCH_FAILED:
+        if (result->fault == FAULT_USER)
+            return "Correct the path, permission or option named above, and submit it again.";
+        return "The fault is the node's, not the job's. `drover doctor` may find it.";
+    case VERDICT_ORPHANED:
+        return "The fault is the node's, not the job's. The work may have been done in part or "
+               "in full, so check its output.";
+    default:
+        return NULL;
+    }
+}
+
+char *wording_advice(const struct facts *facts)
+{
+    if (facts->delivery == DELIVERY_HELD)
+        return xasprintf("Once the cause is dealt with: scontrol release %u",
+                         facts->accepted.id.job);
+    if (facts->result.verdict == VERDICT_OOM)
+        return advise_on_oom(facts);
+    if (facts->result.verdict == VERDICT_COMPLETED)
+        return advise_on_success(facts);
+    const char *advice = advise_on_failure(facts);
+    return advice ? xstrdup(advice) : NULL;
+}
