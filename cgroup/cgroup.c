@@ -143,3 +143,9 @@ int cgroup_read_oom_kills(struct step_id id, uint64_t *kills, struct err *err)
 {
     return cgroup_tree.backend->read_oom_kills(id, kills, err);
 }
+
+uint64_t cgroup_job_limit_hits(struct step_id id)
+{
+    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    return cgroup_tree.backend->limit_hits(job);
+}

@@ -75,3 +75,5 @@ struct cgroup_usage {
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err);
 /* The counter alone, which is cheaper. */
 int cgroup_read_oom_kills(struct step_id id, uint64_t *kills, struct err *err);
+/* As job_limit_hits; 0 if the job has no cgroup yet. `id.step` is not used. */
+uint64_t cgroup_job_limit_hits(struct step_id id);

@@ -24,6 +24,7 @@ struct cgroup_backend {
     int (*finish_join)(struct step_id id, struct err *err);
     void (*freeze)(struct step_id id, bool frozen);
     int (*read_oom_kills)(struct step_id id, uint64_t *kills, struct err *err);
+    uint64_t (*limit_hits)(const char *cgroup);
     /* All but the OOM kills. */
     int (*read_usage)(struct step_id id, struct cgroup_usage *usage, struct err *err);
 };

@@ -220,6 +220,7 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
 
 const struct cgroup_backend cgroup_v1 = {
     .version = 1,
+    .limit_hits = limit_hits,
     .prepare = prepare,
     .enter_shepherds = enter_shepherds,
     .create = create,

@@ -128,6 +128,11 @@ static uint64_t stalled_us(const char *cgroup)
     return total ? strtoull(total + strlen("total="), NULL, 10) : 0;
 }
 
+static uint64_t limit_hits(const char *cgroup)
+{
+    return cgroupfs_number(cgroup, "memory.events.local", "max");
+}
+
 static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
 {
     AUTO_FREE char *job = tree_job_path(MEMORY, id);
@@ -137,8 +142,8 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
     if (!cpu)
         return -1;
     *usage = (struct cgroup_usage){
-        .step_limit_hits = cgroupfs_number(step, "memory.events.local", "max"),
-        .job_limit_hits = cgroupfs_number(job, "memory.events.local", "max"),
+        .step_limit_hits = limit_hits(step),
+        .job_limit_hits = limit_hits(job),
         .memory = cgroupfs_number(step, "memory.current", NULL),
         .resident = cgroupfs_field(stat, "anon") + cgroupfs_field(stat, "shmem"),
         .peak = cgroupfs_number(step, "memory.peak", NULL),
@@ -152,6 +157,7 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
 
 const struct cgroup_backend cgroup_v2 = {
     .version = 2,
+    .limit_hits = limit_hits,
     .prepare = prepare,
     .enter_shepherds = enter_shepherds,
     .create = create,

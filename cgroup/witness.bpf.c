@@ -167,6 +167,16 @@ static struct step_entry *find_step(struct cgroup_subsys_state *css, int *level)
     return NULL;
 }
 
+static int session_of(struct task_struct *thread)
+{
+    struct signal_struct *signal = BPF_CORE_READ(thread, signal);
+    struct pid **pids = signal->pids, *session = NULL;
+    bpf_probe_read_kernel(&session, sizeof session,
+                          pids + bpf_core_enum_value(enum pid_type, PIDTYPE_SID));
+    struct upid *outermost = session->numbers;
+    return BPF_CORE_READ(outermost, nr);
+}
+
 static __u64 resident_part(struct mm_struct *mm, int kind)
 {
     __s64 pages;
@@ -191,6 +201,7 @@ static void record_victim(struct step_entry *step, struct task_struct *thread, _
                              resident_part(mm, MM_SHMEMPAGES);
     victim->pid = thread->tgid;
     victim->cause = cause;
+    victim->session = session_of(thread);
     BPF_CORE_READ_STR_INTO(&victim->comm, thread, group_leader, comm);
     barrier();
     step->n_victims = slot + 1;

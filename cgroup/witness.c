@@ -213,6 +213,7 @@ size_t witness_victims(struct step_id id, struct witness_victim victims[WITNESS_
             .pid = entry->pid,
             .resident = entry->resident_pages * getpagesize(),
             .cause = entry->cause,
+            .session = entry->session,
         };
         text_copy(victims[i].comm, sizeof victims[i].comm, entry->comm);
     }

@@ -54,6 +54,7 @@ enum {
 
 struct witness_victim {
     pid_t pid;
+    pid_t session; /* each task leads one, so this tells whose descendant it was */
     char comm[16];
     uint64_t resident; /* bytes */
     enum oom_cause cause;

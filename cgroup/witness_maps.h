@@ -31,6 +31,7 @@ struct victim_entry {
     __u32 pid;
     __u32 cause;
     char comm[16];
+    __u64 session;
 };
 
 struct step_entry {

@@ -23,6 +23,16 @@ enum control_kind {
     /* from the shepherd */
     CONTROL_HELLO, /* fd: its pidfd; number: whether the tasks are its children */
     CONTROL_PONG,
+    /* either way: the daemon keeps a copy of each descriptor of a stream, for an adopter */
+    CONTROL_HOLD,    /* fd; number: its slot */
+    CONTROL_RELEASE, /* number: the slot */
+    /* from the daemon */
+    CONTROL_ATTACH, /* bytes: struct control_attach, then the key */
+};
+
+struct control_attach {
+    char address[48];
+    uint16_t port, dialect;
 };
 
 enum {

@@ -27,6 +27,8 @@ static void on_message(struct channel *channel, struct control_message *message)
         notice_write(shepherd, line);
     } else if (message->kind == CONTROL_PING) {
         channel_send(channel, CONTROL(CONTROL_PONG));
+    } else {
+        stream_take_message(shepherd, message);
     }
 }
 
@@ -52,8 +54,11 @@ static void on_connection(UNUSED struct ev_loop *loop, ev_io *listener, UNUSED i
     if (!shepherd->begun)
         return;
     int connection = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (connection >= 0 && greet(shepherd, connection))
-        channel_send_records(&shepherd->daemon, shepherd->facts.log, shepherd->facts.log_size);
+    if (connection < 0 || !greet(shepherd, connection))
+        return;
+    if (shepherd->relay)
+        relay_hold_all(shepherd->relay);
+    channel_send_records(&shepherd->daemon, shepherd->facts.log, shepherd->facts.log_size);
 }
 
 int daemon_link_open(struct shepherd *shepherd, struct err *err)

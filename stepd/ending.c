@@ -35,6 +35,7 @@ static void record_victims(struct ending *ending, uint64_t kills, bool last_look
             record.oom_kill.pid = seen[i].pid;
             record.oom_kill.resident = seen[i].resident;
             record.oom_kill.cause = seen[i].cause;
+            record.oom_kill.session = seen[i].session;
             memcpy(record.oom_kill.comm, seen[i].comm, sizeof record.oom_kill.comm - 1);
         }
         ending->record(ending, &record);
@@ -92,12 +93,6 @@ static void nothing(UNUSED void *context)
 static enum ending_state send_kill(struct ending *ending)
 {
     ev_timer_stop(main_loop(), &ending->kill_timer);
-    /* On cgroup v1 a task that was just forked may not have joined yet. */
-    for (uint32_t i = 0; i < ending->facts->accepted.task_count; i++) {
-        const struct task_started *start = &ending->facts->tasks[i].start;
-        AUTO_CLOSE int pidfd = process_open(start->pid, start->start_time);
-        process_signal(pidfd, SIGKILL);
-    }
     ending->drain = cgroup_drain_start(main_loop(), id_of(ending), nothing, NULL);
     return ENDING_KILLED;
 }
@@ -132,12 +127,21 @@ static void on_kill_timer(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED i
     raise_event(CONTAINER_OF(timer, struct ending, kill_timer), ON_KILL_DUE);
 }
 
+static bool nothing_to_wait_for(const struct facts *facts)
+{
+    if (!facts->tasks_started && (facts->failure || facts->stop_us))
+        return true;
+    return facts_tasks_over(facts) &&
+           (!facts->accepted.has_task_epilog ||
+            facts->tasks_marked[MARK_EPILOG_DONE] == facts->accepted.task_count);
+}
+
 void ending_update(struct ending *ending)
 {
     const struct facts *facts = ending->facts;
     if (facts->result_us)
         ending_stop(ending);
-    else if (facts_tasks_over(facts) || (facts->failure && !facts->tasks_started))
+    else if (nothing_to_wait_for(facts))
         raise_event(ending, ON_TASKS_OVER);
     else if (facts->stop.force == FORCE_KILL)
         raise_event(ending, ON_KILL_DUE);

@@ -103,6 +103,75 @@ static bool add_incident(struct facts *facts, const struct record *record)
     return true;
 }
 
+static bool add_sample(struct facts *facts, const struct record *record)
+{
+    uint64_t ordinal = record->sample.ordinal, bit = UINT64_C(1) << ordinal % 64;
+    if (ordinal >= MAX_SAMPLES || facts->sampled[ordinal / 64] & bit)
+        return false;
+    facts->sampled[ordinal / 64] |= bit;
+    facts->peak_resident = MAX(facts->peak_resident, record->sample.resident);
+    return true;
+}
+
+static bool add_placement(struct facts *facts, const struct record *record)
+{
+    const struct placement *placement = &record->placement;
+    if (facts->placement.node_count || placement->node_rank >= placement->node_count ||
+        placement->node_count > MAX_NODES_PER_STEP)
+        return false;
+    facts->placement = *placement;
+    return true;
+}
+
+static bool add_task_ids(struct facts *facts, const struct record *record)
+{
+    const struct task_ids *ids = &record->task_ids;
+    if (!ids->count || ids->count > COUNT_OF(ids->ids) ||
+        (uint64_t)ids->first + ids->count > facts->accepted.task_count ||
+        facts->tasks[ids->first].has_id)
+        return false;
+    for (uint32_t i = 0; i < ids->count; i++) {
+        facts->tasks[ids->first + i].global_id = ids->ids[i];
+        facts->tasks[ids->first + i].has_id = true;
+    }
+    return true;
+}
+
+static bool add_task_mark(struct facts *facts, const struct record *record)
+{
+    const struct task_mark *mark = &record->task_mark;
+    if (mark->task >= facts->accepted.task_count || mark->kind >= MARK_KIND_END ||
+        facts->tasks[mark->task].marked[mark->kind])
+        return false;
+    facts->tasks[mark->task].marked[mark->kind] = true;
+    facts->tasks_marked[mark->kind]++;
+    return true;
+}
+
+static bool add_progress(struct facts *facts, const struct record *record)
+{
+    if (record->progress.milestone >= MILESTONE_END || facts->reached[record->progress.milestone])
+        return false;
+    facts->reached[record->progress.milestone] = true;
+    return true;
+}
+
+/* A range that overlaps an earlier one is a repeat, whose figures must not count twice. */
+static bool add_ranks_done(struct facts *facts, const struct record *record)
+{
+    const struct ranks_done *done = &record->ranks_done;
+    if (done->first > done->last || done->last >= facts->placement.node_count)
+        return false;
+    if (!facts->rank_is_done)
+        facts->rank_is_done = xcalloc(facts->placement.node_count, 1);
+    size_t count = done->last - done->first + 1;
+    if (memchr(facts->rank_is_done + done->first, true, count))
+        return false;
+    memset(facts->rank_is_done + done->first, true, count);
+    facts->ranks_done += count;
+    return true;
+}
+
 static bool (*const adders[RECORD_TYPE_END])(struct facts *, const struct record *) = {
     [RECORD_ACCEPTED] = add_accepted,
     [RECORD_TASK_STARTED] = add_task_started,
@@ -113,6 +182,12 @@ static bool (*const adders[RECORD_TYPE_END])(struct facts *, const struct record
     [RECORD_RESULT] = add_result,
     [RECORD_DELIVERED] = add_delivered,
     [RECORD_INCIDENT] = add_incident,
+    [RECORD_SAMPLE] = add_sample,
+    [RECORD_PLACEMENT] = add_placement,
+    [RECORD_TASK_IDS] = add_task_ids,
+    [RECORD_TASK_MARK] = add_task_mark,
+    [RECORD_PROGRESS] = add_progress,
+    [RECORD_RANKS_DONE] = add_ranks_done,
 };
 
 bool facts_add(struct facts *facts, struct record *record)
@@ -153,6 +228,12 @@ bool facts_tasks_over(const struct facts *facts)
     return facts->tasks_ended == facts->accepted.task_count;
 }
 
+bool facts_finished(const struct facts *facts)
+{
+    return facts->result_us &&
+           (!facts->placement.has_stream || facts->reached[MILESTONE_STREAM_CLOSED]);
+}
+
 uint64_t facts_memory_limit(const struct facts *facts)
 {
     return facts->accepted.step_memory ? facts->accepted.step_memory : facts->accepted.job_memory;
@@ -163,6 +244,7 @@ void facts_clear(struct facts *facts)
     free(facts->tasks);
     free(facts->failure);
     free(facts->victims);
+    free(facts->rank_is_done);
     free(facts->log);
     *facts = (struct facts){ 0 };
 }

@@ -9,19 +9,27 @@
 
 enum {
     MAX_TASKS_PER_STEP = UINT16_MAX,
+    MAX_NODES_PER_STEP = 1 << 18,
     MAX_VICTIMS = WITNESS_MAX_VICTIMS
 };
 
 struct task_facts {
     struct task_started start; /* pid is 0 until then */
     struct task_ended end;     /* source is 0 until then */
+    uint32_t global_id;
+    bool has_id, marked[MARK_KIND_END];
 };
 
 /* All zeroes is "nothing known". Each time is 0 until its record has come. */
 struct facts {
     struct accepted accepted;
     struct task_facts *tasks;
-    uint32_t tasks_started, tasks_ended;
+    uint32_t tasks_started, tasks_ended, tasks_marked[MARK_KIND_END];
+    struct placement placement; /* node_count is 0 for a batch script */
+    bool reached[MILESTONE_END];
+    uint8_t *rank_is_done; /* for each node, if any below this one has reported */
+    uint32_t ranks_done;
+    uint64_t sampled[MAX_SAMPLES / 64], peak_resident;
     struct launch_failed *failure;
     struct oom_kill *victims;
     uint32_t victim_count;
@@ -50,6 +58,8 @@ bool records_next(struct record_cursor *cursor, struct record *record);
 
 /* Whether every task has ended. A step without tasks lasts until it is stopped. */
 bool facts_tasks_over(const struct facts *facts);
+/* Whether it has its result, and no stream that still needs a shepherd. */
+bool facts_finished(const struct facts *facts);
 /* The limit that binds the step, in bytes; 0 for none. */
 uint64_t facts_memory_limit(const struct facts *facts);
 

@@ -3,12 +3,14 @@
 #include "common/crashpoint.h"
 #include "common/log.h"
 #include "common/loop.h"
+#include "stepd/hooks/hook.h"
 #include "stepd/shepherd.h"
 
 #include <fcntl.h>
 #include <string.h>
 
 static const char USAGE[] = "usage: drover-stepd [--adopt] STEP-DESCRIPTION\n"
+                            "       drover-stepd --hook KIND ARGUMENT...\n"
                             "drover-slurmd starts this program; it is not run by hand.\n";
 
 enum {
@@ -29,13 +31,9 @@ static int claim_step(const char *path, struct err *err)
 
 static int set_up(struct shepherd *shepherd, struct err *err)
 {
-    int fd = open(shepherd->spec_path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return err_set(err, errno, "open");
-    int status = spec_read(&shepherd->spec, fd, err);
-    close(fd);
-    if (status < 0 || cgroup_tree_open(shepherd->spec.run_dir, err) < 0 ||
-        cgroup_enter_shepherds(err) < 0 || claim_step(shepherd->spec_path, err) < 0)
+    if (spec_read(&shepherd->spec, shepherd->spec_path, err) < 0 ||
+        cgroup_tree_open(shepherd->spec.run_dir, err) < 0 || cgroup_enter_shepherds(err) < 0 ||
+        claim_step(shepherd->spec_path, err) < 0)
         return -1;
     /* The daemon has already said why, if there is no witness. */
     if (shepherd->spec.witnessed)
@@ -46,6 +44,8 @@ static int set_up(struct shepherd *shepherd, struct err *err)
 int main(int argc, char **argv)
 {
     static struct shepherd shepherd = { .journal = -1, .stderr_fd = -1 };
+    if (argc > 1 && strcmp(argv[1], "--hook") == 0)
+        return hook_main(argc - 2, argv + 2);
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts("drover-stepd " DROVER_VERSION) < 0;
     shepherd.adopting = argc == 3 && strcmp(argv[1], "--adopt") == 0;
@@ -56,7 +56,8 @@ int main(int argc, char **argv)
     }
 
     /* A shepherd leaves when its step is over, not when a terminal or a service goes. */
-    static const int ignored[] = { SIGPIPE, SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ };
+    static const int ignored[] = { SIGPIPE, SIGHUP,  SIGINT,  SIGQUIT,
+                                   SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ };
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
 

@@ -10,6 +10,8 @@
 
 void notice_write(struct shepherd *shepherd, const char *line)
 {
+    if (shepherd->stderr_fd < 0 && shepherd->relay)
+        relay_notice(shepherd->relay, line);
     /* The user may have named a FIFO that nobody reads. */
     struct pollfd room = { shepherd->stderr_fd, POLLOUT };
     if (poll(&room, 1, 0) != 1 || room.revents != POLLOUT)

@@ -18,6 +18,12 @@ static const struct {
     [RECORD_RESULT] = { "result", sizeof(struct result) },
     [RECORD_DELIVERED] = { "delivered", sizeof(struct delivered) },
     [RECORD_INCIDENT] = { "incident", sizeof(struct incident) },
+    [RECORD_SAMPLE] = { "sample", sizeof(struct sample) },
+    [RECORD_PLACEMENT] = { "placement", sizeof(struct placement) },
+    [RECORD_TASK_IDS] = { "task_ids", sizeof(struct task_ids) },
+    [RECORD_TASK_MARK] = { "task_mark", sizeof(struct task_mark) },
+    [RECORD_PROGRESS] = { "progress", sizeof(struct progress) },
+    [RECORD_RANKS_DONE] = { "ranks_done", sizeof(struct ranks_done) },
 };
 
 const char *record_name(enum record_type type)
@@ -52,6 +58,8 @@ static void terminate_texts(struct record *record)
         TERMINATE(record->launch_failed.text);
     } else if (record->type == RECORD_OOM_KILL) {
         TERMINATE(record->oom_kill.comm);
+    } else if (record->type == RECORD_PLACEMENT) {
+        TERMINATE(record->placement.srun_address);
     }
 }
 
@@ -68,4 +76,12 @@ size_t record_parse(const uint8_t *bytes, size_t size, struct record *record)
     memcpy(record, bytes, MIN(length, sizeof *record));
     terminate_texts(record);
     return length;
+}
+
+struct record record_of_failure(enum fault fault, const char *stage, const struct err *err)
+{
+    struct record record = { .type = RECORD_LAUNCH_FAILED, .launch_failed = { fault, err->code } };
+    text_copy(record.launch_failed.stage, sizeof record.launch_failed.stage, stage);
+    text_copy(record.launch_failed.text, sizeof record.launch_failed.text, err->text);
+    return record;
 }

@@ -18,6 +18,12 @@ enum record_type {
     RECORD_RESULT,
     RECORD_DELIVERED,
     RECORD_INCIDENT,
+    RECORD_SAMPLE,
+    RECORD_PLACEMENT,
+    RECORD_TASK_IDS,
+    RECORD_TASK_MARK,
+    RECORD_PROGRESS,
+    RECORD_RANKS_DONE,
     RECORD_TYPE_END,
 };
 
@@ -35,6 +41,8 @@ struct accepted {
     uint32_t kill_wait;               /* seconds from TERM to KILL */
     char boot_id[BOOT_ID_SIZE];
     char name[64];
+    uint32_t has_task_epilog;
+    uint32_t sample_period; /* seconds; 0 for no samples */
 };
 
 struct task_started {
@@ -77,7 +85,8 @@ struct oom_kill {
     int32_t pid;      /* 0 without the witness, like all that follows */
     uint64_t resident;
     char comm[16];
-    uint64_t cause; /* enum oom_cause */
+    uint32_t cause; /* enum oom_cause */
+    int32_t session;
 };
 
 enum stop_reason {
@@ -117,7 +126,7 @@ enum {
 /* Complete in itself, so that it stands even if the records before it are damaged. */
 struct result {
     uint32_t verdict;
-    int32_t status; /* the largest wait status of any task, or NO_STATUS */
+    int32_t status; /* the worst wait status of any task, or NO_STATUS */
     uint32_t oom_cause;
     uint32_t fault; /* of a failed launch */
     uint32_t reached_limit;
@@ -149,12 +158,75 @@ enum incident_kind {
     INCIDENT_REBOOT,
     INCIDENT_JOURNAL_LOST,
     INCIDENT_RESENT,
+    INCIDENT_STREAM_BROKEN,
     INCIDENT_KIND_END,
 };
 
 struct incident {
     uint32_t kind;
     uint32_t count; /* of this kind, so far */
+};
+
+enum {
+    MAX_SAMPLES = 128
+};
+
+struct sample {
+    uint64_t ordinal;
+    uint64_t memory, resident; /* bytes, with and without page cache */
+};
+
+/* Where the node stands in a step that may span several, and where its srun listens. */
+struct placement {
+    uint32_t node_rank, node_count;
+    uint32_t het_component;
+    uint16_t dialect;    /* that srun speaks */
+    uint16_t reply_port; /* 0 if nobody listens */
+    uint64_t has_stream; /* stdio passes through the shepherd */
+    char srun_address[48];
+};
+
+/* The ranks of the node's tasks in the whole step. */
+struct task_ids {
+    uint32_t first, count;
+    uint32_t ids[32];
+};
+
+/* Things that are done once for each task, after its end. */
+enum task_mark_kind {
+    MARK_EPILOG_DONE = 1,
+    MARK_SRUN_TOLD,
+    MARK_KIND_END,
+};
+
+struct task_mark {
+    uint32_t task, kind;
+};
+
+/* Things that are done once for a step. */
+enum milestone {
+    MILESTONE_SRUN_TOLD_OF_START = 1,
+    MILESTONE_OUTPUT_SENT,
+    MILESTONE_STREAM_CLOSED,
+    MILESTONE_END,
+};
+
+struct progress {
+    uint64_t milestone;
+};
+
+/* One measure over some tasks, for accounting. */
+struct spread {
+    uint64_t known, max, min, total;
+    uint32_t max_node, max_task, min_node, min_task;
+};
+
+/* Nodes further down the completion tree have finished. */
+struct ranks_done {
+    uint32_t first, last;
+    uint64_t status; /* as the controller takes it */
+    uint64_t user_us, system_us;
+    struct spread spreads[6];
 };
 
 struct record {
@@ -172,6 +244,12 @@ struct record {
         struct result result;
         struct delivered delivered;
         struct incident incident;
+        struct sample sample;
+        struct placement placement;
+        struct task_ids task_ids;
+        struct task_mark task_mark;
+        struct progress progress;
+        struct ranks_done ranks_done;
     };
 };
 
@@ -185,3 +263,5 @@ size_t record_seal(struct record *record);
 /* Reads the record at the start of `bytes`. Returns its length, or 0 if there is no sound one. */
 size_t record_parse(const uint8_t *bytes, size_t size, struct record *record);
 const char *record_name(enum record_type type);
+
+struct record record_of_failure(enum fault fault, const char *stage, const struct err *err);

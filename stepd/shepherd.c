@@ -8,7 +8,6 @@
 #include "stepd/journal.h"
 #include "stepd/verdict.h"
 
-#include <malloc.h>
 #include <sys/stat.h>
 
 static void fall_behind(struct shepherd *shepherd, const struct err *err)
@@ -38,7 +37,8 @@ static bool make_durable(struct shepherd *shepherd)
 
 static void try_leaving(struct shepherd *shepherd)
 {
-    if (shepherd->facts.delivered_us || (shepherd->facts.result_us && make_durable(shepherd)))
+    if (facts_finished(&shepherd->facts) &&
+        (shepherd->facts.delivered_us || make_durable(shepherd)))
         ev_break(main_loop(), EVBREAK_ALL);
 }
 
@@ -46,6 +46,8 @@ static void act_on(struct shepherd *shepherd, const struct record *record)
 {
     if (record->type == RECORD_TASK_ENDED && shepherd->adopting)
         task_watch_update(&shepherd->watch, record->task_ended.task);
+    launcher_update(shepherd);
+    stream_act_on(shepherd, record);
     ending_update(&shepherd->ending);
     try_leaving(shepherd);
 }
@@ -92,13 +94,17 @@ void shepherd_begin(struct shepherd *shepherd)
         fall_behind(shepherd, &err);
     shepherd->ending = (struct ending){ .facts = &shepherd->facts, .record = record_for_ending };
 
-    if (shepherd->adopting)
-        children_adopt(shepherd);
-    else
-        children_launch(shepherd);
-    spec_drop_commands(&shepherd->spec);
-    malloc_trim(0);
-
+    children_watch(shepherd);
+    if (shepherd->adopting) {
+        crash_point("before_adopt", NULL);
+        launcher_reopen_stderr(shepherd);
+        stream_adopt(shepherd);
+        spec_drop_commands(&shepherd->spec);
+    } else if (shepherd->facts.placement.has_stream) {
+        stream_start(shepherd);
+    } else {
+        launcher_start(shepherd);
+    }
     ending_start(&shepherd->ending);
     if (shepherd->adopting)
         ending_check_oom(&shepherd->ending);

@@ -4,6 +4,7 @@
 #include "stepd/control.h"
 #include "stepd/ending.h"
 #include "stepd/spec.h"
+#include "stepd/stdio/relay.h"
 #include "stepd/task_end.h"
 
 struct shepherd {
@@ -20,10 +21,18 @@ struct shepherd {
     struct channel daemon;
     ev_io listener;
 
-    ev_io reports;           /* from children on their way to exec */
-    ev_signal child_ended;   /* in a first shepherd */
-    struct task_watch watch; /* in an adopter */
-    int stderr_fd;           /* the first task's, for notices */
+    struct launch_gate *gate; /* until the tasks are released */
+    ev_io reports;            /* from children on their way to exec */
+    ev_signal child_ended;    /* in a first shepherd */
+    struct task_watch watch;  /* in an adopter */
+    int stderr_fd;            /* the first task's, for notices */
+
+    struct relay *relay;     /* NULL without a stream, and once it is closed */
+    struct relay_held *held; /* from the daemon, until an adopter begins */
+    size_t held_count;
+    uint32_t tasks_flushed;
+    bool finishing;
+    ev_timer stream_deadline;
 };
 
 /* shepherd.c */
@@ -36,9 +45,25 @@ void shepherd_learn(struct shepherd *shepherd, struct record *record);
 /* daemon_link.c: greets the daemon on CONTROL_FD, and listens for its successors. */
 int daemon_link_open(struct shepherd *shepherd, struct err *err);
 
-/* children.c */
-void children_launch(struct shepherd *shepherd);
-void children_adopt(struct shepherd *shepherd);
+/* launcher.c: takes the tasks from fork to the gate, and lets them through. */
+void launcher_start(struct shepherd *shepherd);
+void launcher_fail(struct shepherd *shepherd, enum fault fault, const char *stage,
+                   const struct err *err);
+/* Call when the facts have changed. */
+void launcher_update(struct shepherd *shepherd);
+void launcher_take_reports(struct shepherd *shepherd);
+void launcher_child_ended(struct shepherd *shepherd, const struct child_end *end);
+/* For an adopter. */
+void launcher_reopen_stderr(struct shepherd *shepherd);
+
+/* children.c: learns how the tasks end. */
+void children_watch(struct shepherd *shepherd);
+
+/* stream.c: the step's stdio, for as far as it passes through srun. */
+void stream_start(struct shepherd *shepherd); /* and then the launch */
+void stream_adopt(struct shepherd *shepherd);
+void stream_act_on(struct shepherd *shepherd, const struct record *record);
+void stream_take_message(struct shepherd *shepherd, struct control_message *message);
 
 /* notice.c: a line in the step's stderr. */
 void notice_write(struct shepherd *shepherd, const char *line);

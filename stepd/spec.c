@@ -27,7 +27,9 @@ struct field {
 
 static const struct field step_fields[] = {
     { STEP(node), TEXT },
+    { STEP(nodes), TEXT },
     { STEP(run_dir), TEXT },
+    { STEP(local), NUMBER32 },
     { STEP(journal), TEXT },
     { STEP(witnessed), NUMBER32 },
     { STEP(refusal), TEXT },
@@ -41,6 +43,18 @@ static const struct field step_fields[] = {
     { STEP(open_files), NUMBER64 },
     { STEP(resident_limit), NUMBER64 },
     { STEP(address_limit), NUMBER64 },
+    { STEP(stream.port), NUMBER32 },
+    { STEP(stream.key), TEXT },
+    { STEP(stream.unbuffered), NUMBER32 },
+    { STEP(stream.label_width), NUMBER32 },
+    { STEP(stream.label_offset), NUMBER32 },
+    { STEP(stream.pty), NUMBER32 },
+    { STEP(stream.columns), NUMBER32 },
+    { STEP(stream.rows), NUMBER32 },
+    { STEP(stream.window_port), NUMBER32 },
+    { STEP(pmi_socket), TEXT },
+    { STEP(task_prologs), TEXTS },
+    { STEP(task_epilogs), TEXTS },
     { STEP(argv), TEXTS },
     { STEP(env), TEXTS },
     { 0 },
@@ -48,14 +62,38 @@ static const struct field step_fields[] = {
 
 /* The name "task" starts the next task, and "end" closes the file. */
 static const struct field task_fields[] = {
-    { TASK(input), TEXT }, { TASK(output), TEXT }, { TASK(error), TEXT },
-    { TASK(argv), TEXTS }, { TASK(env), TEXTS },   { 0 },
+    { TASK(global_id), NUMBER32 },
+    { TASK(input), TEXT },
+    { TASK(output), TEXT },
+    { TASK(error), TEXT },
+    { TASK(argv), TEXTS },
+    { TASK(env), TEXTS },
+    { TASK(cpus), TEXT },
+    { TASK(memory_nodes), TEXT },
+    { TASK(memory_mode), NUMBER32 },
+    { TASK(binding_report), TEXT },
+    { 0 },
 };
 
 struct task_spec *spec_add_task(struct step_spec *spec)
 {
     spec->tasks = xreallocarray(spec->tasks, spec->task_count + 1, sizeof *spec->tasks);
     return memset(&spec->tasks[spec->task_count++], 0, sizeof *spec->tasks);
+}
+
+void spec_to_facts(struct step_spec *spec, struct facts *facts)
+{
+    facts_add(facts, &spec->accepted);
+    if (!spec->placement.type)
+        return;
+    facts_add(facts, &spec->placement);
+    for (uint32_t next = 0; next < spec->task_count;) {
+        struct record record = { .type = RECORD_TASK_IDS, .task_ids.first = next };
+        struct task_ids *ids = &record.task_ids;
+        while (next < spec->task_count && ids->count < COUNT_OF(ids->ids))
+            ids->ids[ids->count++] = spec->tasks[next++].global_id;
+        facts_add(facts, &record);
+    }
 }
 
 static void put_text(FILE *out, const char *name, const char *text)
@@ -93,8 +131,9 @@ int spec_write(const struct step_spec *spec, const char *path, struct err *err)
     AUTO_FCLOSE FILE *out = fopen(path, "wxe");
     if (!out)
         return err_set(err, errno, "create %s", path);
-    struct record accepted = spec->accepted;
-    fwrite(&accepted, record_seal(&accepted), 1, out);
+    struct record head[] = { spec->accepted, spec->placement };
+    for (size_t i = 0; i < COUNT_OF(head) && head[i].type; i++)
+        fwrite(&head[i], record_seal(&head[i]), 1, out);
     put_fields(out, step_fields, spec);
     for (size_t i = 0; i < spec->task_count; i++) {
         put_text(out, "task", "");
@@ -149,6 +188,11 @@ int spec_parse(struct step_spec *spec, const char *bytes, size_t size, struct er
     struct task_spec *task = NULL;
     size_t head = record_parse((const uint8_t *)bytes, size, &spec->accepted);
     bytes += head;
+    struct record placement;
+    size_t more = record_parse((const uint8_t *)bytes, end - bytes, &placement);
+    if (more)
+        spec->placement = placement;
+    bytes += more;
     while (head && (name = next_string(&bytes, end)) && (value = next_string(&bytes, end))) {
         if (strcmp(name, "end") == 0)
             return 0;
@@ -162,8 +206,11 @@ int spec_parse(struct step_spec *spec, const char *bytes, size_t size, struct er
     return err_set(err, 0, "the step description is cut short");
 }
 
-int spec_read(struct step_spec *spec, int fd, struct err *err)
+int spec_read(struct step_spec *spec, const char *path, struct err *err)
 {
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err_set(err, errno, "open %s", path);
     off_t size = lseek(fd, 0, SEEK_END);
     char *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (bytes == MAP_FAILED)

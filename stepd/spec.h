@@ -1,12 +1,12 @@
 /*
  * The step description: what a shepherd needs to launch or adopt a step. The daemon writes it to
- * the run folder: the "accepted" record, then NUL-separated names and values. Unknown names are
+ * the run folder: its first two records, then NUL-separated names and values. Unknown names are
  * skipped and absent ones are zero, so one release can adopt another's steps.
  */
 #pragma once
 
 #include "common/strv.h"
-#include "stepd/record.h"
+#include "stepd/facts.h"
 
 struct numbers {
     uint32_t *items;
@@ -14,17 +14,33 @@ struct numbers {
 };
 
 struct task_spec {
-    char *input, *output, *error; /* paths, opened as the user */
+    uint32_t global_id;
+    char *input, *output, *error; /* paths, opened as the user; NULL for srun's stream */
     struct strv argv;             /* empty for the step's */
     struct strv env;              /* on top of the step's */
+    char *cpus, *memory_nodes;    /* lists such as "0-3,8"; NULL for no binding */
+    uint32_t memory_mode;         /* MPOL_* */
+    char *binding_report;         /* for stderr, with "{pid}" to be filled in */
+};
+
+/* For a step whose placement has a stream. */
+struct stream_spec {
+    uint32_t port;
+    char *key;
+    uint32_t unbuffered;
+    uint32_t label_width, label_offset; /* the width is 0 for no labels */
+    uint32_t pty, columns, rows, window_port;
 };
 
 struct step_spec {
-    struct record accepted; /* a copy that outlasts the loss of the journal */
+    /* Copies, which outlast the loss of the journal. The second has no type for a batch script. */
+    struct record accepted, placement;
     char *node;
+    char *nodes; /* of the whole step, as a host list */
     char *run_dir;
     char *journal;
     uint32_t witnessed;
+    uint32_t local; /* for `drover run`: the task keeps the shepherd's stdio and session */
 
     char *refusal; /* a feature that the step needs and drover lacks; the user is told */
     struct numbers groups;
@@ -37,6 +53,9 @@ struct step_spec {
     uint64_t open_files;        /* the soft limit that the daemon was started with */
     uint64_t resident_limit, address_limit; /* bytes; 0 for none */
 
+    struct stream_spec stream;
+    char *pmi_socket; /* see slurmd/mpi/mpi.h */
+    struct strv task_prologs, task_epilogs;
     struct strv argv, env;
     struct task_spec *tasks;
     size_t task_count;
@@ -44,10 +63,12 @@ struct step_spec {
 
 struct task_spec *spec_add_task(struct step_spec *spec);
 
+/* Adds the records with which the step begins. */
+void spec_to_facts(struct step_spec *spec, struct facts *facts);
+
 int spec_write(const struct step_spec *spec, const char *path, struct err *err);
 int spec_parse(struct step_spec *spec, const char *bytes, size_t size, struct err *err);
-/* Leaves `fd` open, and its locks with it. */
-int spec_read(struct step_spec *spec, int fd, struct err *err);
+int spec_read(struct step_spec *spec, const char *path, struct err *err);
 
 /* Frees the arguments and environments, which are large and serve only the launch. */
 void spec_drop_commands(struct step_spec *spec);

@@ -5,16 +5,29 @@
 #include <string.h>
 #include <sys/wait.h>
 
-/* A task's status is the user's only if the task reached exec, or said why it could not. */
+/* A crash outranks an exit code, unless the signal may have been the cancel's own. */
+static bool is_worse(const struct facts *facts, int status, int than)
+{
+    if (!facts->stop_interrupted && WIFSIGNALED(status) != WIFSIGNALED(than))
+        return WIFSIGNALED(status);
+    return status > than;
+}
+
+bool task_has_status(const struct facts *facts, uint32_t task)
+{
+    const struct task_ended *end = &facts->tasks[task].end;
+    return end->source && end->source != SOURCE_LOST &&
+           (end->reached_exec || facts->failure || facts->stop_interrupted);
+}
+
 static int worst_status(const struct facts *facts)
 {
     int worst = 0;
     for (uint32_t i = 0; i < facts->accepted.task_count; i++) {
-        const struct task_ended *end = &facts->tasks[i].end;
-        bool explained = end->reached_exec || facts->failure || facts->stop_interrupted;
-        if (!end->source || end->source == SOURCE_LOST || !explained)
+        if (!task_has_status(facts, i))
             return NO_STATUS;
-        worst = MAX(worst, end->status);
+        if (is_worse(facts, facts->tasks[i].end.status, worst))
+            worst = facts->tasks[i].end.status;
     }
     return facts->accepted_us && facts_tasks_over(facts) ? worst : NO_STATUS;
 }
@@ -69,6 +82,7 @@ struct result verdict_of(const struct facts *facts, const struct cgroup_usage *u
         result.fault = facts->failure->fault;
         result.failed_on_files = strcmp(facts->failure->stage, STAGE_FILES) == 0;
     }
+    result.peak_resident = facts->peak_resident;
     for (uint32_t i = 0; i < facts->accepted.task_count; i++)
         result.peak_resident = MAX(result.peak_resident, facts->tasks[i].end.max_rss);
     result.peak = usage->peak ? usage->peak : result.peak_resident;

@@ -10,6 +10,9 @@
 /* Pure. For a step with no process left; `usage` is all zeroes if its cgroup is gone. */
 struct result verdict_of(const struct facts *facts, const struct cgroup_usage *usage);
 
+/* A task's status is the user's only if the task reached exec, or it is known why it did not. */
+bool task_has_status(const struct facts *facts, uint32_t task);
+
 /* Whether the step, or its job meanwhile, has been held to a memory limit. */
 bool usage_reached_limit(const struct facts *facts, const struct cgroup_usage *usage);
 

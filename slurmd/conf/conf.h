@@ -97,6 +97,7 @@ struct conf {
     uint32_t slurmd_timeout;
     uint32_t batch_start_timeout;
     uint32_t tree_width;
+    uint32_t max_tasks_per_node;
     uint32_t return_to_service;
 
     bool job_file_append;

@@ -25,6 +25,16 @@ struct job *job_next(const struct job *job)
     return job->hh.next;
 }
 
+struct step *job_find_current_step(uint32_t id, uint32_t number)
+{
+    const struct job *job = job_find(id);
+    struct step *found = NULL;
+    for (struct step *step = job ? job->steps : NULL; step; step = step->next)
+        if (step->id.step == number && !step->superseded)
+            found = step; /* the list is oldest first */
+    return found && !job_has_run_after(job, found->id.restart) ? found : NULL;
+}
+
 struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t number)
 {
     for (struct step *step = job->steps; step; step = step->next)
@@ -47,6 +57,18 @@ bool job_is_busy_before(const struct job *job, uint32_t restart)
         if ((step->id.restart < restart || step->superseded) && !step->facts.result_us)
             return true;
     return false;
+}
+
+void job_make_way(struct job *job, uint32_t restart, uint32_t number)
+{
+    for (struct step *step = job->steps; step; step = step->next) {
+        if (step->id.restart == restart && step->id.step != number && !job_revokes_step(job, step))
+            continue;
+        step->superseded = step->id.restart >= restart;
+        if (!step->facts.result_us)
+            step_stop(step, STOP_ABORT, FORCE_KILL);
+        step_poke(step);
+    }
 }
 
 /* Credentials are dated in whole seconds, and a requeued job may be back within one. */

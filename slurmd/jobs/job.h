@@ -29,10 +29,17 @@ struct job *job_first(void);
 struct job *job_next(const struct job *job);
 
 struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t step);
+/* For requests, which name no run. */
+struct step *job_find_current_step(uint32_t id, uint32_t step);
 /* Whether the node has seen a later run than `restart`. */
 bool job_has_run_after(const struct job *job, uint32_t restart);
 /* Whether an earlier run than `restart` may still have processes. */
 bool job_is_busy_before(const struct job *job, uint32_t restart);
+/*
+ * For a step that is about to launch. Whatever else the node has under the job's id, other than of
+ * the same run, is from a run or a whole job that the controller is past: it is killed.
+ */
+void job_make_way(struct job *job, uint32_t restart, uint32_t step);
 
 bool job_is_revoked(const struct job *job, uint32_t restart, int64_t credential_time);
 bool job_revokes_step(const struct job *job, const struct step *step);

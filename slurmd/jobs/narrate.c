@@ -14,6 +14,7 @@ const char *incident_text(enum incident_kind kind)
         [INCIDENT_DAEMON_RESTARTED] = "the daemon restarted, and took it up again",
         [INCIDENT_REBOOT] = "the node rebooted",
         [INCIDENT_JOURNAL_LOST] = "its journal was lost or damaged",
+        [INCIDENT_STREAM_BROKEN] = "its stdio to srun broke, by the node's fault",
         [INCIDENT_RESENT] = "the controller forgot its result, which was sent again",
     };
     return kind < INCIDENT_KIND_END && texts[kind] ? texts[kind] : "something unknown befell it";

@@ -41,10 +41,13 @@ static void restore_acceptance(struct step_id id, struct facts *facts)
     struct err ignored;
     struct step_spec spec = { 0 };
     AUTO_FREE char *path = step_spec_path(id);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || spec_read(&spec, fd, &ignored) < 0)
+    if (spec_read(&spec, path, &ignored) < 0) {
+        spec_clear(&spec);
+        if (facts->accepted_us)
+            return;
         spec.accepted = make_up_acceptance(id);
-    facts_add(facts, &spec.accepted);
+    }
+    spec_to_facts(&spec, facts);
     spec_clear(&spec);
 }
 
@@ -70,7 +73,7 @@ static void recover_step(struct step_id id)
         facts_clear(&facts);
         return;
     }
-    if (!facts.accepted_us)
+    if (!facts.accepted_us || !facts.tasks_started)
         restore_acceptance(id, &facts);
 
     struct step *step = step_new(&facts);
@@ -85,7 +88,12 @@ static void recover_step(struct step_id id)
         step_stop(step, STOP_CANCEL, FORCE_TERM);
     if (!rebooted)
         supervisor_resume(step);
-    report_after_restart(step);
+    else if (step->facts.placement.has_stream)
+        step_reach(step, MILESTONE_STREAM_CLOSED);
+    if (id.step == STEP_BATCH)
+        report_after_restart(step);
+    else
+        completion_after_restart(step);
     step_poke(step);
     crash_point("after_recover_step", NULL);
 }

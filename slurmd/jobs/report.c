@@ -1,11 +1,12 @@
 #include "slurmd/jobs/report.h"
 
 #include "common/loop.h"
-#include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/requeue.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/figures.h"
+#include "slurmd/steps/status.h"
 
 #include <string.h>
 
@@ -14,25 +15,6 @@ void report_finish(struct step *step, enum delivery how)
     step_record(step, &(struct record){ .type = RECORD_DELIVERED, .delivered = { how } });
     outbox_done(&step->letter);
     step_poke(step);
-}
-
-static uint32_t status_for_slurm(const struct result *result)
-{
-    if (result->verdict == VERDICT_OOM)
-        return SLURM_STATUS_OOM;
-    /* Stock's mark for a file that cannot be opened, which users know as 0:53. */
-    return result->failed_on_files ? RC_IO_ERROR : (uint32_t)result->status;
-}
-
-static struct acct *accounting_of(const struct result *result)
-{
-    if (!node.conf->accounting)
-        return NULL;
-    struct acct_figures figures = { result->user_us, result->system_us };
-    acct_add_task(&figures, ACCT_CPU_MILLIS, (result->user_us + result->system_us) / 1000, 0, 0);
-    acct_add_task(&figures, ACCT_RSS_BYTES, result->peak_resident, 0, 0);
-    acct_add_task(&figures, ACCT_MAJOR_FAULTS, result->major_faults, 0, 0);
-    return acct_from_figures(&figures, registration_tres());
 }
 
 static void on_acknowledged(void *context, struct answer *answer)
@@ -48,29 +30,41 @@ static void on_acknowledged(void *context, struct answer *answer)
 
 void report_completion(struct step *step)
 {
-    const struct result *result = &step->facts.result;
-    AUTO_ARENA struct acct *acct = accounting_of(result);
+    struct acct_figures figures = figures_of_result(&step->facts);
+    AUTO_ARENA struct acct *acct = figures_for_controller(&figures);
     controller_call(MSG_BATCH_COMPLETE,
                     &(struct msg_batch_complete){ .job = step->id.job,
                                                   .uid = step->facts.accepted.uid,
-                                                  .status = status_for_slurm(result),
+                                                  .status = status_of_step(&step->facts),
                                                   .node = node.name,
                                                   .acct = acct },
                     on_acknowledged, step);
 }
 
-enum standing report_standing(const struct step *step, const struct answer *answer)
+/* Whether the answer is about the job that this step belongs to, at this run or a later one. */
+static bool is_same_job(const struct step *step, const struct answer *answer)
 {
     const struct msg_job_info_reply *info = answer->body;
     int64_t launched = step->facts.accepted.credential_time;
     if (answer->type != MSG_JOB_INFO_REPLY || !info->record_count || info->job != step->id.job ||
         info->restart_count < step->id.restart)
-        return STANDING_UNKNOWN;
-    if (info->restart_count > step->id.restart)
-        return STANDING_MOVED_ON;
+        return false;
     /* A requeue can date the submission one second ahead. */
-    if (launched && info->submitted > launched + (step->id.restart > 0))
-        return STANDING_UNKNOWN;
+    return info->restart_count > step->id.restart || !launched ||
+           info->submitted <= launched + (step->id.restart > 0);
+}
+
+bool report_is_same_run(const struct step *step, const struct answer *answer)
+{
+    const struct msg_job_info_reply *info = answer->body;
+    return is_same_job(step, answer) && info->restart_count == step->id.restart;
+}
+
+enum standing report_standing(const struct step *step, const struct answer *answer)
+{
+    const struct msg_job_info_reply *info = answer->body;
+    if (!report_is_same_run(step, answer))
+        return is_same_job(step, answer) ? STANDING_MOVED_ON : STANDING_UNKNOWN;
     enum slurm_job_state state = SLURM_JOB_BASE(info->state);
     if (state == SLURM_JOB_PENDING)
         return STANDING_UNSTARTED;
@@ -83,6 +77,12 @@ enum standing report_standing(const struct step *step, const struct answer *answ
 static bool is_outdated(const struct step *step)
 {
     return step->superseded || job_has_run_after(step->job, step->id.restart);
+}
+
+bool report_is_unwanted(const struct step *step)
+{
+    return is_outdated(step) ||
+           (step->facts.stop.reason == STOP_ABORT && !step->facts.delivered_us);
 }
 
 static void on_job_info(void *context, struct answer *answer)
@@ -115,8 +115,7 @@ static void send_report(struct letter *letter)
 {
     struct step *step = CONTAINER_OF(letter, struct step, letter);
     const struct facts *facts = &step->facts;
-    bool unwanted = facts->stop.reason == STOP_ABORT && !facts->delivered_us;
-    if (is_outdated(step) || unwanted)
+    if (report_is_unwanted(step))
         report_finish(step, DELIVERY_STALE);
     else if (letter->delayed || facts->delivered_us || requeue_is_due(facts))
         controller_call(MSG_JOB_INFO, &(struct msg_job_info){ step->id.job }, on_job_info, step);

@@ -11,6 +11,8 @@ void report_after_restart(struct step *step);
 
 /* For the files that share in the report: ends the letter's turn, with the result delivered. */
 void report_finish(struct step *step, enum delivery how);
+/* The node already knows that the controller is past the step's run. */
+bool report_is_unwanted(const struct step *step);
 /* Sends the result as it is. */
 void report_completion(struct step *step);
 
@@ -23,5 +25,6 @@ enum standing {
     STANDING_MOVED_ON,  /* to a later run, or to another node */
 };
 
-/* From the answer to MSG_JOB_INFO. */
+/* Both from the answer to MSG_JOB_INFO. */
+bool report_is_same_run(const struct step *step, const struct answer *answer);
 enum standing report_standing(const struct step *step, const struct answer *answer);

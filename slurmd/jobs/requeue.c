@@ -27,7 +27,7 @@ bool requeue_is_due(const struct facts *facts)
     if (result->verdict == VERDICT_OOM)
         return result->oom_cause == OOM_CAUSE_NODE &&
                node.conf->node_oom_policy == NODE_OOM_REQUEUE;
-    return result->status == NO_STATUS || result->fault > FAULT_USER;
+    return result->fault ? result->fault != FAULT_USER : result->status == NO_STATUS;
 }
 
 /* Then nothing of the job's can be to blame, and running it again can do no harm. */

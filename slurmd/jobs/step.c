@@ -8,7 +8,10 @@
 #include "slurmd/jobs/report.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/jobs/spool.h"
+#include "slurmd/mpi/mpi.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/sampling.h"
+#include "slurmd/steps/task_epilog.h"
 #include "stepd/spec.h"
 
 #include <utlist.h>
@@ -21,10 +24,11 @@ static const double CLEAN_UP_RETRY = 1;
 static size_t count;
 static uint64_t descriptors;
 
-/* The control channel and the shepherd's pidfd, and a pidfd for each task. */
+/* For the shepherd and its stream, and for each task its pidfd and its pipes and files. */
 static uint64_t descriptors_of(const struct step *step)
 {
-    return 2 + step->facts.accepted.task_count;
+    uint64_t tasks = step->facts.accepted.task_count;
+    return step->id.step == STEP_BATCH ? 2 + tasks : 8 + 6 * tasks;
 }
 
 uint64_t step_descriptors(void)
@@ -39,7 +43,10 @@ size_t step_count(void)
 
 struct slurm_step step_slurm_id(const struct step *step)
 {
-    return slurm_step_of(step->id.job, step->id.step);
+    struct slurm_step id = slurm_step_of(step->id.job, step->id.step);
+    if (step->facts.placement.node_count)
+        id.het_component = step->facts.placement.het_component;
+    return id;
 }
 
 char *step_spec_path(struct step_id id)
@@ -77,6 +84,16 @@ void step_record(struct step *step, struct record *record)
                          RECORD_HEADER_SIZE + record->size);
 }
 
+void step_mark_task(struct step *step, uint32_t task, enum task_mark_kind kind)
+{
+    step_record(step, &(struct record){ .type = RECORD_TASK_MARK, .task_mark = { task, kind } });
+}
+
+void step_reach(struct step *step, enum milestone milestone)
+{
+    step_record(step, &(struct record){ .type = RECORD_PROGRESS, .progress = { milestone } });
+}
+
 void step_incident(struct step *step, enum incident_kind kind)
 {
     step_record(step, &(struct record){ .type = RECORD_INCIDENT,
@@ -85,15 +102,13 @@ void step_incident(struct step *step, enum incident_kind kind)
 
 void step_fail_launch(struct step *step, enum fault fault, const char *stage, const struct err *err)
 {
-    struct record record = { .type = RECORD_LAUNCH_FAILED, .launch_failed = { fault, err->code } };
-    text_copy(record.launch_failed.stage, sizeof record.launch_failed.stage, stage);
-    text_copy(record.launch_failed.text, sizeof record.launch_failed.text, err->text);
+    struct record record = record_of_failure(fault, stage, err);
     step_record(step, &record);
 }
 
 void step_stop(struct step *step, enum stop_reason reason, enum stop_force force)
 {
-    if (!step->facts.result_us || (reason == STOP_ABORT && !step->facts.delivered_us))
+    if (!facts_finished(&step->facts) || (reason == STOP_ABORT && !step->facts.delivered_us))
         step_record(step, &(struct record){ .type = RECORD_STOP, .stop = { reason, force } });
 }
 
@@ -115,6 +130,7 @@ static int remove_traces(const struct step *step, struct err *err)
     if (step->id.step == STEP_BATCH || step->job->revocation.time)
         cgroup_remove_job(step->id, err);
     witness_forget(step->id);
+    mpi_stop(step->id);
     AUTO_FREE char *spec = step_spec_path(step->id);
     AUTO_FREE char *socket = spec_socket_path(spec);
     unlink(socket);
@@ -130,7 +146,8 @@ static int remove_traces(const struct step *step, struct err *err)
 static void clean_up(struct step *step)
 {
     bool journaled = !step->merge_due && !step->merging && !step->journal_failed;
-    if (step->cleaned_up || !(journaled || step->facts.delivered_us))
+    bool needs_spec = step->id.step != STEP_BATCH; /* for the names of the other nodes */
+    if (step->cleaned_up || !((journaled && !needs_spec) || step->facts.delivered_us))
         return;
     struct err err;
     step->cleaned_up = remove_traces(step, &err) == 0;
@@ -149,6 +166,8 @@ static void retire(struct step *step)
     ev_timer_stop(main_loop(), &step->poke);
     DL_DELETE(step->job->steps, step);
     job_poke(step->job);
+    srun_forget(step);
+    completion_forget(step);
     strv_clear(&step->notices);
     facts_clear(&step->facts);
     free(step);
@@ -168,16 +187,20 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
         supervisor_launch(step);
     }
     supervisor_advance(step);
+    sampling_advance(step);
+    task_epilog_advance(step);
     if (facts->result_us && !facts->delivered_us)
-        report_result(step);
+        (step->id.step == STEP_BATCH ? report_result : completion_advance)(step);
+    srun_advance(step);
     if (supervisor_has_shepherd(step))
         return;
 
     if (step->merge_due)
         merge_journal(step);
-    if (facts->result_us)
+    if (facts_finished(facts) && !step->epilogs)
         clean_up(step);
-    if (step->cleaned_up && settling_is_over(step) && !step->merging && !step->letter.posted)
+    if (step->cleaned_up && settling_is_over(step) && srun_knows_all(step) && !step->merging &&
+        !step->letter.posted)
         retire(step);
 }
 

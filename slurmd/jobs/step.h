@@ -8,6 +8,9 @@
 #include "common/strv.h"
 #include "slurmd/controller/outbox.h"
 #include "slurmd/jobs/supervisor.h"
+#include "slurmd/steps/completion.h"
+#include "slurmd/steps/holds.h"
+#include "slurmd/steps/srun.h"
 
 enum step_phase {
     STEP_PREPARING, /* its journal is being made, and the request answered */
@@ -37,6 +40,13 @@ struct step {
     /* The journal, while the daemon is its writer. */
     bool merge_due, merging, journal_failed;
 
+    ev_periodic sampler;
+    uint32_t samples_taken, samples_kept;
+    struct task_epilog *epilogs; /* that run now */
+    struct holds holds;
+    struct srun_link srun;
+    struct completion completion;
+
     struct letter letter;
     enum remedy remedy;
     bool unlisted;   /* left out of registrations, so that the controller fails the job */
@@ -57,6 +67,8 @@ uint64_t step_descriptors(void);
 void step_record(struct step *step, struct record *record);
 /* Something that the shepherd or the journal already has. */
 void step_learn(struct step *step, struct record *record);
+void step_mark_task(struct step *step, uint32_t task, enum task_mark_kind kind);
+void step_reach(struct step *step, enum milestone milestone);
 void step_incident(struct step *step, enum incident_kind kind);
 /* The launch failed on the node's side, before there was a shepherd. */
 void step_fail_launch(struct step *step, enum fault fault, const char *stage,

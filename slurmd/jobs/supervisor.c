@@ -19,8 +19,10 @@ static const double JOURNAL_PATIENCE = 5;
 static const double FIRST_PAUSE = 0.02;
 static const double STEADY_LIFE = 10; /* after which a shepherd's death is no repeat */
 
+/* The daemon cannot stand in for a shepherd's stream, so a step with one gets more tries. */
 enum {
-    MAX_FAILURES_IN_A_ROW = 6
+    MAX_FAILURES_IN_A_ROW = 6,
+    MAX_FAILURES_WITH_STREAM = 64
 };
 
 static void become(struct step *step, enum keeper keeper, double deadline)
@@ -81,7 +83,7 @@ static void vacate(struct step *step)
 static void count_failure(struct step *step, enum incident_kind kind)
 {
     struct supervisor *supervisor = &step->supervisor;
-    if (step->facts.result_us)
+    if (facts_finished(&step->facts))
         return;
     if (supervisor->greeted_at && monotonic_seconds() > supervisor->greeted_at + STEADY_LIFE)
         supervisor->failures = 0;
@@ -162,6 +164,8 @@ static void on_message(struct channel *channel, struct control_message *message)
     } else if (message->kind == CONTROL_PONG && supervisor->keeper == KEEPER_SHEPHERD) {
         supervisor->pinged = supervisor->woken = false;
         become(step, KEEPER_SHEPHERD, 0);
+    } else {
+        holds_take_message(&step->holds, message);
     }
 }
 
@@ -170,6 +174,7 @@ static void greet(struct step *step, int connection)
     struct channel *channel = &step->supervisor.channel;
     channel_open(channel, connection);
     channel_send_records(channel, step->facts.log, step->facts.log_size);
+    holds_hand_over(&step->holds, channel);
     channel_send(channel, CONTROL(CONTROL_BEGIN));
     become(step, KEEPER_GREETING, ANSWER_PATIENCE * (1 + step->supervisor.failures));
 }
@@ -192,6 +197,12 @@ static void start_shepherd(struct step *step, bool adopting)
 static void watch_by_daemon(struct step *step)
 {
     become(step, KEEPER_DAEMON, 0);
+    if (step->facts.placement.has_stream && step->facts.tasks_started &&
+        !step->facts.reached[MILESTONE_OUTPUT_SENT] &&
+        !step->facts.incidents[INCIDENT_STREAM_BROKEN])
+        step_incident(step, INCIDENT_STREAM_BROKEN);
+    if (step->facts.placement.has_stream)
+        step_reach(step, MILESTONE_STREAM_CLOSED);
     collect_starts(step);
     ending_start(&step->supervisor.ending);
 }
@@ -217,10 +228,19 @@ static void launch_again(struct step *step)
         become(step, KEEPER_PAUSED, FIRST_PAUSE);
         return;
     }
+    holds_drop(&step->holds);
     witness_forget(step->id);
     if (witness_add_step(step->id, &err) < 0)
         log_warning("%s: %s", step_id_title(step->id).text, err.text);
     start_shepherd(step, false);
+}
+
+static bool has_failed_too_often(const struct step *step)
+{
+    bool patient =
+        step->facts.placement.has_stream && step->facts.tasks_started && !step->facts.stop_us;
+    return step->supervisor.failures >=
+           (patient ? MAX_FAILURES_WITH_STREAM : MAX_FAILURES_IN_A_ROW);
 }
 
 static void fill_vacancy(struct step *step)
@@ -228,7 +248,7 @@ static void fill_vacancy(struct step *step)
     AUTO_FREE char *path = step_spec_path(step->id);
     if (!step->facts.accepted.task_count) {
         watch_by_daemon(step);
-    } else if (step->supervisor.failures >= MAX_FAILURES_IN_A_ROW || access(path, F_OK) < 0) {
+    } else if (has_failed_too_often(step) || access(path, F_OK) < 0) {
         give_up_on_shepherds(step);
     } else if (may_launch(step)) {
         launch_again(step);
@@ -248,7 +268,7 @@ static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int
         timer_set(timer, ANSWER_PATIENCE);
     } else if (supervisor->keeper == KEEPER_GREETING || supervisor->keeper == KEEPER_SHEPHERD) {
         replace_silent_shepherd(step);
-    } else if (step->facts.result_us) {
+    } else if (facts_finished(&step->facts)) {
         step_poke(step);
     } else if (supervisor->keeper == KEEPER_PAUSED) {
         fill_vacancy(step);
@@ -276,6 +296,7 @@ static void let_go(struct step *step)
     struct supervisor *supervisor = &step->supervisor;
     ending_stop(&supervisor->ending);
     task_watch_stop(&supervisor->tasks);
+    holds_drop(&step->holds);
     collect_forget(step);
     ev_timer_stop(main_loop(), &supervisor->timer);
     supervisor->keeper = KEEPER_NONE;
@@ -286,7 +307,7 @@ void supervisor_advance(struct step *step)
     struct supervisor *supervisor = &step->supervisor;
     if (supervisor->keeper == KEEPER_NONE)
         return;
-    if (step->facts.result_us && !supervisor_has_shepherd(step)) {
+    if (facts_finished(&step->facts) && !supervisor_has_shepherd(step)) {
         let_go(step);
     } else if (supervisor->keeper == KEEPER_SHEPHERD) {
         if (!supervisor->is_parent)
@@ -295,7 +316,7 @@ void supervisor_advance(struct step *step)
             timer_set(&supervisor->timer, PING_INTERVAL);
     } else if (supervisor->keeper == KEEPER_VACANT && !step->merge_due && !step->merging) {
         if (supervisor->failures > 1)
-            become(step, KEEPER_PAUSED, FIRST_PAUSE * (1 << MIN(supervisor->failures - 2, 6)));
+            become(step, KEEPER_PAUSED, FIRST_PAUSE * (1 << MIN(supervisor->failures - 2, 4)));
         else
             fill_vacancy(step);
     } else if (supervisor->keeper == KEEPER_DAEMON) {
@@ -306,6 +327,8 @@ void supervisor_advance(struct step *step)
 
 void supervisor_notice_record(struct step *step, const struct record *record)
 {
+    if (step->facts.reached[MILESTONE_STREAM_CLOSED])
+        holds_drop(&step->holds);
     if (step->supervisor.keeper == KEEPER_NONE)
         return;
     if (record->type == RECORD_TASK_STARTED) {

@@ -3,10 +3,13 @@
 #include "common/alloc.h"
 #include "common/env.h"
 #include "proto/codes.h"
+#include "proto/hostlist.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/node.h"
 
+#include <ctype.h>
+#include <string.h>
 #include <sys/resource.h>
 
 enum {
@@ -51,6 +54,22 @@ static void set_node_variables(struct strv *env, const struct job_cred *cred)
             conf->cores_are_consumable ? SELECT_CONS_TRES : SELECT_LINEAR);
 }
 
+static const char *unsupported_feature(const struct job_cred *cred,
+                                       const struct launch_wishes *wishes)
+{
+    if (wishes->container)
+        return "--container";
+    if (cred->job_gres.count)
+        return "generic resources (--gres, --gpus)";
+    if (wishes->tres_frequency)
+        return "--gpu-freq";
+    if (cred->selinux_context)
+        return "--context";
+    if (cred->x11)
+        return "--x11";
+    return wishes->unsupported;
+}
+
 int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
                    struct strings env, struct err *err)
 {
@@ -80,9 +99,43 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
     };
     for (uint32_t i = 0; i < env.count; i++)
         strv_add(&spec->env, env.items[i]);
+    if (node.conf->accounting)
+        spec->accepted.accepted.sample_period = node.conf->accounting_period;
+    if (node.conf->task_prolog)
+        strv_add(&spec->task_prologs, node.conf->task_prolog);
+    if (node.conf->task_epilog)
+        strv_add(&spec->task_epilogs, node.conf->task_epilog);
     follow_instructions(spec, step);
     set_node_variables(&spec->env, cred);
     return 0;
+}
+
+void launch_take_wishes(struct launch *launch, const struct launch_wishes *wishes)
+{
+    struct step_spec *spec = &launch->spec;
+    const char *lacking = unsupported_feature(launch->cred, wishes);
+    spec->refusal = lacking ? xstrdup(lacking) : NULL;
+    spec->work_dir = xstrdup(wishes->work_dir ? wishes->work_dir : "/");
+    if (wishes->open_mode != OPEN_MODE_DEFAULT)
+        spec->append = wishes->open_mode == OPEN_MODE_APPEND;
+
+    /* --acctg-freq is "task=N" among other kinds, or a bare number. */
+    const char *kinds = wishes->sample_frequency;
+    const char *period = kinds ? strcasestr(kinds, "task=") : NULL;
+    period = period ? period + strlen("task=") : kinds;
+    if (node.conf->accounting && period && isdigit((unsigned char)*period))
+        spec->accepted.accepted.sample_period = MIN(strtoul(period, NULL, 10), UINT16_MAX);
+}
+
+void launch_place(struct launch *launch, const char *nodes, uint32_t rank, uint32_t het_component,
+                  enum dialect dialect)
+{
+    struct err ignored; /* the credential's lists have been read before */
+    launch->spec.nodes = xstrdup(nodes);
+    launch->spec.placement = (struct record){
+        .type = RECORD_PLACEMENT,
+        .placement = { rank, hostlist_count(nodes, &ignored), het_component, dialect },
+    };
 }
 
 void launch_seal(struct launch *launch, struct facts *facts)
@@ -90,8 +143,9 @@ void launch_seal(struct launch *launch, struct facts *facts)
     struct accepted *accepted = &launch->spec.accepted.accepted;
     const char *name = env_get(&launch->spec.env, "SLURM_JOB_NAME");
     accepted->task_count = launch->spec.task_count;
+    accepted->has_task_epilog = accepted->task_count && launch->spec.task_epilogs.count;
     text_copy(accepted->boot_id, sizeof accepted->boot_id, node.boot_id);
     text_copy(accepted->name, sizeof accepted->name, name ? name : "");
     resources_describe(accepted, &launch->share);
-    facts_add(facts, &launch->spec.accepted);
+    spec_to_facts(&launch->spec, facts);
 }

@@ -18,5 +18,17 @@ struct launch {
  */
 int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
                    struct strings env, struct err *err);
+
+/* What sbatch and srun alike let the user ask for. */
+struct launch_wishes {
+    const char *work_dir, *sample_frequency, *container, *tres_frequency;
+    uint8_t open_mode;
+    const char *unsupported; /* anything else that was asked for and that drover lacks, by name */
+};
+
+void launch_take_wishes(struct launch *launch, const struct launch_wishes *wishes);
+/* For every step but the batch script: this node is `rank` among `nodes`. */
+void launch_place(struct launch *launch, const char *nodes, uint32_t rank, uint32_t het_component,
+                  enum dialect dialect);
 /* Settles the accepted record. After this the script's path is known. */
 void launch_seal(struct launch *launch, struct facts *facts);

@@ -23,6 +23,8 @@ static struct cgroup_limits step_memory(const struct node_share *share)
 void resources_describe(struct accepted *accepted, const struct node_share *share)
 {
     accepted->job_memory = job_memory(share).memory;
+    if (accepted->id.step != STEP_BATCH)
+        accepted->earlier_limit_hits = cgroup_job_limit_hits(accepted->id);
     accepted->step_memory = step_memory(share).memory;
 }
 

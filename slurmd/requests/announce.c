@@ -33,7 +33,9 @@ static const char *cause_of(int why)
 
 void announce_end(struct step *step, int why, const char *details)
 {
-    if (step->end_announced || facts_tasks_over(&step->facts))
+    /* One node speaks for a step. */
+    if (step->end_announced || step->facts.placement.node_rank > 0 ||
+        facts_tasks_over(&step->facts))
         return;
     char when[32];
     strftime(when, sizeof when, "%FT%T", localtime_r(&(time_t){ time(NULL) }, &(struct tm){ 0 }));

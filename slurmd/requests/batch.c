@@ -8,6 +8,7 @@
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/admit.h"
 #include "slurmd/launch/batch_env.h"
+#include "slurmd/launch/binding.h"
 #include "slurmd/launch/file_names.h"
 #include "slurmd/node.h"
 
@@ -15,21 +16,6 @@
 #include <zlib.h>
 
 static const double NAME_CLASH_PAUSE = 0.05;
-
-static const char *unsupported_feature(const struct msg_batch_launch *msg)
-{
-    if (msg->container)
-        return "--container";
-    if (msg->cred.job_gres.count)
-        return "generic resources (--gres, --gpus)";
-    if (msg->tres_frequency)
-        return "--gpu-freq";
-    if (msg->cred.selinux_context)
-        return "--context";
-    if (msg->cred.x11)
-        return "--x11";
-    return NULL;
-}
 
 static void name_files(struct task_spec *task, const struct msg_batch_launch *msg,
                        const struct step_spec *spec)
@@ -74,17 +60,17 @@ static void launch_script(struct request *request)
         return;
     }
     struct step_spec *spec = &launch.spec;
-    const char *refusal = unsupported_feature(msg);
     launch.script = msg->script ? msg->script : "";
-    spec->refusal = refusal ? xstrdup(refusal) : NULL;
-    spec->work_dir = xstrdup(msg->work_dir ? msg->work_dir : "/");
-    if (msg->open_mode != OPEN_MODE_DEFAULT)
-        spec->append = msg->open_mode == OPEN_MODE_APPEND;
+    launch_take_wishes(&launch,
+                       &(struct launch_wishes){ msg->work_dir, msg->acct_frequency, msg->container,
+                                                msg->tres_frequency, msg->open_mode });
     spec->accepted.accepted.array_job = msg->array_job;
     spec->accepted.accepted.array_task = msg->array_task;
     spec->accepted.accepted.fingerprint = fingerprint(msg);
     batch_env_fill(&spec->env, msg);
-    name_files(spec_add_task(spec), msg, spec);
+    struct task_spec *task = spec_add_task(spec);
+    name_files(task, msg, spec);
+    task->cpus = binding_batch_cpus(&launch.share, node.conf, &node.hardware);
 
     struct facts facts = { 0 };
     launch_seal(&launch, &facts);
@@ -98,22 +84,6 @@ static struct step *find_twin(const struct msg_batch_launch *msg)
 {
     const struct job *job = job_find(msg->job);
     return job ? job_find_step(job, msg->cred.restart_count, STEP_BATCH) : NULL;
-}
-
-/* What the node still has under this id is from a run, or a whole job, that the controller is past.
- */
-static void end_other_runs(struct job *job, const struct job_cred *cred)
-{
-    for (struct step *step = job->steps; step; step = step->next) {
-        bool same_run = step->id.restart == cred->restart_count && step->id.step != STEP_BATCH &&
-                        !job_revokes_step(job, step);
-        if (same_run)
-            continue;
-        step->superseded = step->id.restart >= cred->restart_count;
-        if (!step->facts.result_us)
-            step_stop(step, STOP_ABORT, FORCE_KILL);
-        step_poke(step);
-    }
 }
 
 struct postponement {
@@ -146,7 +116,7 @@ static void launch_anew(struct request *request)
         request_refuse(request, RC_CREDENTIAL_REVOKED, "job %u has been revoked", msg->job);
         return;
     }
-    end_other_runs(job, &msg->cred);
+    job_make_way(job, msg->cred.restart_count, STEP_BATCH);
     if (find_twin(msg)) { /* its files and cgroups have the names that this one needs */
         job->revocation.time = 0;
         postpone(request);

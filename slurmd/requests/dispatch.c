@@ -17,6 +17,8 @@ static const struct route routes[] = {
     { MSG_RECONFIGURE,          FROM_CONTROLLER, handle_reconfigure, .one_way = true },
     { MSG_SHUTDOWN,             FROM_CONTROLLER, handle_shutdown, .one_way = true },
     { MSG_BATCH_LAUNCH,         FROM_CONTROLLER, handle_batch_launch },
+    { MSG_PROLOG_LAUNCH,        FROM_CONTROLLER, handle_prolog_launch },
+    { MSG_STEP_COMPLETE,        FROM_NODES,      handle_step_complete },
     { MSG_TERMINATE_JOB,        FROM_CONTROLLER, handle_terminate_job },
     { MSG_KILL_TIMELIMIT,       FROM_CONTROLLER, handle_terminate_job },
     { MSG_KILL_PREEMPTED,       FROM_CONTROLLER, handle_terminate_job },
@@ -24,6 +26,11 @@ static const struct route routes[] = {
     { MSG_SIGNAL_TASKS,         FROM_OWNER,      handle_signal_tasks, leading_step },
     { MSG_TERMINATE_TASKS,      FROM_OWNER,      handle_terminate_tasks, leading_step },
     { MSG_NOTIFY,               FROM_OWNER,      handle_notify, leading_step, .one_way = true },
+    { MSG_ATTACH,               FROM_OWNER,      handle_attach, leading_step },
+    { MSG_STEP_STAT,            FROM_OWNER,      handle_step_stat, leading_step },
+    { MSG_STEP_PIDS,            FROM_OWNER,      handle_step_pids, leading_step },
+    { MSG_TASK_LAUNCH,          FROM_ANYONE,     handle_task_launch },
+    { MSG_FILE_BCAST,           FROM_ANYONE,     handle_file_bcast },
 };
 /* clang-format on */
 
@@ -37,13 +44,18 @@ const struct route *dispatch_find(enum msg_type type)
 
 int dispatch_permits(const struct route *route, const struct request *request, struct err *err)
 {
-    if (route->senders != FROM_OWNER || is_privileged(request->uid))
+    if (route->senders == FROM_ANYONE || is_privileged(request->uid))
         return 0;
+    if (route->senders != FROM_OWNER) {
+        err_fill(err, 0, "uid %u is not authorized to send it", request->uid);
+        err->code = RC_USER_ID_MISSING;
+        return -1;
+    }
     uint32_t id = route->job_of(request->body);
     const struct job *job = job_find(id);
     for (const struct step *step = job ? job->steps : NULL; step; step = step->next)
         if (!step->facts.delivered_us && step->facts.accepted.uid != request->uid) {
-            err_fill(err, 0, "user %u is not authorized: job %u is another's", request->uid, id);
+            err_fill(err, 0, "uid %u is not authorized: job %u is another's", request->uid, id);
             err->code = RC_USER_ID_MISSING;
             return -1;
         }

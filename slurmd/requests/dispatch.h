@@ -6,7 +6,8 @@
 enum senders {
     FROM_CONTROLLER, /* root and SlurmUser */
     FROM_OWNER,      /* also the user of the job that `job_of` finds in the body */
-    FROM_ANYONE,
+    FROM_NODES,      /* as FROM_CONTROLLER, but no sign of life from it */
+    FROM_ANYONE,     /* the handler checks the credential in the body */
 };
 
 struct route {

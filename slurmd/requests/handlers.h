@@ -12,6 +12,21 @@ void handle_shutdown(struct request *request);
 /* batch.c */
 void handle_batch_launch(struct request *request);
 
+/* tasks.c */
+void handle_task_launch(struct request *request);
+void handle_step_complete(struct request *request);
+
+/* prolog.c */
+void handle_prolog_launch(struct request *request);
+
+/* inspection.c */
+void handle_attach(struct request *request);
+void handle_step_stat(struct request *request);
+void handle_step_pids(struct request *request);
+
+/* bcast.c */
+void handle_file_bcast(struct request *request);
+
 /* signals.c */
 void handle_signal_tasks(struct request *request);
 void handle_terminate_tasks(struct request *request);
@@ -20,3 +35,10 @@ void handle_notify(struct request *request);
 /* termination.c */
 void handle_terminate_job(struct request *request);
 void handle_abort_job(struct request *request);
+
+/* Where the sender is, also for a request that was forwarded. */
+static inline union address request_origin(const struct request *request)
+{
+    return request->frame->origin.any.sa_family == AF_UNSPEC ? request->peer
+                                                             : request->frame->origin;
+}

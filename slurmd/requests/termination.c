@@ -2,6 +2,7 @@
 #include "slurmd/requests/handlers.h"
 
 #include "cgroup/cgroup.h"
+#include "slurmd/bcast/bcast.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/requests/announce.h"
 
@@ -48,6 +49,7 @@ static struct job *revoke_run(const struct msg_kill_job *msg)
         restart--;
     struct job *job = job_get(msg->id.job);
     job_revoke(job, msg->revoked, restart);
+    bcast_forget_job(job->id);
     struct err still_in_use;
     cgroup_remove_job((struct step_id){ job->id, restart }, &still_in_use);
     return job;

@@ -16,6 +16,7 @@ static const struct kind {
     int (*run)(char **arguments, struct err *err);
 } kinds[] = {
     { "bcast", 2, hook_bcast },
+    { "task-epilog", 2, hook_task_epilog },
     { "connect", 2, hook_connect },
 };
 

@@ -5,3 +5,4 @@
 
 int hook_bcast(char **arguments, struct err *err);
 int hook_connect(char **arguments, struct err *err);
+int hook_task_epilog(char **arguments, struct err *err);

@@ -1,7 +1,7 @@
-#include "stepd/task_limits.h"
+/* Resource limits: those that the user carried over from the submit host, and the site's. */
+#include "stepd/task/stages.h"
 
 #include "common/env.h"
-#include "stepd/task.h"
 
 #include <sys/resource.h>
 
@@ -47,8 +47,9 @@ static void carry_over(const char *variable, const char *value, int resource, bo
                       value + 1);
 }
 
-int task_limits_apply(struct step_spec *spec, struct err *err)
+int task_set_limits(struct task *task, struct err *err)
 {
+    struct step_spec *spec = task->spec;
     if (spec->open_files)
         set_soft(RLIMIT_NOFILE, spec->open_files);
     for (size_t i = 0; i < COUNT_OF(carried); i++) {

@@ -1,0 +1,102 @@
+/* sattach and sstat. */
+#include "slurmd/requests/handlers.h"
+
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/address.h"
+#include "slurmd/steps/figures.h"
+
+#include <string.h>
+
+static struct step *find_asked(const struct request *request)
+{
+    const struct slurm_step *id = &((const struct msg_step_query *)request->body)->id;
+    return job_find_current_step(id->job, id->step);
+}
+
+/* The caller frees the items. */
+static struct u32s pids_of(const struct step *step)
+{
+    pid_t *pids = NULL;
+    uint32_t count = cgroup_members(step->id, &pids);
+    return (struct u32s){ count, (uint32_t *)pids };
+}
+
+void handle_step_pids(struct request *request)
+{
+    const struct step *step = find_asked(request);
+    if (!step || !completion_is_pending(step)) {
+        request_reply_rc(request, RC_INVALID_JOB_ID);
+        return;
+    }
+    struct msg_step_pids_reply reply = { node.name, pids_of(step) };
+    request_reply(request, MSG_STEP_PIDS_REPLY, &reply);
+    free(reply.pids.items);
+}
+
+void handle_step_stat(struct request *request)
+{
+    const struct step *step = find_asked(request);
+    struct cgroup_usage usage;
+    struct err ignored;
+    if (!step || step->facts.delivered_us || cgroup_read_usage(step->id, &usage, &ignored) < 0) {
+        request_reply_rc(request, RC_INVALID_JOB_ID);
+        return;
+    }
+    struct acct_figures figures = figures_so_far(&step->facts, &usage);
+    AUTO_ARENA struct acct *acct = figures_for_controller(&figures);
+    struct msg_step_stat_reply reply = { RC_OK, MAX(step->facts.accepted.task_count, 1), acct,
+                                         node.name, pids_of(step) };
+    request_reply(request, MSG_STEP_STAT_REPLY, &reply);
+    free(reply.pids.items);
+}
+
+static int attach(struct step *step, const struct request *request)
+{
+    const struct msg_attach *msg = request->body;
+    struct bytes key = msg->cred.signature.value;
+    uint32_t rank = step->facts.placement.node_rank;
+    union address address = request_origin(request);
+    struct {
+        struct control_attach head;
+        uint8_t key[CONTROL_MAX_BYTES - sizeof(struct control_attach)];
+    } order = { .head.dialect = request->frame->dialect };
+    if (!msg->io_ports.count || !msg->reply_ports.count || !key.size || key.size > sizeof order.key)
+        return EINVAL;
+    order.head.port = msg->io_ports.items[rank % msg->io_ports.count];
+    text_copy(order.head.address, sizeof order.head.address, address_text(&address).text);
+    memcpy(order.key, key.data, key.size);
+    if (!step->facts.tasks_started ||
+        !channel_send(&step->supervisor.channel, CONTROL(CONTROL_ATTACH, .bytes = &order,
+                                                         .size = sizeof order.head + key.size)))
+        return RC_JOB_NOT_RUNNING;
+    address_set_port(&address, msg->reply_ports.items[rank % msg->reply_ports.count]);
+    srun_attach(step, address, request->uid, request->frame->dialect);
+    return RC_OK;
+}
+
+void handle_attach(struct request *request)
+{
+    struct step *step = find_asked(request);
+    struct msg_attach_reply reply = { RC_INVALID_JOB_ID, node.name };
+    if (step && step->facts.placement.has_stream && !step->facts.result_us)
+        reply.rc = attach(step, request);
+
+    uint32_t count = reply.rc == RC_OK ? step->facts.accepted.task_count : 0;
+    AUTO_FREE uint32_t *ids = xcalloc(count, sizeof *ids);
+    AUTO_FREE uint32_t *pids = xcalloc(count, sizeof *pids);
+    AUTO_FREE char **programs = xcalloc(count, sizeof *programs);
+    uint32_t listed = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        /* sattach waits to hear of the end of each task in this list. */
+        if (step->facts.tasks[i].marked[MARK_SRUN_TOLD])
+            continue;
+        ids[listed] = step->facts.tasks[i].global_id;
+        pids[listed] = step->facts.tasks[i].start.pid;
+        programs[listed++] = step->facts.accepted.name;
+    }
+    reply.tasks = (struct u32s){ listed, ids };
+    reply.pids = (struct u32s){ listed, pids };
+    reply.programs = (struct strings){ listed, programs };
+    request_reply(request, MSG_ATTACH_REPLY, &reply);
+}

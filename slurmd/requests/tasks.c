@@ -1,0 +1,145 @@
+/* srun's launch of a step's tasks, and other nodes' word that they are done with a step. */
+#include "slurmd/requests/handlers.h"
+
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/spool.h"
+#include "slurmd/launch/admit.h"
+#include "slurmd/launch/task_launch.h"
+#include "slurmd/node.h"
+#include "stepd/journal.h"
+
+#include <time.h>
+
+/* The signature, then the history, then the launch. */
+struct examination {
+    struct request *request;
+    struct munge_job munge;
+    struct chore chore;
+    char *history;
+    int64_t used_credential_time;
+};
+
+static const struct job_cred *cred_of(const struct request *request)
+{
+    return &((const struct msg_task_launch *)request->body)->cred;
+}
+
+static struct step_id id_of(const struct job_cred *cred)
+{
+    return (struct step_id){ cred->id.job, cred->restart_count, cred->id.step };
+}
+
+static void refuse(struct request *request, int rc, const char *reason)
+{
+    request_refuse(request, rc, "%s, from uid %u: %s", step_id_title(id_of(cred_of(request))).text,
+                   request->uid, reason);
+}
+
+static bool is_revoked(const struct job *job, const struct job_cred *cred)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (step->id.restart > cred->restart_count &&
+            step->facts.accepted.credential_time >= cred->created)
+            return true;
+    return job_is_revoked(job, cred->restart_count, cred->created);
+}
+
+static void launch_tasks(struct request *request)
+{
+    const struct msg_task_launch *msg = request->body;
+    union address srun = request_origin(request);
+    struct launch launch;
+    struct err err;
+    if (launch_prepare(&launch, &msg->cred, msg->id.step, msg->env, &err) < 0) {
+        refuse(request, RC_INVALID_CREDENTIAL, err.text);
+    } else if (task_launch_describe(&launch, msg, &srun, request->frame->dialect, &err) < 0) {
+        refuse(request, err.code, err.text);
+        spec_clear(&launch.spec);
+    } else {
+        struct facts facts = { 0 };
+        launch_seal(&launch, &facts);
+        job_make_way(job_get(msg->id.job), msg->cred.restart_count, msg->id.step);
+        launch_admit(&launch, &facts, request);
+    }
+}
+
+/* MUNGE forgets what it has seen when it restarts; the journals do not. */
+static void read_history(struct chore *chore)
+{
+    struct examination *examination = CONTAINER_OF(chore, struct examination, chore);
+    struct facts facts = { 0 };
+    struct err ignored;
+    journal_read(examination->history, &facts, &ignored);
+    examination->used_credential_time = facts.accepted.credential_time;
+    facts_clear(&facts);
+}
+
+static void on_history_read(struct chore *chore)
+{
+    AUTO_FREE struct examination *examination = CONTAINER_OF(chore, struct examination, chore);
+    struct request *request = examination->request;
+    const struct job_cred *cred = cred_of(request);
+    const struct job *job = job_get(cred->id.job);
+    free(examination->history);
+    if (is_revoked(job, cred))
+        refuse(request, RC_CREDENTIAL_REVOKED, "its credential is revoked");
+    else if (examination->used_credential_time == cred->created ||
+             job_find_step(job, cred->restart_count, cred->id.step))
+        refuse(request, RC_CREDENTIAL_REPLAYED, "its credential is replayed");
+    else
+        launch_tasks(request);
+}
+
+static void on_verified(struct munge_job *munge)
+{
+    AUTO_FREE struct examination *examination = CONTAINER_OF(munge, struct examination, munge);
+    struct request *request = examination->request;
+    const struct job_cred *cred = cred_of(request);
+    const struct job *job = job_get(cred->id.job);
+    bool is_genuine = munge->status == AUTH_OK || munge->status == AUTH_REPLAYED;
+    if (!is_genuine) {
+        refuse(request,
+               munge->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED : RC_INVALID_CREDENTIAL,
+               munge->err.text);
+    } else if (!is_privileged(munge->sender.uid)) {
+        refuse(request, RC_INVALID_CREDENTIAL, "neither root nor SlurmUser signed its credential");
+    } else if (time(NULL) > cred->created + node.conf->cred_expire) {
+        refuse(request, RC_CREDENTIAL_EXPIRED, "its credential has expired");
+    } else if (is_revoked(job, cred)) {
+        refuse(request, RC_CREDENTIAL_REVOKED, "its credential is revoked");
+    } else if (munge->status == AUTH_REPLAYED ||
+               job_find_step(job, cred->restart_count, cred->id.step)) {
+        refuse(request, RC_CREDENTIAL_REPLAYED, "its credential is replayed");
+    } else {
+        examination->history = spool_history_path(id_of(cred));
+        lane_run(LANE_SPOOL, &TAKE(examination)->chore, read_history, on_history_read);
+    }
+}
+
+void handle_task_launch(struct request *request)
+{
+    const struct msg_task_launch *msg = request->body;
+    const struct job_cred *cred = &msg->cred;
+    if (msg->flags & LAUNCH_NO_ALLOC) {
+        refuse(request, is_privileged(request->uid) ? RC_NOT_SUPPORTED : RC_ACCESS_DENIED,
+               "drover does not support --no-allocate");
+    } else if (request->uid != cred->uid && !is_privileged(request->uid)) {
+        refuse(request, RC_USER_ID_MISSING, "the credential is another user's");
+    } else if (msg->id.job != cred->id.job || msg->id.step != cred->id.step ||
+               msg->uid != cred->uid || msg->gid != cred->gid || cred->id.step == STEP_BATCH ||
+               cred->id.step == STEP_EXTERN) {
+        refuse(request, RC_INVALID_CREDENTIAL, "the request and its credential disagree");
+    } else {
+        struct examination *examination = NEW(struct examination);
+        *examination =
+            (struct examination){ request, { on_verified, .signature = &cred->signature } };
+        munge_verify(&examination->munge);
+    }
+}
+
+void handle_step_complete(struct request *request)
+{
+    const struct msg_step_complete *msg = request->body;
+    struct step *step = job_find_current_step(msg->id.job, msg->id.step);
+    request_reply_rc(request, step ? completion_take(step, msg) : RC_INVALID_JOB_ID);
+}

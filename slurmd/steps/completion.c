@@ -1,0 +1,325 @@
+#include "slurmd/steps/completion.h"
+
+#include "common/loop.h"
+#include "proto/hostlist.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/report.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/call.h"
+#include "slurmd/steps/figures.h"
+#include "slurmd/steps/status.h"
+#include "slurmd/steps/tree.h"
+#include "stepd/spec.h"
+
+#include <math.h>
+
+/* In seconds. A node below that is later than this reports to the controller itself, as in stock.
+ */
+static const double GATHERING_PATIENCE = 60, PATIENCE_PER_LEVEL = 3;
+static const double PATIENCE_BEYOND_KILL_WAIT = 5;
+static const double FIRST_PAUSE = 0.02, LONGEST_PAUSE = 5;
+enum {
+    MAX_TRIES = 8
+}; /* about five seconds, for a node that is restarting or has yet to launch */
+
+static struct tree_place place_of(const struct step *step)
+{
+    return tree_place_of(step->facts.placement.node_rank, step->facts.placement.node_count);
+}
+
+static bool is_done(const struct step *step, uint32_t rank)
+{
+    const struct facts *facts = &step->facts;
+    return rank == facts->placement.node_rank ||
+           (facts->rank_is_done && rank < facts->placement.node_count && facts->rank_is_done[rank]);
+}
+
+/* Of this node and all that have reported to it. `figures` may be NULL. */
+static uint32_t merge(const struct facts *facts, struct acct_figures *figures)
+{
+    uint32_t status = status_of_step(facts);
+    struct record_cursor cursor = { facts->log, facts->log_size };
+    for (struct record record; facts->ranks_done && records_next(&cursor, &record);) {
+        if (record.type != RECORD_RANKS_DONE)
+            continue;
+        struct acct_figures theirs = figures_load(&record.ranks_done);
+        status = status_merged(status, record.ranks_done.status);
+        if (figures)
+            acct_merge(figures, &theirs);
+    }
+    return status;
+}
+
+/* The run of finished ranks from `next_rank` on. The first run carries all the figures. */
+static struct msg_step_complete next_report(const struct step *step)
+{
+    uint32_t first = step->completion.next_rank;
+    struct acct_figures figures = figures_of_result(&step->facts);
+    struct msg_step_complete msg = { step_slurm_id(step), first, first,
+                                     merge(&step->facts, &figures) };
+    while (is_done(step, msg.last_rank + 1))
+        msg.last_rank++;
+    if (first == step->facts.placement.node_rank)
+        msg.acct = figures_for_controller(&figures);
+    return msg;
+}
+
+/* Moves past the run that was reported. Returns false if it was the last. */
+static bool find_next_run(struct step *step)
+{
+    uint32_t *rank = &step->completion.next_rank;
+    while (is_done(step, *rank))
+        ++*rank;
+    while (*rank < step->facts.placement.node_count && !is_done(step, *rank))
+        ++*rank;
+    return *rank < step->facts.placement.node_count;
+}
+
+static void on_pause_over(UNUSED struct ev_loop *loop, ev_timer *pause, UNUSED int events)
+{
+    step_poke(CONTAINER_OF(pause, struct step, completion.pause));
+}
+
+static void pause_for(struct step *step, double seconds)
+{
+    ev_timer_stop(main_loop(), &step->completion.pause);
+    ev_init(&step->completion.pause, on_pause_over);
+    timer_set(&step->completion.pause, seconds);
+}
+
+static void back_off(struct step *step)
+{
+    unsigned doublings = MIN(step->completion.tries, MAX_TRIES);
+    step->completion.tries++;
+    pause_for(step, MIN(FIRST_PAUSE * (1 << doublings), LONGEST_PAUSE));
+}
+
+static void enter(struct step *step, enum completion_stage stage)
+{
+    step->completion.stage = stage;
+    step->completion.tries = 0;
+    ev_timer_stop(main_loop(), &step->completion.pause);
+    step_poke(step);
+}
+
+/* Returns false if the node cannot be named, as after a reboot. */
+static bool call_node(struct step *step, uint32_t rank, enum msg_type type, const void *msg,
+                      call_done *done)
+{
+    struct completion *completion = &step->completion;
+    struct err ignored;
+    if (!completion->nodes.count) {
+        struct step_spec spec = { 0 };
+        AUTO_FREE char *path = step_spec_path(step->id);
+        if (spec_read(&spec, path, &ignored) == 0)
+            hostlist_expand(spec.nodes, &completion->nodes, &ignored);
+        spec_clear(&spec);
+    }
+    const struct conf_node *peer = rank < completion->nodes.count
+                                       ? conf_find_node(node.conf, completion->nodes.items[rank])
+                                       : NULL;
+    enum dialect dialect = step->facts.placement.dialect; /* which all the step's nodes read */
+    buf_clear(&completion->body);
+    if (!peer || msg_encode(type, dialect, msg, &completion->body, &ignored) < 0)
+        return false;
+    completion->calling = true;
+    call_start(&(struct call_plan){
+        .host = peer->address,
+        .port = peer->port,
+        .frame = { .dialect = dialect, .type = type, .body = buf_bytes(&completion->body) },
+        .timeout = node.conf->message_timeout,
+        .done = done,
+        .context = step });
+    return true;
+}
+
+static int rc_of(const struct frame *reply)
+{
+    struct err ignored;
+    AUTO_ARENA struct msg_rc *msg = reply && reply->type == MSG_RC
+                                        ? msg_decode(MSG_RC, reply->dialect, reply->body, &ignored)
+                                        : NULL;
+    return msg ? msg->rc : RC_ERROR;
+}
+
+static void on_parent_answered(void *context, const struct frame *reply,
+                               UNUSED const struct err *failure)
+{
+    struct step *step = context;
+    int rc = rc_of(reply);
+    step->completion.calling = false;
+    step_poke(step);
+    if (rc == RC_OK && !find_next_run(step))
+        step_record(step, &(struct record){ .type = RECORD_DELIVERED,
+                                            .delivered = { DELIVERY_ACKNOWLEDGED } });
+    else if (rc == RC_JOB_NOT_RUNNING || (rc != RC_OK && step->completion.tries == MAX_TRIES))
+        enter(step, COMPLETION_OUTWAITING);
+    else if (rc != RC_OK)
+        back_off(step);
+}
+
+static void report_to_parent(struct step *step)
+{
+    int64_t parent = place_of(step).parent;
+    struct msg_step_complete msg = next_report(step);
+    if (parent < 0 || !call_node(step, parent, MSG_STEP_COMPLETE, &msg, on_parent_answered))
+        enter(step, COMPLETION_OUTWAITING);
+    arena_free(msg.acct);
+}
+
+/* How much longer the step may hold up the end of its job. */
+static double time_left_in_job(struct step *step)
+{
+    if (!job_revokes_step(step->job, step))
+        return INFINITY;
+    if (!step->completion.job_ended)
+        step->completion.job_ended = monotonic_seconds();
+    return step->completion.job_ended + step->facts.accepted.kill_wait + PATIENCE_BEYOND_KILL_WAIT -
+           monotonic_seconds();
+}
+
+static void gather(struct step *step)
+{
+    struct completion *completion = &step->completion;
+    struct tree_place place = place_of(step);
+    if (!completion->stage_began)
+        completion->stage_began = monotonic_seconds();
+    double patience = GATHERING_PATIENCE + PATIENCE_PER_LEVEL * place.height;
+    double left = completion->stage_began + patience - monotonic_seconds();
+    double left_in_job = time_left_in_job(step);
+    completion->next_rank = step->facts.placement.node_rank;
+    if (step->facts.ranks_done >= place.descendants || MIN(left, left_in_job) <= 0)
+        enter(step, COMPLETION_TO_PARENT);
+    else
+        pause_for(step, MIN(left, left_in_job));
+}
+
+static void on_peer_answered(void *context, const struct frame *reply, const struct err *failure)
+{
+    struct step *step = context;
+    struct completion *completion = &step->completion;
+    completion->calling = false;
+    step_poke(step);
+    if (failure ? completion->tries <= MAX_TRIES : reply->type == MSG_STEP_PIDS_REPLY) {
+        completion->tries = failure ? completion->tries : MIN(completion->tries, MAX_TRIES - 1);
+        back_off(step);
+    } else {
+        completion->awaited_rank++;
+        completion->tries = 0;
+    }
+}
+
+/* A node, stock or not, lists a step's pids until it has reported the step. */
+static void outwait_others(struct step *step)
+{
+    uint32_t *rank = &step->completion.awaited_rank;
+    while (is_done(step, *rank))
+        ++*rank;
+    if (*rank >= step->facts.placement.node_count ||
+        merge(&step->facts, NULL) != SLURM_STATUS_OOM || time_left_in_job(step) <= 0 ||
+        !call_node(step, *rank, MSG_STEP_PIDS, &(struct msg_step_query){ step_slurm_id(step) },
+                   on_peer_answered))
+        enter(step, COMPLETION_TO_CONTROLLER);
+}
+
+static void report_to_controller(struct step *step);
+
+static void on_acknowledged(void *context, struct answer *answer)
+{
+    static const int fine[] = { RC_INVALID_JOB_ID, RC_ALREADY_DONE, RC_JOB_PENDING, EINVAL, 0 };
+    struct step *step = context;
+    if (outbox_unless_fine(&step->letter, answer, fine))
+        return;
+    if (find_next_run(step))
+        report_to_controller(step);
+    else
+        report_finish(step, DELIVERY_ACKNOWLEDGED);
+}
+
+static void report_to_controller(struct step *step)
+{
+    struct msg_step_complete msg = next_report(step);
+    controller_call(MSG_STEP_COMPLETE, &msg, on_acknowledged, step);
+    arena_free(msg.acct);
+}
+
+/* Step numbers start again in each run, so a stale report would end a step of a later one. */
+static void on_job_info(void *context, struct answer *answer)
+{
+    struct step *step = context;
+    if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        return;
+    if (report_is_same_run(step, answer))
+        report_to_controller(step);
+    else
+        report_finish(step, DELIVERY_STALE);
+}
+
+static void send_letter(struct letter *letter)
+{
+    struct step *step = CONTAINER_OF(letter, struct step, letter);
+    if (report_is_unwanted(step))
+        report_finish(step, DELIVERY_STALE);
+    else if (letter->delayed)
+        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ step->id.job }, on_job_info, step);
+    else
+        report_to_controller(step);
+}
+
+static void post_letter(struct step *step)
+{
+    if (step->letter.posted)
+        return;
+    step->letter = (struct letter){ "step's completion", step->id.job, send_letter,
+                                    .delayed = step->completion.delayed };
+    outbox_post(&step->letter);
+}
+
+void completion_advance(struct step *step)
+{
+    static void (*const stages[])(struct step *) = {
+        [COMPLETION_GATHERING] = gather,
+        [COMPLETION_TO_PARENT] = report_to_parent,
+        [COMPLETION_OUTWAITING] = outwait_others,
+        [COMPLETION_TO_CONTROLLER] = post_letter,
+    };
+    struct completion *completion = &step->completion;
+    if (completion->calling)
+        return;
+    if (report_is_unwanted(step))
+        completion->stage = COMPLETION_TO_CONTROLLER;
+    if (completion->stage == COMPLETION_GATHERING || !ev_is_active(&completion->pause))
+        stages[completion->stage](step);
+}
+
+void completion_after_restart(struct step *step)
+{
+    step->completion.delayed = true;
+}
+
+void completion_forget(struct step *step)
+{
+    ev_timer_stop(main_loop(), &step->completion.pause);
+    strv_clear(&step->completion.nodes);
+    buf_clear(&step->completion.body);
+}
+
+int completion_take(struct step *step, const struct msg_step_complete *msg)
+{
+    uint32_t rank = step->facts.placement.node_rank;
+    if (step->completion.stage != COMPLETION_GATHERING || step->facts.delivered_us ||
+        msg->first_rank <= rank || msg->last_rank > rank + place_of(step).descendants)
+        return RC_JOB_NOT_RUNNING;
+    struct record record = { .type = RECORD_RANKS_DONE,
+                             .ranks_done = { msg->first_rank, msg->last_rank, msg->status } };
+    struct acct_figures figures = acct_to_figures(msg->acct);
+    figures_store(&figures, &record.ranks_done);
+    step_record(step, &record);
+    return RC_OK;
+}
+
+bool completion_is_pending(const struct step *step)
+{
+    return !step->facts.delivered_us &&
+           !(step->facts.result_us && merge(&step->facts, NULL) == SLURM_STATUS_OOM);
+}

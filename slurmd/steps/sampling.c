@@ -1,0 +1,53 @@
+#include "slurmd/steps/sampling.h"
+
+#include "cgroup/cgroup.h"
+#include "common/loop.h"
+
+/* After each so many that are kept, only every second one of the rest is. */
+enum {
+    KEPT_PER_STRIDE = 8
+};
+static const uint64_t LEAST_NEW_PEAK = 4 * MIB;
+
+static uint64_t next_ordinal(const struct facts *facts)
+{
+    uint64_t ordinal = MAX_SAMPLES;
+    while (ordinal && !(facts->sampled[(ordinal - 1) / 64] >> (ordinal - 1) % 64 & 1))
+        ordinal--;
+    return ordinal;
+}
+
+static void on_tick(UNUSED struct ev_loop *loop, ev_periodic *sampler, UNUSED int events)
+{
+    struct step *step = CONTAINER_OF(sampler, struct step, sampler);
+    struct cgroup_usage usage;
+    struct err ignored;
+    if (cgroup_read_usage(step->id, &usage, &ignored) < 0)
+        return;
+    struct record record = { .type = RECORD_SAMPLE,
+                             .sample = { next_ordinal(&step->facts), usage.memory,
+                                         usage.resident } };
+    uint64_t stride = UINT64_C(1) << MIN(step->samples_kept / KEPT_PER_STRIDE, 32);
+    bool is_due = step->samples_taken++ % stride == 0;
+    step->samples_kept += is_due;
+
+    /* Only a clear new peak is worth waking the shepherd for, to be journaled at once. */
+    uint64_t peak = step->facts.peak_resident;
+    if (usage.resident > peak + MAX(peak / 8, LEAST_NEW_PEAK))
+        step_record(step, &record);
+    else if (is_due)
+        step_learn(step, &record);
+    step->facts.peak_resident = MAX(peak, usage.resident);
+}
+
+void sampling_advance(struct step *step)
+{
+    uint32_t period = step->facts.accepted.sample_period;
+    if (step->facts.result_us || !period) {
+        ev_periodic_stop(main_loop(), &step->sampler);
+    } else if (!ev_is_active(&step->sampler)) {
+        /* On multiples of the period, so that one wake-up serves every step. */
+        ev_periodic_init(&step->sampler, on_tick, 0, period, NULL);
+        ev_periodic_start(main_loop(), &step->sampler);
+    }
+}

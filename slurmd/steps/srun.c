@@ -1,0 +1,225 @@
+#include "slurmd/steps/srun.h"
+
+#include "common/loop.h"
+#include "slurmd/jobs/step.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/call.h"
+#include "slurmd/steps/status.h"
+
+#include <utlist.h>
+
+/* Unlike the controller, an srun may be gone for good. */
+static const double PATIENCE = 300, LONGEST_PAUSE = 5;
+enum {
+    MAX_ATTACHED = 16
+};
+
+struct listener {
+    const char *host; /* srun's, as a number; an sattach has `address` */
+    uint16_t port;
+    union address address;
+    uid_t uid;
+    enum dialect dialect;
+    struct listener *next;
+};
+
+struct telling {
+    struct step *step; /* NULL for an sattach, which gets one try */
+    struct buf body;
+    bool of_start;
+    struct u32s ended; /* local task numbers */
+};
+
+bool srun_knows_all(const struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    return !step->srun.telling &&
+           (!facts->placement.reply_port || step->srun.gone ||
+            facts->tasks_marked[MARK_SRUN_TOLD] == facts->accepted.task_count);
+}
+
+static void on_pause_over(UNUSED struct ev_loop *loop, ev_timer *pause, UNUSED int events)
+{
+    step_poke(CONTAINER_OF(pause, struct step, srun.pause));
+}
+
+static void note_failure(struct step *step, const struct err *failure)
+{
+    struct srun_link *srun = &step->srun;
+    if (!srun->failing_since)
+        srun->failing_since = monotonic_seconds();
+    double failing_for = monotonic_seconds() - srun->failing_since;
+    srun->gone = failure->code == ECONNREFUSED || failing_for > PATIENCE;
+    if (srun->gone) {
+        log_info("%s: its srun is gone: %s", step_id_title(step->id).text, failure->text);
+        return;
+    }
+    ev_init(&srun->pause, on_pause_over);
+    timer_set(&srun->pause, jittered(MIN(0.1 + failing_for, LONGEST_PAUSE)));
+}
+
+static void note_success(struct step *step, const struct telling *telling)
+{
+    step->srun.failing_since = 0;
+    if (telling->of_start)
+        step_reach(step, MILESTONE_SRUN_TOLD_OF_START);
+    for (uint32_t i = 0; i < telling->ended.count; i++)
+        step_mark_task(step, telling->ended.items[i], MARK_SRUN_TOLD);
+}
+
+static void on_told(void *context, UNUSED const struct frame *reply, const struct err *failure)
+{
+    AUTO_FREE struct telling *telling = context;
+    struct step *step = telling->step;
+    if (step) {
+        step->srun.telling = NULL;
+        if (failure)
+            note_failure(step, failure);
+        else
+            note_success(step, telling);
+        step_poke(step);
+    }
+    buf_clear(&telling->body);
+    free(telling->ended.items);
+}
+
+static void tell(const struct listener *listener, enum msg_type type, const void *msg,
+                 struct telling what)
+{
+    struct telling *telling = xmemdup(&what, sizeof what);
+    struct err err;
+    if (what.step)
+        what.step->srun.telling = telling;
+    if (msg_encode(type, listener->dialect, msg, &telling->body, &err) < 0) {
+        on_told(telling, NULL, &err);
+        return;
+    }
+    call_start(&(struct call_plan){
+        .host = listener->host,
+        .port = listener->port,
+        .address = listener->address,
+        .frame = { .dialect = listener->dialect, .type = type, .body = buf_bytes(&telling->body) },
+        .reader = listener->uid,
+        .answer = ANSWER_NONE,
+        .timeout = node.conf->message_timeout,
+        .done = on_told,
+        .context = telling });
+}
+
+static struct listener srun_of(const struct facts *facts)
+{
+    const struct placement *placement = &facts->placement;
+    return (struct listener){ placement->srun_address, placement->reply_port,
+                              .uid = facts->accepted.uid, .dialect = placement->dialect };
+}
+
+static struct u32s numbers(uint32_t room)
+{
+    return (struct u32s){ 0, xcalloc(room, sizeof(uint32_t)) };
+}
+
+/* A launch that failed needs no further word: srun counts its tasks as ended. */
+static void tell_of_start(struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    uint32_t count = facts->accepted.task_count;
+    struct msg_tasks_started msg = { step_slurm_id(step), RC_OK, node.name, numbers(count),
+                                     numbers(count) };
+    struct telling telling = { step, .of_start = true, .ended = numbers(count) };
+    if (!facts->tasks_started)
+        msg.rc = facts->result.failed_on_files ? RC_IO_ERROR
+                 : facts->stop_us              ? RC_JOB_NOT_RUNNING
+                                               : RC_FORK_FAILED;
+    for (uint32_t i = 0; i < count; i++) {
+        msg.pids.items[msg.pids.count++] = facts->tasks[i].start.pid;
+        msg.tasks.items[msg.tasks.count++] = facts->tasks[i].global_id;
+        if (msg.rc != RC_OK)
+            telling.ended.items[telling.ended.count++] = i;
+    }
+    struct listener srun = srun_of(facts);
+    tell(&srun, MSG_TASKS_STARTED, &msg, telling);
+    free(msg.pids.items);
+    free(msg.tasks.items);
+}
+
+/* srun leaves soon after the last task's end, so that waits for the verdict and all the output. */
+static bool all_is_said(const struct facts *facts)
+{
+    return facts->result_us && (facts->reached[MILESTONE_OUTPUT_SENT] || facts_finished(facts));
+}
+
+static bool is_ready_to_tell(const struct facts *facts, const struct task_facts *task)
+{
+    if (task->marked[MARK_SRUN_TOLD])
+        return false;
+    if (facts->result_us || facts_tasks_over(facts))
+        return all_is_said(facts);
+    bool victims_are_known =
+        task->end.oom_kills <= facts->victim_count || facts->victim_count == MAX_VICTIMS;
+    bool epilog_is_over = !facts->accepted.has_task_epilog || task->marked[MARK_EPILOG_DONE];
+    return task->end.source && victims_are_known && epilog_is_over;
+}
+
+/* One message takes all the tasks that ended as the first did. */
+static void tell_of_ends(struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    struct msg_task_exit msg = { step_slurm_id(step),
+                                 .tasks = numbers(facts->accepted.task_count) };
+    struct telling telling = { step, .ended = numbers(facts->accepted.task_count) };
+    for (uint32_t i = 0; i < facts->accepted.task_count; i++) {
+        if (!is_ready_to_tell(facts, &facts->tasks[i]))
+            continue;
+        if (!msg.tasks.count)
+            msg.status = status_of_task(facts, i);
+        else if (status_of_task(facts, i) != msg.status)
+            continue;
+        msg.tasks.items[msg.tasks.count++] = facts->tasks[i].global_id;
+        telling.ended.items[telling.ended.count++] = i;
+    }
+    if (msg.tasks.count) {
+        struct listener srun = srun_of(facts);
+        for (const struct listener *one = step->srun.attached; one && !step->srun.failing_since;
+             one = one->next)
+            tell(one, MSG_TASK_EXIT, &msg, (struct telling){ 0 });
+        tell(&srun, MSG_TASK_EXIT, &msg, telling);
+    } else {
+        free(telling.ended.items);
+    }
+    free(msg.tasks.items);
+}
+
+void srun_advance(struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    if (step->srun.telling || ev_is_active(&step->srun.pause) || srun_knows_all(step))
+        return;
+    if (facts->reached[MILESTONE_SRUN_TOLD_OF_START])
+        tell_of_ends(step);
+    else if (facts->tasks_started == facts->accepted.task_count || all_is_said(facts))
+        tell_of_start(step);
+}
+
+void srun_attach(struct step *step, union address address, uid_t uid, enum dialect dialect)
+{
+    struct listener *listener = NEW(struct listener), *one;
+    size_t count;
+    *listener = (struct listener){ .address = address, .uid = uid, .dialect = dialect };
+    LL_APPEND(step->srun.attached, listener);
+    LL_COUNT(step->srun.attached, one, count);
+    if (count > MAX_ATTACHED) { /* nothing says when one leaves, so the oldest makes room */
+        one = step->srun.attached;
+        step->srun.attached = one->next;
+        free(one);
+    }
+}
+
+void srun_forget(struct step *step)
+{
+    struct listener *one, *next;
+    ev_timer_stop(main_loop(), &step->srun.pause);
+    LL_FOREACH_SAFE(step->srun.attached, one, next)
+    {
+        free(one);
+    }
+}

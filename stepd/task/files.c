@@ -1,0 +1,63 @@
+/* A task's descriptors: none of drover's, and stdio from the relay or from the user's files. */
+#include "stepd/task/stages.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+bool task_file_is_labelled(const struct step_spec *spec, const char *path)
+{
+    return spec->stream.label_width && path && strcmp(path, "/dev/null") != 0;
+}
+
+/* At once, not at exec: a task that hangs on a file must not keep a dead shepherd's sockets open.
+ */
+int task_take_descriptors(struct task *task, struct err *err)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO && !task->spec->local; fd++)
+        if (dup2(task->stdio[fd] >= 0 ? task->stdio[fd] : null, fd) < 0)
+            return err_set(err, errno, "set up descriptor %d", fd);
+
+    int kept[] = { MIN(task->gate, task->reports), MAX(task->gate, task->reports) };
+    int first = STDERR_FILENO + 1;
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        if (first < kept[i])
+            close_range(first, kept[i] - 1, 0);
+        first = MAX(first, kept[i] + 1);
+    }
+    return close_range(first, ~0U, 0) < 0 ? err_set(err, errno, "close descriptors") : 0;
+}
+
+static int open_stream(const struct task *task, int stream, const char *path, int flags,
+                       struct err *err)
+{
+    if (!path)
+        return 0;
+    AUTO_CLOSE int fd = open(path, flags | O_NOCTTY | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return err_set(err, errno, "Could not open %s file %s",
+                       (const char *[]){ "stdin", "stdout", "stderr" }[stream], path);
+    bool labelled = stream != STDIN_FILENO && task_file_is_labelled(task->spec, path);
+    if (labelled || (stream == STDERR_FILENO && task->index == 0))
+        task_report(task, (struct task_report){ REPORT_FILE, .stream = stream }, fd);
+    if (!labelled)
+        dup2(fd, stream);
+    return 0;
+}
+
+int task_open_files(struct task *task, struct err *err)
+{
+    const struct task_spec *files = task_spec_of(task);
+    int writing = O_WRONLY | O_CREAT | O_APPEND | (task->spec->append ? 0 : O_TRUNC);
+    /* stderr is first, so that it can tell of trouble with the others. */
+    if (open_stream(task, STDERR_FILENO, files->error, writing, err) < 0 ||
+        open_stream(task, STDOUT_FILENO, files->output, writing, err) < 0)
+        return -1;
+    return open_stream(task, STDIN_FILENO, files->input, O_RDONLY, err);
+}
+
+int task_append_to_stderr(struct task *task, struct err *err)
+{
+    return open_stream(task, STDERR_FILENO, task_spec_of(task)->error,
+                       O_WRONLY | O_APPEND | O_NONBLOCK, err);
+}

@@ -1,0 +1,38 @@
+/* A task's way from fork to exec. All of this runs in the child. */
+#pragma once
+
+#include "stepd/spec.h"
+
+enum report_kind {
+    REPORT_READY, /* at the gate */
+    REPORT_FAILED,
+    REPORT_FILE, /* with a descriptor: stderr, for notices, or a file that gets labels */
+};
+
+/* What a child tells its shepherd, on a socket that closes at exec. */
+struct task_report {
+    enum report_kind kind;
+    uint32_t task;
+    int stream; /* of REPORT_FILE */
+    struct launch_failed failure;
+};
+
+struct task {
+    struct step_spec *spec;
+    uint32_t index;
+    int gate;      /* gives one byte once the task is on record, or EOF if it is not to run */
+    int reports;   /* for struct task_report */
+    int stdio[3];  /* from the relay; -1 where the task opens a file instead */
+    int exit_code; /* for a stage that fails to set, if not 1 */
+};
+
+__attribute__((noreturn)) void task_run(struct task *task);
+
+/* For an adopter: opens the task's stderr again, as the user, and reports it. */
+__attribute__((noreturn)) void task_reopen_stderr(struct task *task);
+
+/* Runs the task's epilogs, in the step's cgroup and as the user. */
+__attribute__((noreturn)) void task_run_epilogs(struct task *task);
+
+/* Whether the relay writes this file, to put labels in. */
+bool task_file_is_labelled(const struct step_spec *spec, const char *path);
