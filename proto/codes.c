@@ -58,6 +58,7 @@ static const struct {
     { RC_JOB_NOT_RUNNING, "the step is not running" },
     { RC_STEP_SUSPENDED, "the step is suspended" },
     { RC_CPU_BIND_FAILED, "the CPU binding cannot be met" },
+    { RC_CPU_LAYOUT_FAILED, "the tasks do not fit on the CPUs" },
     { RC_INCOMPLETE_MESSAGE, "the message is malformed" },
     { RC_TIMED_OUT, "no answer in time" },
 };

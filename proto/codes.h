@@ -108,6 +108,7 @@ enum rc {
     RC_JOB_NOT_RUNNING = 4027,
     RC_STEP_SUSPENDED = 4028,
     RC_CPU_BIND_FAILED = 4032,
+    RC_CPU_LAYOUT_FAILED = 4033,
     RC_INCOMPLETE_MESSAGE = 5003,
     RC_TIMED_OUT = 5004,
 };
@@ -207,6 +208,17 @@ enum cpu_bind_flag {
     CPU_BIND_LDOM_MAP = 0x400,
     CPU_BIND_LDOM_MASK = 0x800,
     CPU_BIND_ONE_THREAD_PER_CORE = 0x2000,
+};
+
+enum memory_bind_flag {
+    MEM_BIND_VERBOSE = 0x1,
+    MEM_BIND_NONE = 0x2,
+    MEM_BIND_RANK = 0x4,
+    MEM_BIND_MAP = 0x8,
+    MEM_BIND_MASK = 0x10,
+    MEM_BIND_LOCAL = 0x20,
+    MEM_BIND_SORT = 0x40,
+    MEM_BIND_PREFER = 0x80,
 };
 
 enum mpi_plugin {

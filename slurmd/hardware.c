@@ -72,6 +72,16 @@ static uint32_t *number_cpus(hwloc_topology_t topology, const struct cpu_layout 
     return linux_cpu;
 }
 
+static void find_numa_nodes(hwloc_topology_t topology, struct hardware *hardware)
+{
+    hardware->numa_node = xcalloc(hardware->actual.cpus, sizeof *hardware->numa_node);
+    hardware->numa_nodes = hwloc_bitmap_last(hwloc_topology_get_topology_nodeset(topology)) + 1;
+    for (uint32_t i = 0; i < hardware->actual.cpus; i++) {
+        hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(topology, hardware->linux_cpu[i]);
+        hardware->numa_node[i] = MAX(hwloc_bitmap_first(cpu->nodeset), 0);
+    }
+}
+
 /* The controller sized its bitmaps by slurm.conf, so that wins unless CPUs are missing. */
 static struct cpu_layout layout_to_register(const struct cpu_layout *actual,
                                             const struct conf *conf)
@@ -108,12 +118,14 @@ int hardware_detect(struct hardware *hardware, const struct conf *conf, struct e
         .memory_mib = memory_mib(),
         .linux_cpu = number_cpus(topology, &actual),
     };
+    find_numa_nodes(topology, hardware);
     return 0;
 }
 
 void hardware_clear(struct hardware *hardware)
 {
     free(hardware->linux_cpu);
+    free(hardware->numa_node);
     *hardware = (struct hardware){ 0 };
 }
 
@@ -157,16 +169,19 @@ static uint32_t core_stride(const struct hardware *hardware)
     return cores_suffice ? MAX(actual->threads, registered->threads) : registered->threads;
 }
 
+uint32_t hardware_cpu_index(const struct hardware *hardware, uint32_t core, uint32_t thread)
+{
+    return ((uint64_t)core * core_stride(hardware) + thread) % hardware->actual.cpus;
+}
+
 char *hardware_cpu_list(const struct hardware *hardware, const bool *cores, size_t count)
 {
     hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
     if (!cpus)
         abort();
-    size_t stride = core_stride(hardware);
     for (size_t core = 0; core < count; core++)
         for (size_t thread = 0; cores[core] && thread < hardware->registered.threads; thread++)
-            hwloc_bitmap_set(cpus,
-                             hardware->linux_cpu[(core * stride + thread) % hardware->actual.cpus]);
+            hwloc_bitmap_set(cpus, hardware->linux_cpu[hardware_cpu_index(hardware, core, thread)]);
 
     size_t size = hwloc_bitmap_list_snprintf(NULL, 0, cpus) + 1;
     char *list = xcalloc(size, 1);

@@ -8,6 +8,8 @@ struct hardware {
     struct cpu_layout registered; /* what to tell the controller, and what credentials refer to */
     uint64_t memory_mib;
     uint32_t *linux_cpu; /* for each of the `actual.cpus`, in socket, core, thread order */
+    uint32_t *numa_node; /* of each of them, in the same order */
+    uint32_t numa_nodes; /* the highest node's number, plus one */
 };
 
 /* `conf` may be NULL, for `-C`. HWLOC_SYNTHETIC stands in for the machine. */
@@ -22,6 +24,9 @@ uint32_t hardware_uptime(void);
 
 /* The two lines of `slurmd -C`, each with its newline; the caller frees them. */
 char *hardware_describe(const struct hardware *hardware);
+
+/* Where a thread of one of Slurm's abstract cores is in `linux_cpu` and `numa_node`. */
+uint32_t hardware_cpu_index(const struct hardware *hardware, uint32_t core, uint32_t thread);
 
 /*
  * The Linux CPUs, as a list such as "0-3,8", of the cores that are true among Slurm's `count`

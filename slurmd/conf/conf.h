@@ -108,6 +108,10 @@ struct conf {
     uint32_t accounting_period;  /* 0 to sample only at the end */
     bool task_cgroup;
     bool task_affinity;
+    bool autobind_threads; /* TaskPluginParam=Autobind= */
+    bool autobind_cores;
+    bool autobind_sockets;
+    bool block_within_node; /* CR_CORE_DEFAULT_DIST_BLOCK */
     bool memory_is_consumable;
     bool cores_are_consumable; /* select/cons_res or select/cons_tres */
     bool pack_nodes;           /* CR_Pack_Nodes */
