@@ -70,6 +70,8 @@ static const struct message messages[] = {
     { MSG_KILL_PREEMPTED, REQUEST, "preemption", &wire_kill_job, FULLY_SPOKEN },
     { MSG_PROLOG_LAUNCH, REQUEST, "prolog launch", &wire_prolog_launch, FULLY_SPOKEN },
     { MSG_PROLOG_COMPLETE, REQUEST, "prolog completion", &wire_prolog_complete, FULLY_SPOKEN },
+    { MSG_CONFIG, REQUEST, "configuration query", &wire_config, V22_05, DIALECT_NEWEST },
+    { MSG_CONFIG_REPLY, LONG_REPLY, "configuration", &wire_config_reply, V22_05, DIALECT_NEWEST },
     { MSG_RC, REPLY, "return code", &wire_rc, EVERY_DIALECT },
     { MSG_RC_TEXT, REPLY, "return code with text", &wire_rc_text, EVERY_DIALECT },
     { MSG_FORWARD_FAILED, REPLY, "forwarding failure", &no_body, EVERY_DIALECT },

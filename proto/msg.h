@@ -5,6 +5,7 @@
 #include "proto/arena.h"
 #include "proto/codes.h"
 #include "proto/dialect.h"
+#include "proto/msg_config.h"
 #include "proto/msg_job.h"
 #include "proto/msg_node.h"
 #include "proto/msg_step.h"

@@ -14,6 +14,9 @@ extern const struct wire_type wire_rc, wire_rc_text, wire_ping_reply, wire_regis
     wire_registration_reply, wire_shutdown, wire_reboot, wire_update_node, wire_daemon_status_reply,
     wire_pid_to_job, wire_pid_to_job_reply, wire_node_health_check;
 
+/* msg_config.c */
+extern const struct wire_type wire_config, wire_config_reply;
+
 /* msg_job.c */
 extern const struct wire_type wire_batch_launch, wire_batch_complete, wire_prolog_launch,
     wire_prolog_complete, wire_kill_job, wire_epilog_complete, wire_requeue, wire_suspend,
