@@ -141,6 +141,14 @@ static void on_job_info(void *context, struct answer *answer)
     }
 }
 
+/* A run that the controller aborted, having forgotten its launch, has no result of its own. */
+static bool may_stand_for(const struct step *twin, const struct msg_batch_launch *msg)
+{
+    const struct facts *facts = &twin->facts;
+    return !twin->superseded && facts->accepted.fingerprint == fingerprint(msg) &&
+           !(facts->stop.reason == STOP_ABORT && facts->stop_interrupted);
+}
+
 /*
  * A launch can come twice: as a repeat, or from a controller that crashed and forgot the first.
  * Such a controller may also have forgotten the job, and given its id to another.
@@ -152,7 +160,7 @@ void handle_batch_launch(struct request *request)
     if (msg->cred.id.job != msg->job)
         request_refuse(request, RC_INVALID_CREDENTIAL, "job %u: the credential is another job's",
                        msg->job);
-    else if (twin && !twin->superseded && twin->facts.accepted.fingerprint == fingerprint(msg))
+    else if (twin && may_stand_for(twin, msg))
         controller_call(MSG_JOB_INFO, &(struct msg_job_info){ msg->job }, on_job_info, request);
     else
         launch_anew(request);
