@@ -56,7 +56,8 @@ static void set_up_kernel(struct step *step, const struct launch *launch)
 static int write_files(struct admission *admission)
 {
     const struct accepted *who = &admission->facts.accepted;
-    unlink(admission->journal); /* of an earlier job with this id, if that could not be retired */
+    if (access(admission->journal, F_OK) == 0) /* an earlier job's, which could not be retired */
+        unlink(admission->journal);
     if (journal_merge(admission->journal, &admission->facts, &admission->err) < 0)
         return -1;
     if (!admission->script)
