@@ -16,9 +16,11 @@ static struct slurm_steps list_steps(void)
 {
     struct slurm_steps list = { 0, xcalloc(step_count(), sizeof *list.items) };
     for (const struct job *job = job_first(); job; job = job_next(job))
-        for (const struct step *step = job->steps; step; step = step->next)
-            if (!step->facts.delivered_us && !step->unlisted)
+        for (struct step *step = job->steps; step; step = step->next) {
+            if (step->relisted || (!step->facts.delivered_us && !step->unlisted))
                 list.items[list.count++] = step_slurm_id(step);
+            step->relisted = false;
+        }
     return list;
 }
 

@@ -85,6 +85,14 @@ bool report_is_unwanted(const struct step *step)
            (step->facts.stop.reason == STOP_ABORT && !step->facts.delivered_us);
 }
 
+/* A job stays COMPLETING for a minute or so if its termination came while no daemon ran. */
+static void ask_for_missed_termination(struct step *step, const struct msg_job_info_reply *info)
+{
+    step->relisted |= step->letter.precedes_registration && info->state & SLURM_JOB_COMPLETING;
+    if (step->relisted)
+        registration_send();
+}
+
 static void on_job_info(void *context, struct answer *answer)
 {
     struct step *step = context;
@@ -92,6 +100,8 @@ static void on_job_info(void *context, struct answer *answer)
     if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
         return;
     enum standing standing = is_outdated(step) ? STANDING_UNKNOWN : report_standing(step, answer);
+    if (standing != STANDING_UNKNOWN)
+        ask_for_missed_termination(step, answer->body);
     if (standing == STANDING_RUNNING && facts->delivered_us && !step->unlisted)
         step_incident(step, INCIDENT_RESENT);
     else if (standing != STANDING_UNSTARTED && facts->delivered_us)
