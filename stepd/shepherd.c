@@ -35,10 +35,16 @@ static bool make_durable(struct shepherd *shepherd)
            fstat(shepherd->journal, &file) == 0 && file.st_nlink > 0;
 }
 
+/* With the run folder removed, no later daemon can come for the result. */
+static bool is_out_of_reach(const struct shepherd *shepherd)
+{
+    return !channel_is_open(&shepherd->daemon) && access(shepherd->spec_path, F_OK) < 0;
+}
+
 static void try_leaving(struct shepherd *shepherd)
 {
     if (facts_finished(&shepherd->facts) &&
-        (shepherd->facts.delivered_us || make_durable(shepherd)))
+        (shepherd->facts.delivered_us || make_durable(shepherd) || is_out_of_reach(shepherd)))
         ev_break(main_loop(), EVBREAK_ALL);
 }
 
