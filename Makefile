@@ -9,7 +9,8 @@ BUILD ?= build
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DDROVER_VERSION='"$(VERSION)"' -I. -I$(BUILD)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DDROVER_VERSION='"$(VERSION)"' -I. -I$(BUILD) \
+	$(addprefix -isystem ,$(shell pkg-config --variable=includedir pmix))
 ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -fPIE -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS) $(VARIANT)
 ALL_LDFLAGS = -pie -Wl,--gc-sections,--as-needed,-z,relro,-z,now $(CFLAGS) $(VARIANT) $(LDFLAGS)

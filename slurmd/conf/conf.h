@@ -86,6 +86,7 @@ struct conf {
     bool shares_host; /* slurm.conf puts other nodes on the same host */
 
     const char *spool_dir;
+    const char *spool_pattern; /* the same with %n and %h left in, for other nodes to fill */
     const char *pid_file;
     const char *log_file; /* or NULL */
     const char *tmp_fs;

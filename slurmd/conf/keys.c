@@ -73,7 +73,8 @@ const struct key slurm_keys[] = {
 
     /* The daemon */
     { "SlurmdPort", STORE(parse_port, uint32_t, slurmd_port), DEFAULT("6818") },
-    { "SlurmdSpoolDir", PATH(conf.spool_dir), DEFAULT("/var/spool/slurmd") },
+    { "SlurmdSpoolDir", STORE(parse_spool, const char *, conf.spool_dir),
+      DEFAULT("/var/spool/slurmd") },
     { "SlurmdPidFile", PATH(conf.pid_file), DEFAULT("/var/run/slurmd.pid") },
     { "SlurmdLogFile", PATH(conf.log_file) },
     { "SlurmdDebug", STORE(parse_log_level, enum log_level, conf.log_level), DEFAULT("info") },
@@ -175,7 +176,12 @@ const struct key slurm_keys[] = {
     { "LaunchParameters=test_exec", IRRELEVANT },
     { "LaunchParameters=use_interactive_step", IRRELEVANT },
     { "MpiDefault=none", TEXT(conf.mpi_default), DEFAULT("none") },
-    { "MpiDefault=*", TEXT(conf.mpi_default), UNSUPPORTED("drover has no MPI plugins") },
+    { "MpiDefault=pmi2", TEXT(conf.mpi_default) },
+    { "MpiDefault=pmix", TEXT(conf.mpi_default) },
+    { "MpiDefault=pmix_v3", TEXT(conf.mpi_default) },
+    { "MpiDefault=pmix_v4", TEXT(conf.mpi_default) },
+    { "MpiDefault=pmix_v5", TEXT(conf.mpi_default) },
+    { "MpiDefault=*", TEXT(conf.mpi_default), UNSUPPORTED("drover serves only PMI2 and PMIx") },
     { "TaskProlog", TEXT(conf.task_prolog) },
     { "TaskEpilog", TEXT(conf.task_epilog) },
     { "Prolog", REFUSED(NO_PROLOG) },

@@ -36,6 +36,12 @@ int parse_path(struct load *load, void *field, const char *text, struct err *err
     return parse_text(load, field, path, err);
 }
 
+int parse_spool(struct load *load, void *field, const char *text, struct err *err)
+{
+    parse_text(load, &load->conf.spool_pattern, text, err);
+    return parse_path(load, field, text, err);
+}
+
 int parse_flag(UNUSED struct load *load, void *field, UNUSED const char *text,
                UNUSED struct err *err)
 {
