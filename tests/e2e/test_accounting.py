@@ -1,0 +1,78 @@
+"""What sstat and sacct say of steps. A case holds several checks: the database is slow to start."""
+import re
+
+from harness import SUCCESS, becomes, case, expect, skip_unless, until
+
+from .steps import Step, allocate, outcome, sacct
+
+MIB = 1 << 20
+HOLD = "workload anon {} 600000 & gate; kill $!"
+
+
+def mib(text):
+    number, unit = re.fullmatch(r"([\d.]*)([KM]?)", text.strip()).groups()
+    return float(number or 0) * {"": 1, "K": 1024, "M": MIB}[unit] / MIB
+
+
+def expect_about(text, low, high, what):
+    expect(low <= mib(text) <= high, True, f"whether {what}, {text!r}, is {low} to {high} MiB")
+
+
+def sstat(c, step, columns):
+    return c.output("sstat", "-nP", "--noconvert", "-o", columns, "-j", step).strip().split("|")
+
+
+@case(nodes=2, accounting=True,
+      conf="JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=task=1")
+def usage_and_states(c):
+    job, inside = allocate(c, "-N2 --mem=300")
+    step = Step(c, f"{inside} -N2 -n4 -O", HOLD.format("$((rank == 3 ? 100 : 20))"))
+    tasks = step.pids(4)
+    until(lambda: mib(sstat(c, step.id, "MaxRSS")[0]) >= 100, "sstat to see the memory")
+    expect(sstat(c, step.id, "NTasks,MaxRSSNode,MaxRSSTask"), ["4", "n2", "3"], "sstat")
+    listed = re.findall(r"\d+", c.output("sstat", "-nP", "-i", "-o", "Pids", "-j", step.id))
+    expect(set(tasks) - set(map(int, listed)), set(), "tasks that sstat -i leaves out")
+    becomes(lambda: sstat(c, f"{job.id}.batch", "NTasks"), ["1"], "sstat of the batch script")
+    until(lambda: mib(sstat(c, step.id, "AveRSS")[0]) >= 40, "sstat to see every task's memory")
+    step.go()
+    step.ends()
+    state, _, count, node, task, most = sacct(c, step.id, "NTasks", "MaxRSSNode", "MaxRSSTask",
+                                              "MaxRSS")
+    expect((state, count, node, task), ("COMPLETED", "4", "n2", "3"), "sacct")
+    expect_about(most, 100, 115, "MaxRSS")
+
+    busy = Step(c, f"{inside} -N2", "ulimit -St 1; trap exit XCPU; while :; do :; done")
+    busy.ends()
+    minutes, seconds = sacct(c, busy.id, "TotalCPU")[2].split(":")
+    expect((minutes, round(float(seconds))), ("00", 2), "CPU time of two tasks of a second each")
+    for body, code, want in [("exit $((rank * 3))", 3, "FAILED 3:0"),
+                             ("[ $rank = 1 ] || kill -TERM $$", 143, "CANCELLED 0:15")]:
+        ended = Step(c, f"{inside} -N2", body)
+        ended.ends(code)
+        expect(outcome(c, ended.id), want, f"the record of {body!r}")
+    job.go()
+    expect(outcome(c, f"{job.id}.batch"), SUCCESS, "the batch script's record")
+
+
+@case(accounting=True, drover_only=True)
+def peaks(c):
+    c.needs_disk()
+    job = c.sbatch("gate; workload anon 150", "--mem=400")
+    job.started()
+    inside = f"--jobid={job.id} --overlap"
+    for body, low, high in [("exec workload anon 200", 195, 215),
+                            ("workload anon 200; true", 195, 215),
+                            ("workload cache 100 file", 0, 20)]:
+        step = Step(c, inside, body)
+        step.ends()
+        expect_about(sacct(c, step.id, "MaxRSS")[2], low, high, f"MaxRSS of {body!r}")
+    expect(step.why()["peak_bytes"] >= 100 * MIB, True, "whether drover's own peak counts cache")
+    job.go()
+    expect_about(sacct(c, f"{job.id}.batch", "MaxRSS")[2], 145, 165, "the batch script's MaxRSS")
+
+    skip_unless(c.ask("status")["witness"], "an adopted step's peak needs the BPF witness")
+    step = Step(c, "--mem=400", "gate; workload anon 200; true")
+    c.kill_shepherd(step.pid())
+    step.go()
+    step.ends()
+    expect_about(sacct(c, step.id, "MaxRSS")[2], 195, 215, "MaxRSS of an adopted step")

@@ -1,0 +1,110 @@
+"""srun's steps outlive the node's software."""
+import signal
+import subprocess
+
+from harness import alive, case, contains, expect, nothing_left, read, skip_unless, until
+from harness.system import kill
+
+from .steps import Step, allocate, exit_code, no_steps_run
+
+# Numbered lines on both streams until the gate opens, and then how many there were.
+STREAM = """for ((n = 0; ; n += 500)); do
+        [ -e $step.go ] && break; seq $n $((n + 499)); seq $n $((n + 499)) >&2
+    done
+    echo $n >$step.count$rank; exit $((rank + 5))"""
+
+
+def needs_witness(c):
+    skip_unless(c.ask("status")["witness"], "an orphan's exit code needs the BPF witness")
+
+
+def flows(step):
+    """Waits for more output than the way to srun can hold."""
+    path = step.script.with_suffix(".sh.out")
+    size = path.stat().st_size
+    until(lambda: path.stat().st_size > size + 50000, lambda: f"output; {step.err[-300:]!r}")
+
+
+def replace_shepherd(c):
+    dead = until(c.shepherds, "a shepherd")
+    kill(dead)
+    until(lambda: set(c.shepherds()) - set(dead), "another shepherd")
+
+
+def expect_every_line_once(step, tasks):
+    for name, text in [("stdout", step.out), ("stderr", step.err)]:
+        for rank in range(tasks):
+            got = [line[3:] for line in text.splitlines() if line.startswith(f"{rank}: ")]
+            want = list(map(str, range(int(step.wrote(f"count{rank}")))))
+            first = next((pair for pair in zip(got, want) if pair[0] != pair[1]), None)
+            expect((len(got), first), (len(want), None),
+                   f"rank {rank}'s lines on {name}, and the first that differs")
+
+
+@case(drover_only=True, each={"shepherd": "sssss", "daemon": "dtd", "in_turn": "sdsts"})
+def streams_through_deaths(c, deaths):
+    """s kills the shepherd, d kills the daemon, and t stops it in good order."""
+    needs_witness(c)
+    step = Step(c, "-n2 -O -l", STREAM)
+    step.pids(2)
+    for death in deaths:
+        flows(step)
+        if death == "s":
+            replace_shepherd(c)
+        else:
+            c.stop("n1", signal.SIGKILL if death == "d" else signal.SIGTERM)
+            flows(step)
+            c.start_node()
+            c.output("sstat", "-j", step.id)  # answered once daemon and shepherd have met again
+    step.go()
+    step.ends(6)
+    expect_every_line_once(step, 2)
+    c.all_idle()
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def input_and_signals_reach_an_adopted_step(c):
+    needs_witness(c)
+    step = Step(c, "", "cat; exec sleep 600", stdin=subprocess.PIPE)
+    step.pid()
+    for word in ("one", "two", "three"):
+        print(word, file=step.srun.stdin, flush=True)
+        replace_shepherd(c)
+    step.srun.stdin.close()
+    until(lambda: read(f"/proc/{step.pid()}/comm") == "sleep\n", "the end of the input to arrive")
+    c.output("scancel", "-s", "USR1", step.id)
+    expect(step.ends(128 + signal.SIGUSR1), ["one", "two", "three"], "output")
+    nothing_left(c)
+
+
+@case(nodes=2)
+def a_step_ends_while_its_daemon_is_down(c):
+    job, inside = allocate(c, "-N2")
+    step = Step(c, f"{inside} -N2", "gate; echo last words; exit $((rank * 4))")
+    tasks = step.pids(2)
+    c.stop("n2")
+    step.go()
+    until(lambda: not any(map(alive, tasks)), "the tasks to end")
+    c.start_node("n2")
+    expect(step.ends(4), ["last words"] * 2, "output")
+    no_steps_run(c)
+    job.go()
+    job.ends_once()
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def both_die_together(c):
+    job, inside = allocate(c, "")
+    step = Step(c, inside, "while echo line; do sleep 0.01; done")
+    until(lambda: step.out, "output")
+    c.kill_node_software()
+    c.start_node()
+    expect(exit_code(step.srun) != 0, True, "whether srun reports a failure")
+    no_steps_run(c)
+    step.why()
+    contains(c.output(*c.cli("why", job.id)), r"(?i)node's|fault.*node|node.*fault", "drover why")
+    job.go()
+    job.ends_once()
+    nothing_left(c)
