@@ -1,12 +1,14 @@
-/* For the daemon: chooses the cgroup beneath which the node's tree lies, and makes the tree. */
+/* Chooses the cgroup beneath which a node's tree lies, makes the tree, and removes it. */
 #include "cgroup/cgroupfs.h"
 #include "cgroup/mounts.h"
 #include "cgroup/scope.h"
 #include "cgroup/tree.h"
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/loop.h"
 
 #include <libgen.h>
+#include <signal.h>
 #include <string.h>
 
 static void set_home(enum controller controller, const char *base, const char *node)
@@ -50,7 +52,26 @@ static int use_scope(const char *node, const char *mountinfo, struct err *err)
     return 0;
 }
 
-static int pick_base(const char *node, struct err *err)
+/* systemd ends this scope with its last process, so the tree need not remember it. */
+static int use_own_scope(const char *node, const char *runtime, const char *mountinfo,
+                         struct err *err)
+{
+    cgroup_tree.backend = &cgroup_v2;
+    AUTO_FREE char *unit = scope_name(node);
+    AUTO_FREE char *base = scope_enter(unit, runtime, mountinfo, err);
+    if (!base)
+        return err_wrap(err, "get a scope from systemd");
+    AUTO_FREE char *offered = cgroupfs_read(base, "cgroup.controllers", err);
+    if (offered && !cgroupfs_lists(offered, "memory"))
+        return err_set(err, 0,
+                       "systemd does not delegate the memory controller; "
+                       "set Delegate=memory in user@.service");
+    set_home(MEMORY, base, node);
+    return 0;
+}
+
+/* `runtime` is NULL for a tree that outlasts this process. */
+static int pick_base(const char *node, const char *runtime, struct err *err)
 {
     AUTO_FREE char *membership = file_read(AT_FDCWD, "/proc/self/cgroup", MIB, NULL, err);
     if (!membership)
@@ -63,7 +84,8 @@ static int pick_base(const char *node, struct err *err)
     if (v1_memory)
         return use_own_cgroups(node, membership, mountinfo, err);
     if (access("/run/systemd/system", F_OK) == 0)
-        return use_scope(node, mountinfo, err);
+        return runtime ? use_own_scope(node, runtime, mountinfo, err)
+                       : use_scope(node, mountinfo, err);
     return use_visible_root(node, mountinfo, err);
 }
 
@@ -75,17 +97,37 @@ static bool keep_noted_base(const char *run_dir)
            access(cgroup_tree.home[MEMORY], F_OK) == 0;
 }
 
+/* <base>/drover is shared, and whoever leaves it last removes it, perhaps just now. */
+static int make_tree(struct err *err)
+{
+    AUTO_FREE char *shepherds = tree_shepherds_path();
+    for (int tries = 0; tries < 5; tries++) {
+        if (cgroup_tree.backend->prepare(err) == 0)
+            return cgroupfs_make(shepherds, err);
+        if (err->code != ENOENT && err->code != ENODEV)
+            break;
+    }
+    return -1;
+}
+
 int cgroup_tree_create(const char *node, const char *run_dir, struct err *err)
 {
     if (!node[0] || node[0] == '.' || strpbrk(node, "/\n"))
         return err_set(err, 0, "the node name '%s' cannot name a cgroup", node);
-    if (!keep_noted_base(run_dir) && pick_base(node, err) < 0)
+    if (!keep_noted_base(run_dir) && pick_base(node, NULL, err) < 0)
         return -1;
-    AUTO_FREE char *shepherds = tree_shepherds_path();
-    if (cgroup_tree.backend->prepare(err) < 0 || cgroupfs_make(shepherds, err) < 0 ||
-        make_folders(run_dir, 0755, err) < 0)
+    if (make_tree(err) < 0 || make_folders(run_dir, 0755, err) < 0)
         return -1;
     return tree_write_note(run_dir, err);
+}
+
+/* The note comes first, so that whatever a kill leaves can be found. */
+int cgroup_tree_create_private(const char *node, const char *run_dir, const char *runtime,
+                               struct err *err)
+{
+    if (pick_base(node, runtime, err) < 0 || tree_write_note(run_dir, err) < 0)
+        return -1;
+    return make_tree(err);
 }
 
 void cgroup_tree_remove(const char *run_dir)
@@ -107,4 +149,30 @@ void cgroup_tree_remove(const char *run_dir)
     if (cgroup_tree.scope)
         scope_release(cgroup_tree.scope);
     tree_remove_note(run_dir);
+}
+
+static void remove_steps(void)
+{
+    struct err busy;
+    AUTO_FREE struct step_id *steps = NULL;
+    for (size_t left = cgroup_list(&steps); left > 0; left--) {
+        cgroup_signal(steps[left - 1], SIGKILL);
+        cgroup_remove(steps[left - 1], &busy);
+    }
+}
+
+/* Shepherds leave by themselves once their steps are over. v1 has no word of that, so this polls.
+ */
+int cgroup_tree_destroy(const char *run_dir, double most_seconds, struct err *err)
+{
+    double deadline = monotonic_seconds() + most_seconds;
+    for (useconds_t pause = 250; cgroup_tree_open(run_dir, err) == 0;
+         pause = MIN(2 * pause, 50000)) {
+        remove_steps();
+        cgroup_tree_remove(run_dir);
+        if (monotonic_seconds() > deadline)
+            return err_set(err, EBUSY, "remove cgroup %s", cgroup_tree.home[MEMORY]);
+        usleep(pause);
+    }
+    return err->code == ENOENT ? 0 : -1;
 }

@@ -10,6 +10,15 @@ int cgroup_enter_shepherds(struct err *err)
     return cgroup_tree.backend->enter_shepherds(err);
 }
 
+bool cgroup_has_cpuset(void)
+{
+    if (cgroup_version() == 1)
+        return cgroup_tree.home[CPUSET];
+    struct err gone;
+    AUTO_FREE char *offered = cgroupfs_read(cgroup_tree.home[MEMORY], "cgroup.controllers", &gone);
+    return offered && cgroupfs_lists(offered, "cpuset");
+}
+
 /* Makes memory the tighter limit, and drops a soft limit that could never be passed. */
 static struct cgroup_limits consistent(struct cgroup_limits limits)
 {

@@ -19,12 +19,30 @@
  * `run_dir` is the node's own. With systemd on v2 this may start a child, which holds the scope.
  */
 int cgroup_tree_create(const char *node, const char *run_dir, struct err *err);
+/*
+ * The same, for a tree that lasts no longer than this process. With systemd on v2, the process
+ * moves into a scope of the manager whose socket is in `runtime`: /run, or a user's folder.
+ */
+int cgroup_tree_create_private(const char *node, const char *run_dir, const char *runtime,
+                               struct err *err);
 /* For a shepherd: uses the tree that the daemon noted. */
 int cgroup_tree_open(const char *run_dir, struct err *err);
 /* Removes the node's folders, and the note, if no step or shepherd is left in them. */
 void cgroup_tree_remove(const char *run_dir);
+/* Kills the steps of the tree noted in `run_dir`, if any, and waits until it can be removed. */
+int cgroup_tree_destroy(const char *run_dir, double most_seconds, struct err *err);
 /* 1 or 2 */
 int cgroup_version(void);
+bool cgroup_has_cpuset(void);
+
+struct cgroup_survey {
+    int version;
+    bool has_cpuset;
+    bool limits_swap; /* or the machine has none */
+};
+
+/* Looks at what cgroup_tree_create would find, and changes nothing. */
+int cgroup_survey(struct cgroup_survey *survey, struct err *err);
 
 /*
  * Moves a new, single-threaded shepherd to its cgroup. On v2 it returns in a new process, and the

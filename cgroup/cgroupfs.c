@@ -57,6 +57,12 @@ char *cgroupfs_read(const char *cgroup, const char *file, struct err *err)
     return file_read(AT_FDCWD, path, LARGEST_FILE, NULL, err);
 }
 
+bool cgroupfs_lists(const char *list, const char *controller)
+{
+    const char *found = strstr(list, controller);
+    return found && strchr(" \n", found[strlen(controller)]);
+}
+
 uint64_t cgroupfs_field(const char *text, const char *key)
 {
     size_t length = strlen(key);

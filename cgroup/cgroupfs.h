@@ -15,6 +15,8 @@ int cgroupfs_write_swap_limit(const char *cgroup, const char *file, uint64_t byt
                               struct err *err);
 
 char *cgroupfs_read(const char *cgroup, const char *file, struct err *err);
+/* Whether `list`, the text of cgroup.controllers, has the controller. */
+bool cgroupfs_lists(const char *list, const char *controller);
 /* The number on the line "`key` number" of `text`, or 0. */
 uint64_t cgroupfs_field(const char *text, const char *key);
 /* The number under `key`, or the file's only one if that is NULL; 0 if there is no such file. */

@@ -41,15 +41,16 @@ char *scope_name(const char *node)
     return xasprintf("%s.scope", stem);
 }
 
-/* By the socket that systemctl uses as root, which needs no D-Bus daemon. */
-static int connect_to_systemd(sd_bus **bus, struct err *err)
+/* By the socket that systemctl uses, which needs no D-Bus daemon. */
+static int connect_to_systemd(sd_bus **bus, const char *runtime, struct err *err)
 {
+    AUTO_FREE char *address = xasprintf("unix:path=%s/systemd/private", runtime);
     int result = sd_bus_new(bus);
     if (result >= 0)
-        result = sd_bus_set_address(*bus, "unix:path=/run/systemd/private");
+        result = sd_bus_set_address(*bus, address);
     if (result >= 0)
         result = sd_bus_start(*bus);
-    return result < 0 ? err_set(err, -result, "connect to /run/systemd/private") : 0;
+    return result < 0 ? err_set(err, -result, "connect to %s/systemd/private", runtime) : 0;
 }
 
 static int bus_failure(struct err *err, const char *what, int result, const sd_bus_error *error)
@@ -85,7 +86,7 @@ static int start_scope(sd_bus *bus, const char *unit, pid_t keeper, struct err *
     /* clang-format off */
     int result = sd_bus_call_method(bus, SYSTEMD, MANAGER_PATH, MANAGER, "StartTransientUnit",
         &error, &reply, "ssa(sv)a(sa(sv))", unit, "fail", 5,
-        "Description", "s", "Slurm jobs run by drover",
+        "Description", "s", "Jobs run by drover",
         "Delegate", "b", 1,
         "TasksMax", "t", UINT64_MAX,
         "CollectMode", "s", "inactive-or-failed",
@@ -170,7 +171,8 @@ char *scope_acquire(const char *unit, const char *mountinfo, struct err *err)
 {
     AUTO_BUS sd_bus *bus = NULL;
     AUTO_FREE char *folder = NULL;
-    if (connect_to_systemd(&bus, err) < 0 || find_scope(bus, unit, mountinfo, &folder, err) < 0)
+    if (connect_to_systemd(&bus, "/run", err) < 0 ||
+        find_scope(bus, unit, mountinfo, &folder, err) < 0)
         return NULL;
     if (!folder && (add_keeper(bus, unit, NULL, err) < 0 ||
                     find_scope(bus, unit, mountinfo, &folder, err) < 0))
@@ -185,10 +187,22 @@ char *scope_acquire(const char *unit, const char *mountinfo, struct err *err)
     return kept || add_keeper(bus, unit, folder, err) == 0 ? TAKE(folder) : NULL;
 }
 
+char *scope_enter(const char *unit, const char *runtime, const char *mountinfo, struct err *err)
+{
+    AUTO_BUS sd_bus *bus = NULL;
+    AUTO_FREE char *folder = NULL;
+    if (connect_to_systemd(&bus, runtime, err) < 0 || start_scope(bus, unit, getpid(), err) < 0 ||
+        find_scope(bus, unit, mountinfo, &folder, err) < 0)
+        return NULL;
+    if (!folder)
+        err_fill(err, 0, "it has no cgroup");
+    return folder && house_keepers(folder, err) == 0 ? TAKE(folder) : NULL;
+}
+
 static int stop_scope(const char *unit, struct err *err)
 {
     AUTO_BUS sd_bus *bus = NULL;
-    if (connect_to_systemd(&bus, err) < 0)
+    if (connect_to_systemd(&bus, "/run", err) < 0)
         return -1;
     AUTO_BUS_ERROR sd_bus_error error = SD_BUS_ERROR_NULL;
     AUTO_MESSAGE sd_bus_message *reply = NULL;

@@ -12,5 +12,8 @@ char *scope_name(const char *node);
 /* Starts the scope unless it runs. Returns its folder, which the caller frees, or NULL. */
 char *scope_acquire(const char *unit, const char *mountinfo, struct err *err);
 
+/* Starts a scope with this process as its keeper, by the manager whose folder is `runtime`. */
+char *scope_enter(const char *unit, const char *runtime, const char *mountinfo, struct err *err);
+
 /* Stops the scope, which must hold no job. */
 void scope_release(const char *unit);

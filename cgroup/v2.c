@@ -10,21 +10,15 @@
 #include <string.h>
 #include <sys/syscall.h>
 
-static bool has_controller(const char *list, const char *name)
-{
-    const char *found = strstr(list, name);
-    return found && strchr(" \n", found[strlen(name)]);
-}
-
 /* Gives the children of `cgroup` the memory controller, and cpuset where there is one. */
 static int pass_controllers_down(const char *cgroup, struct err *err)
 {
     AUTO_FREE char *offered = cgroupfs_read(cgroup, "cgroup.controllers", err);
     if (!offered)
         return -1;
-    if (!has_controller(offered, "memory"))
+    if (!cgroupfs_lists(offered, "memory"))
         return err_set(err, 0, "cgroup %s has no memory controller", cgroup);
-    const char *wanted = has_controller(offered, "cpuset") ? "+memory +cpuset" : "+memory";
+    const char *wanted = cgroupfs_lists(offered, "cpuset") ? "+memory +cpuset" : "+memory";
     if (cgroupfs_write(cgroup, "cgroup.subtree_control", wanted, err) == 0)
         return 0;
     return err->code == EBUSY ? err_wrap(err, "move the processes of %s to a child", cgroup) : -1;

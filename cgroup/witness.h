@@ -11,6 +11,8 @@
 
 /* For the daemon: takes over or makes the node's pinned maps, and attaches this release's code. */
 int witness_load(const char *node, struct err *err);
+/* Finds out whether witness_load would work, and leaves nothing in the kernel. */
+int witness_try(struct err *err);
 /* For the daemon: removes the node's pins if no step is registered. */
 void witness_unload(const char *node);
 /* For a shepherd: opens what the daemon pinned. Needs no libbpf. */

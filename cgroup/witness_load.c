@@ -94,13 +94,39 @@ static int replace_programs(struct bpf_object *object, const char *folder, struc
     return 0;
 }
 
-static int install(const char *folder, struct err *err)
+static int check_bpffs(struct err *err)
+{
+    struct statfs mounted;
+    if (statfs(BPFFS, &mounted) < 0 || (uint32_t)mounted.f_type != BPF_FS_MAGIC)
+        return err_set(err, 0, "no BPF file system is mounted on " BPFFS);
+    return 0;
+}
+
+static struct bpf_object *open_object(struct err *err)
 {
     libbpf_set_print(log_libbpf);
     size_t size = (uintptr_t)witness_object_end - (uintptr_t)witness_object;
     struct bpf_object *object = bpf_object__open_mem(witness_object, size, NULL);
     if (!object)
-        return err_set(err, errno, "read the embedded BPF object");
+        err_fill(err, errno, "read the embedded BPF object");
+    return object;
+}
+
+int witness_try(struct err *err)
+{
+    struct bpf_object *object = check_bpffs(err) < 0 ? NULL : open_object(err);
+    if (!object)
+        return -1;
+    int result = bpf_object__load(object) < 0 ? err_set(err, errno, "load the BPF programs") : 0;
+    bpf_object__close(object);
+    return result;
+}
+
+static int install(const char *folder, struct err *err)
+{
+    struct bpf_object *object = open_object(err);
+    if (!object)
+        return -1;
     int result = load(object, folder, err) < 0 ? -1 : replace_programs(object, folder, err);
     bpf_object__close(object);
     malloc_trim(0); /* libbpf has been through megabytes of the kernel's type information */
@@ -110,9 +136,8 @@ static int install(const char *folder, struct err *err)
 int witness_load(const char *node, struct err *err)
 {
     witness_close();
-    struct statfs mounted;
-    if (statfs(BPFFS, &mounted) < 0 || (uint32_t)mounted.f_type != BPF_FS_MAGIC)
-        return err_set(err, 0, "no BPF file system is mounted on " BPFFS);
+    if (check_bpffs(err) < 0)
+        return -1;
     AUTO_FREE char *folder = witness_folder(node);
     if (make_folders(folder, 0700, err) == 0 && install(folder, err) == 0)
         return witness_open(node, err);
