@@ -1,0 +1,62 @@
+/*
+ * The checks and their outcomes. Any check can hang, so each group runs in a process that an alarm
+ * ends, and writes to shared memory. Before a call that may not return, it writes what that means.
+ */
+#pragma once
+
+#include "slurmd/conf/conf.h"
+
+enum check_id {
+    CHECK_CONFIGURATION,
+    CHECK_SETTINGS,
+    CHECK_HARDWARE,
+    CHECK_MUNGE,
+    CHECK_CONTROLLER,
+    CHECK_CLOCK,
+    CHECK_HASH,
+    CHECK_CGROUP,
+    CHECK_BPF,
+    CHECK_SPOOL,
+    CHECK_PORT,
+    CHECK_DAEMON,
+    CHECK_END,
+};
+
+enum outcome {
+    OUTCOME_SKIPPED,
+    OUTCOME_OK,
+    OUTCOME_WARNING, /* jobs run all the same */
+    OUTCOME_FAILED,
+};
+
+struct check {
+    enum outcome outcome;
+    char detail[16 * KIB]; /* lines, each escaped */
+    char remedy[KIB];
+};
+
+struct checkup {
+    char node[256];
+    struct check checks[CHECK_END];
+};
+
+enum {
+    CHECK_SECONDS = 5, /* for each check */
+    ANSWER_SECONDS = 3 /* for each answer of another program */
+};
+
+/* Shared with the processes that are forked later. */
+struct checkup *checkup_new(void);
+
+/* Replaces what the check said before. */
+void check_set(enum check_id id, enum outcome outcome, const char *format, ...) PRINTF(3);
+/* Adds a line, and makes the outcome at least as bad as `outcome`. */
+void check_add(enum check_id id, enum outcome outcome, const char *format, ...) PRINTF(3);
+void check_remedy(enum check_id id, const char *format, ...) PRINTF(2);
+/* Ends this process in CHECK_SECONDS, unless another check begins. Until then it awaits `what`. */
+void check_begin(enum check_id id, enum outcome if_hung, const char *what, const char *remedy);
+
+#define check_ok(id, ...) check_set(id, OUTCOME_OK, __VA_ARGS__)
+#define check_warn(id, ...) check_set(id, OUTCOME_WARNING, __VA_ARGS__)
+#define check_fail(id, ...) check_set(id, OUTCOME_FAILED, __VA_ARGS__)
+#define check_skip(id, ...) check_set(id, OUTCOME_SKIPPED, __VA_ARGS__)

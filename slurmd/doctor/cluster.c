@@ -1,0 +1,204 @@
+/* What ties the node to its cluster: MUNGE, the controller, the clock and slurm.conf's hash. */
+#include "common/alloc.h"
+#include "common/strv.h"
+#include "proto/auth.h"
+#include "proto/dialect.h"
+#include "proto/msg.h"
+#include "slurmd/doctor/exams.h"
+#include "slurmd/doctor/exchange.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/address.h"
+
+#include <time.h>
+
+enum {
+    DIALECTS_PER_RELEASE = 3, /* a controller takes at least so many in a row */
+    MUNGE_DEFAULT_TTL = 300,
+    NOTABLE_SKEW = 10, /* seconds */
+};
+
+/* A controller that has answered. */
+struct contact {
+    const char *name;
+    union address address;
+    enum dialect native; /* its own release's */
+};
+
+static bool examine_munge(void)
+{
+    const struct auth_options options = { node.conf->munge_socket, node.conf->munge_ttl };
+    struct frame frame = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
+    struct auth_sender sender;
+    struct err err;
+    check_begin(CHECK_MUNGE, OUTCOME_FAILED, "munged", "it hangs: run `systemctl restart munge`");
+    AUTO_FREE char *credential = auth_sign(&options, &frame, geteuid(), &err);
+    frame.credential = credential;
+    if (credential && auth_verify(&options, &frame, &sender, &err) == AUTH_OK) {
+        check_ok(CHECK_MUNGE, "munged signs and verifies");
+        return true;
+    }
+    check_fail(CHECK_MUNGE, "%s", err.text);
+    check_remedy(CHECK_MUNGE, "run `systemctl restart munge`; if that fails, see "
+                              "`journalctl -u munge`. AuthInfo may name another socket");
+    return false;
+}
+
+/* Returns 1 if the controller takes the dialect, 0 if it refuses, or -1. */
+static int ping(const struct contact *contact, enum dialect dialect, struct err *err)
+{
+    AUTO_EXCHANGE struct exchange exchange = { 0 };
+    if (exchange_run(&exchange, &contact->address, dialect, MSG_PING, err) < 0)
+        return err->code == ENODATA || err->code == EPROTONOSUPPORT ? 0 : -1;
+    const struct frame *reply = exchange.reply;
+    if (reply->type != MSG_RC || reply->dialect != dialect)
+        return 0;
+    AUTO_ARENA struct msg_rc *answer = msg_decode(MSG_RC, dialect, reply->body, err);
+    /* Any other code, such as that of a controller on standby, shows that it understood. */
+    return answer ? answer->rc != RC_AUTHENTICATION && answer->rc != RC_PROTOCOL_VERSION : -1;
+}
+
+/* The controller logs an error for each refusal, so this leaps until it is answered. */
+static int find_dialect(struct contact *contact, struct err *err)
+{
+    int taken = 0;
+    enum dialect first = DIALECT_OLDEST - 1;
+    while (!taken && first < DIALECT_NEWEST) {
+        first = MIN(first + DIALECTS_PER_RELEASE, DIALECT_NEWEST);
+        taken = ping(contact, first, err);
+    }
+    if (!taken && (taken = ping(contact, DIALECT_OLDEST, err)))
+        first = DIALECT_OLDEST;
+    if (taken <= 0)
+        return taken < 0 ? -1 : err_set(err, EACCES, "it refuses this node's messages");
+
+    contact->native = first;
+    while (contact->native < DIALECT_NEWEST &&
+           (taken = ping(contact, contact->native + 1, err)) > 0)
+        contact->native++;
+    return MIN(taken, 0);
+}
+
+static void advise_on(const struct err *err)
+{
+    if (err->code == EACCES)
+        check_remedy(CHECK_CONTROLLER,
+                     "its log says why. Compare munge.key (`munge -n | ssh CONTROLLER unmunge`), "
+                     "the clocks and SlurmUser. drover supports Slurm %s to %s",
+                     dialect_release(DIALECT_SPOKEN), dialect_release(DIALECT_NEWEST));
+    else
+        check_remedy(CHECK_CONTROLLER, "see that slurmctld runs there; then check SlurmctldHost, "
+                                       "SlurmctldPort and any firewall");
+}
+
+static void report_release(const struct contact *contact)
+{
+    check_ok(CHECK_CONTROLLER, "%s answers, and runs Slurm %s%s", contact->name,
+             dialect_release(contact->native),
+             contact->native == DIALECT_NEWEST ? " or later" : "");
+    if (dialect_is_supported(contact->native))
+        return;
+    check_add(CHECK_CONTROLLER, OUTCOME_FAILED, "drover " DROVER_VERSION " supports Slurm %s to %s",
+              dialect_release(DIALECT_SPOKEN), dialect_release(DIALECT_NEWEST));
+    check_remedy(CHECK_CONTROLLER, "upgrade Slurm, or keep slurmd on this node");
+}
+
+/* The first that answers. */
+static bool examine_controllers(struct contact *contact)
+{
+    const struct conf *conf = node.conf;
+    AUTO_STRV struct strv failures = { 0 };
+    struct err err = { 0 }, advice = { 0 };
+    bool answered = false;
+    for (size_t i = 0; i < conf->controller_count && !answered; i++) {
+        const char *host = conf->controller_address ?: conf->controllers[i].address;
+        *contact = (struct contact){ conf->controllers[i].name };
+        check_begin(CHECK_CONTROLLER, OUTCOME_FAILED, host,
+                    "see that slurmctld runs there, and that its name resolves");
+        answered = address_look_up_now(host, conf->controller_port, &contact->address, &err) == 0 &&
+                   find_dialect(contact, &err) == 0;
+        if (!answered)
+            strv_take(&failures, xasprintf("%s (%s, port %u): %s", contact->name, host,
+                                           conf->controller_port, err.text));
+        if (!answered && advice.code != EACCES)
+            advice = err;
+    }
+    if (answered)
+        report_release(contact);
+    else
+        check_fail(CHECK_CONTROLLER, "no controller answers");
+    for (size_t i = 0; i < failures.count; i++)
+        check_add(CHECK_CONTROLLER, OUTCOME_WARNING, "%s", failures.items[i]);
+    bool usable = answered && dialect_is_supported(contact->native);
+    if (failures.count && (usable || !answered))
+        advise_on(&advice);
+    return usable;
+}
+
+/* Job credentials expire sooner than MUNGE's, unless the site says otherwise. */
+static void judge_clock(int64_t ahead)
+{
+    int64_t skew = llabs(ahead);
+    int64_t most = MIN(node.conf->munge_ttl ?: MUNGE_DEFAULT_TTL, node.conf->cred_expire);
+    if (skew < MIN(NOTABLE_SKEW, most)) {
+        check_ok(CHECK_CLOCK, "within %jd s of the controller's", (intmax_t)skew + 1);
+        return;
+    }
+    check_set(CHECK_CLOCK, skew < most ? OUTCOME_WARNING : OUTCOME_FAILED,
+              "this node's clock is %jd s %s the controller's; credentials fail from %jd s",
+              (intmax_t)skew, ahead > 0 ? "ahead of" : "behind", (intmax_t)most);
+    check_remedy(CHECK_CLOCK, "synchronise both: see `timedatectl` or `chronyc tracking`");
+}
+
+static void judge_hash(const struct msg_config_reply *theirs)
+{
+    uint32_t ours = node.conf->hash;
+    if (ours == theirs->conf_hash) {
+        check_ok(CHECK_HASH, "slurm.conf is the same as the controller's");
+    } else if (theirs->debug_flags & DEBUG_NO_CONF_HASH) {
+        check_ok(CHECK_HASH, "slurm.conf differs from the controller's, as NO_CONF_HASH allows");
+    } else {
+        check_fail(CHECK_HASH,
+                   "slurm.conf differs from the controller's (hash %#x here, %#x there)", ours,
+                   theirs->conf_hash);
+        check_remedy(CHECK_HASH, "make the files equal, comments and Includes too, and run "
+                                 "`scontrol reconfigure`; or set DebugFlags=NO_CONF_HASH");
+    }
+}
+
+static struct msg_config_reply *read_config(const struct exchange *exchange, struct err *err)
+{
+    const struct frame *reply = exchange->reply;
+    if (reply->type == MSG_CONFIG_REPLY)
+        return msg_decode(reply->type, reply->dialect, reply->body, err);
+    AUTO_ARENA struct msg_rc *refusal =
+        reply->type == MSG_RC ? msg_decode(reply->type, reply->dialect, reply->body, err) : NULL;
+    err_fill(err, 0, "%s", refusal ? rc_text(refusal->rc) : msg_name(reply->type));
+    return NULL;
+}
+
+/* Replies of newer releases have no credential, so the time comes from the body. */
+static void compare_with(const struct contact *contact)
+{
+    AUTO_EXCHANGE struct exchange exchange = { 0 };
+    AUTO_ARENA struct msg_config_reply *theirs = NULL;
+    struct err err;
+    check_begin(CHECK_HASH, OUTCOME_SKIPPED, contact->name, "try again when it is less busy");
+    if (exchange_run(&exchange, &contact->address, contact->native, MSG_CONFIG, &err) < 0 ||
+        !(theirs = read_config(&exchange, &err))) {
+        check_skip(CHECK_CLOCK, "%s did not tell its time: %s", contact->name, err.text);
+        check_skip(CHECK_HASH, "%s did not tell its configuration: %s", contact->name, err.text);
+        return;
+    }
+    judge_clock(time(NULL) - theirs->now);
+    judge_hash(theirs);
+}
+
+void examine_cluster(void)
+{
+    struct contact contact;
+    check_skip(CHECK_CONTROLLER, "needs MUNGE");
+    check_skip(CHECK_CLOCK, "needs the controller");
+    check_skip(CHECK_HASH, "needs the controller");
+    if (examine_munge() && examine_controllers(&contact))
+        compare_with(&contact);
+}

@@ -1,0 +1,5 @@
+/* `drover doctor`: whether this node can serve Slurm. See docs/troubleshooting.md. */
+#pragma once
+
+/* `argv[0]` is skipped, and the options follow it. Returns the exit code. */
+int doctor_main(int argc, char **argv);

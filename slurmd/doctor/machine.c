@@ -1,0 +1,164 @@
+/* What the daemon needs of the machine: cgroups, BPF, the spool and the port. */
+#include "cgroup/witness.h"
+#include "common/alloc.h"
+#include "slurmd/doctor/exams.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/address.h"
+
+#include <libgen.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#define LEAST_FREE_BYTES MIB
+#define LITTLE_FREE_BYTES (64 * MIB)
+
+enum {
+    LEAST_FREE_FILES = 16
+};
+
+void examine_cgroup(void)
+{
+    struct cgroup_survey survey;
+    struct err err;
+    check_begin(CHECK_CGROUP, OUTCOME_FAILED, "the cgroup file system", "see `dmesg`");
+    if (cgroup_survey(&survey, &err) < 0) {
+        check_fail(CHECK_CGROUP, "%s", err.text);
+        check_remedy(CHECK_CGROUP, "mount cgroups writable, with the memory controller; some "
+                                   "kernels need cgroup_enable=memory on their command line");
+        return;
+    }
+    check_ok(CHECK_CGROUP, "v%d, with the memory controller%s", survey.version,
+             survey.has_cpuset ? " and cpuset" : "");
+    if (node.conf->cgroup.constrain_swap && !survey.limits_swap) {
+        check_add(CHECK_CGROUP, OUTCOME_FAILED, "ConstrainSwapSpace=yes, but swap is not counted");
+        check_remedy(CHECK_CGROUP, "boot with swapaccount=1, or run `swapoff -a`");
+    }
+    if (node.conf->cgroup.constrain_cores && !survey.has_cpuset) {
+        check_add(CHECK_CGROUP, OUTCOME_FAILED, "ConstrainCores=yes, but there is no cpuset");
+        check_remedy(CHECK_CGROUP, "mount or delegate the cpuset controller");
+    }
+}
+
+static void lack_witness(const char *why, const char *remedy)
+{
+    check_warn(CHECK_BPF, "no witness: %s", why);
+    check_add(CHECK_BPF, OUTCOME_WARNING,
+              "OOM victims get no names, and a step that loses all of drover is orphaned");
+    check_remedy(CHECK_BPF, "%s", remedy);
+}
+
+void examine_bpf(const struct daemon_state *daemon)
+{
+    struct err err;
+    check_begin(CHECK_BPF, OUTCOME_WARNING, "the kernel's verifier", "try again at a lower load");
+    if (!node.conf->witness)
+        check_ok(CHECK_BPF, "drover.conf turns the witness off");
+    else if (json_is_true(json_object_get(daemon->status, "witness")))
+        check_ok(CHECK_BPF, "the witness is loaded");
+    else if (geteuid() != 0)
+        check_skip(CHECK_BPF, "only root can try to load the witness");
+    else if (witness_try(&err) < 0)
+        lack_witness(err.text, "it needs Linux 5.11 or later with BTF, and "
+                               "`mount -t bpf bpf /sys/fs/bpf`");
+    else if (daemon->life == DAEMON_ANSWERS)
+        lack_witness("it loads now, but the daemon runs without it", "restart the daemon");
+    else
+        check_ok(CHECK_BPF, "this kernel takes the witness");
+}
+
+static void check_spool_owner(const char *name)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", node.conf->spool_dir, name);
+    struct stat folder;
+    if (stat(path, &folder) < 0 || (folder.st_uid == 0 && !(folder.st_mode & (S_IWGRP | S_IWOTH))))
+        return;
+    check_add(CHECK_SPOOL, OUTCOME_FAILED, "others than root can write to %s", path);
+    check_remedy(CHECK_SPOOL, "run `chown root` and `chmod go-w` on it");
+}
+
+static void check_spool_disk(const char *folder, bool exists, const struct statvfs *disk)
+{
+    uint64_t room = (uint64_t)disk->f_bfree * disk->f_frsize;
+    bool full = room < LEAST_FREE_BYTES || (disk->f_files && disk->f_ffree < LEAST_FREE_FILES);
+    check_ok(CHECK_SPOOL, "%s%s has %s free", node.conf->spool_dir,
+             exists ? "" : " will be made, and", text_size(room).text);
+    if (full || room < LITTLE_FREE_BYTES) {
+        check_add(CHECK_SPOOL, full ? OUTCOME_FAILED : OUTCOME_WARNING,
+                  "the disk is %sfull, and without room for its journal no job starts",
+                  full ? "" : "nearly ");
+        check_remedy(CHECK_SPOOL, "make room: see `df -h` and `df -i` for %s", folder);
+    }
+    if (disk->f_flag & (ST_RDONLY | ST_NOEXEC)) {
+        check_add(CHECK_SPOOL, OUTCOME_FAILED, "it is mounted %s",
+                  disk->f_flag & ST_RDONLY ? "read-only" : "noexec, so no batch script can run");
+        check_remedy(CHECK_SPOOL, "remount it with rw,exec, or choose another SlurmdSpoolDir");
+    }
+}
+
+void examine_spool(void)
+{
+    check_begin(CHECK_SPOOL, OUTCOME_FAILED, node.conf->spool_dir,
+                "look for a hung disk or mount; `dmesg` may name it");
+    /* Before a first start, what counts is the nearest folder that exists. */
+    AUTO_FREE char *copy = xstrdup(node.conf->spool_dir);
+    char *folder = copy;
+    bool exists = true;
+    struct stat status;
+    int found;
+    while ((found = stat(folder, &status)) < 0 && errno == ENOENT) {
+        folder = dirname(folder);
+        exists = false;
+    }
+    struct statvfs disk;
+    if (found < 0 && errno == EACCES && geteuid() != 0) {
+        check_skip(CHECK_SPOOL, "only root can look at %s", folder);
+    } else if (found < 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode)) ||
+               statvfs(folder, &disk) < 0) {
+        check_fail(CHECK_SPOOL, "%s: %m", folder);
+        check_remedy(CHECK_SPOOL, "let SlurmdSpoolDir name a folder on a working local disk");
+    } else {
+        check_spool_disk(folder, exists, &disk);
+        check_spool_owner("journal");
+        check_spool_owner("history");
+        check_spool_owner("scripts");
+    }
+}
+
+/* Binds as the daemon does, but never listens, so a daemon that starts now is not hindered. */
+static int try_port(struct err *err)
+{
+    const struct conf *conf = node.conf;
+    union address address = { .any.sa_family = conf->ipv6 ? AF_INET6 : AF_INET };
+    address_set_port(&address, conf->node.port);
+    if (conf->bind_node_address &&
+        address_look_up_now(conf->node.address, conf->node.port, &address, err) < 0)
+        return -1;
+    AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, &address.any, address_size(&address)) < 0)
+        return err_set(err, errno, "bind port %u", conf->node.port);
+    return 0;
+}
+
+void examine_port(const struct daemon_state *daemon)
+{
+    unsigned port = node.conf->node.port;
+    struct err err = { 0 };
+    check_begin(CHECK_PORT, OUTCOME_FAILED, "the name service", "try `getent hosts` on NodeAddr");
+    bool vacant = try_port(&err) == 0, runs = daemon->life != DAEMON_ABSENT;
+    if (vacant && runs) {
+        check_fail(CHECK_PORT, "drover-slurmd runs, but nothing listens on %u", port);
+        check_remedy(CHECK_PORT, "restart the daemon, which takes a new port only then");
+    } else if (vacant || (err.code == EADDRINUSE && runs)) {
+        check_ok(CHECK_PORT, "%u is %s", port, vacant ? "free" : "in use, and drover-slurmd runs");
+    } else if (err.code == EADDRINUSE) {
+        check_fail(CHECK_PORT, "another program listens on %u, probably slurmd", port);
+        check_remedy(CHECK_PORT, "stop it before starting drover; `ss -ltnp sport = %u` names it",
+                     port);
+    } else if (err.code == EACCES && geteuid() != 0) {
+        check_skip(CHECK_PORT, "only root can try port %u", port);
+    } else {
+        check_fail(CHECK_PORT, "%s", err.text);
+        check_remedy(CHECK_PORT, "check NodeAddr and CommunicationParameters against `ip address`");
+    }
+}

@@ -1,0 +1,88 @@
+/* The outcomes, for people and as JSON. */
+#include "slurmd/doctor/exams.h"
+
+#include <string.h>
+
+static const char *const check_names[CHECK_END] = {
+    [CHECK_CONFIGURATION] = "configuration",
+    [CHECK_SETTINGS] = "settings",
+    [CHECK_HARDWARE] = "hardware",
+    [CHECK_MUNGE] = "munge",
+    [CHECK_CONTROLLER] = "controller",
+    [CHECK_CLOCK] = "clock",
+    [CHECK_HASH] = "hash",
+    [CHECK_CGROUP] = "cgroup",
+    [CHECK_BPF] = "bpf",
+    [CHECK_SPOOL] = "spool",
+    [CHECK_PORT] = "port",
+    [CHECK_DAEMON] = "daemon",
+};
+
+static const struct {
+    const char *name, *label, *colour;
+} outcomes[] = {
+    [OUTCOME_SKIPPED] = { "skipped", "skip", "\033[2m" },
+    [OUTCOME_OK] = { "ok", "ok", "\033[32m" },
+    [OUTCOME_WARNING] = { "warning", "WARN", "\033[33m" },
+    [OUTCOME_FAILED] = { "failed", "FAIL", "\033[1;31m" },
+};
+
+enum {
+    LABEL_WIDTH = 6,
+    NAME_WIDTH = 15,
+    INDENT = LABEL_WIDTH + NAME_WIDTH
+};
+
+size_t count_outcomes(const struct checkup *checkup, enum outcome outcome)
+{
+    size_t count = 0;
+    for (enum check_id id = 0; id < CHECK_END; id++)
+        count += checkup->checks[id].outcome == outcome;
+    return count;
+}
+
+static void print_check(const char *name, const struct check *check, bool coloured)
+{
+    printf("%s%-*s%s%-*s", coloured ? outcomes[check->outcome].colour : "", LABEL_WIDTH,
+           outcomes[check->outcome].label, coloured ? "\033[0m" : "", NAME_WIDTH, name);
+    for (const char *at = check->detail; *at; at++)
+        printf("%c%*s", *at, *at == '\n' ? INDENT : 0, "");
+    putchar('\n');
+    if (*check->remedy)
+        printf("%*sfix: %s\n", INDENT, "", check->remedy);
+}
+
+void print_text(const struct checkup *checkup)
+{
+    const char *no_colour = getenv("NO_COLOR");
+    bool coloured = isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
+    for (enum check_id id = 0; id < CHECK_END; id++)
+        print_check(check_names[id], &checkup->checks[id], coloured);
+    printf("\n%s: %zu ok", *checkup->node ? checkup->node : "this node",
+           count_outcomes(checkup, OUTCOME_OK));
+    static const enum outcome others[] = { OUTCOME_FAILED, OUTCOME_WARNING, OUTCOME_SKIPPED };
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        size_t count = count_outcomes(checkup, others[i]);
+        if (count)
+            printf(", %zu %s%s", count, outcomes[others[i]].name,
+                   others[i] == OUTCOME_WARNING && count > 1 ? "s" : "");
+    }
+    putchar('\n');
+}
+
+void print_json(const struct checkup *checkup)
+{
+    json_t *checks = json_array();
+    for (enum check_id id = 0; id < CHECK_END; id++) {
+        const struct check *check = &checkup->checks[id];
+        bool ok = check->outcome == OUTCOME_OK || check->outcome == OUTCOME_WARNING;
+        json_array_append_new(checks, json_pack("{ss sb ss ss ss?}", "name", check_names[id], "ok",
+                                                ok, "status", outcomes[check->outcome].name,
+                                                "detail", check->detail, "remedy",
+                                                *check->remedy ? check->remedy : NULL));
+    }
+    json_auto_t *all = json_pack("{ss? sb so}", "node", *checkup->node ? checkup->node : NULL, "ok",
+                                 count_outcomes(checkup, OUTCOME_FAILED) == 0, "checks", checks);
+    json_dumpf(all, stdout, 0);
+    putchar('\n');
+}
