@@ -3,7 +3,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fra
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_$(or $(ONLY),*).c))
 UNIT_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/support/*.c))
 
-.PHONY: demo check check-unit run-unit check-e2e check-slow check-guest
+.PHONY: demo check check-unit run-unit crash-build check-e2e check-crash check-slow check-guest
 
 $(UNIT_TESTS): %: %.o $(UNIT_SUPPORT) $(BUILD)/libdrover.a
 	$(link) $(SLURMD_LIBS) -lcmocka
@@ -27,20 +27,31 @@ check: ## as root: run the unit tests and the end-to-end tests
 	+@$(SUBMAKE) check-unit
 	+@$(SUBMAKE) check-e2e
 
-check-e2e: all ## as root: run the end-to-end tests; CASES='oom cancel' picks some
+crash-build: ## build the programs with crash points, into build/crash/bin
+	+@$(SUBMAKE) BUILD=$(BUILD)/crash VARIANT=-DDROVER_CRASH_POINTS all
+
+check-e2e: all crash-build ## as root: run the end-to-end tests; CASES='oom cancel' picks some
 	set -f; tests/run --build $(BUILD) $(CASES)
+
+check-crash: ## as root: crash drover at every crash point, in every way
+	@scripts/install-deps check
+	+@$(SUBMAKE) all crash-build
+	set -f; tests/run --build $(BUILD) --only matrix $(CASES)
 
 check-slow: ## as root: run the end-to-end tests that take minutes
 	@scripts/install-deps check
 	+@$(SUBMAKE) all
 	set -f; tests/run --build $(BUILD) --only slow $(CASES)
 
-GUEST_CASES := exit oom limits cancel
+GUEST_CASES := exit oom limits cancel crash orphans.the_machine_runs_out
+GUEST_UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_cgroup*.c tests/unit/test_witness*.c))
+IN_GUEST := GUEST_DISK=2G GUEST_TIMEOUT=7200 tests/guest
 
-check-guest: ## as root: run end-to-end tests on cgroup v2 and systemd, under QEMU
+check-guest: ## as root: run the kernel's and end-to-end tests on cgroup v2, under QEMU
 	@scripts/install-deps guest
-	+@$(SUBMAKE) all
-	set -f; GUEST_DISK=2G GUEST_TIMEOUT=7200 tests/guest --systemd env DROVER_TEST_SLOW=10 \
+	+@$(SUBMAKE) all crash-build $(GUEST_UNITS)
+	$(IN_GUEST) env DROVER_TEST_NODE_OOM=1 sh -ec 'for test; do $$test; done' - $(GUEST_UNITS)
+	set -f; $(IN_GUEST) --systemd env DROVER_TEST_SLOW=10 \
 		tests/run --build $(BUILD) --jobs 2 --also guest $(or $(CASES),$(GUEST_CASES))
 
 include tests/lint.mk

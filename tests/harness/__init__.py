@@ -4,8 +4,8 @@ from .checks import Failure, Skip, becomes, contains, expect, lacks, skip_unless
 from .cluster import NOBODY, OTHER_USER, ROOT
 from .job import OOM, SUCCESS, Job
 from .leftovers import nothing_left
-from .system import alive, proc, read, script
+from .system import alive, kill, proc, read, script
 
 __all__ = ["Failure", "Job", "NOBODY", "OOM", "OTHER_USER", "ROOT", "SUCCESS", "Skip", "alive",
-           "becomes", "case", "contains", "expect", "lacks", "nothing_left", "proc", "read",
-           "script", "skip_unless", "until"]
+           "becomes", "case", "contains", "expect", "kill", "lacks", "nothing_left", "proc",
+           "read", "script", "skip_unless", "until"]

@@ -7,7 +7,8 @@ from .cluster import Setup
 from .stage import TESTS
 
 # A case with one of these tags runs only on request.
-TAGS = {"slow": "takes minutes", "guest": "is safe only in a virtual machine"}
+TAGS = {"slow": "takes minutes", "guest": "is safe only in a virtual machine",
+        "matrix": "is the whole crash matrix"}
 
 _declared = []
 

@@ -44,6 +44,12 @@ def memory_hierarchy():
     return next(h for h in hierarchies() if is_v2() or "memory" in h.controllers)
 
 
+def of_node(node):
+    """Inside a sandbox: the cgroups that drover has made for a node, one per hierarchy."""
+    return [hierarchy.point / "drover" / node for hierarchy in hierarchies()
+            if (hierarchy.point / "drover" / node).exists()]
+
+
 def subtree(top):
     """A cgroup and its descendants, deepest first. They may vanish meanwhile."""
     return [Path(folder) for folder, _, _ in os.walk(top, topdown=False)]

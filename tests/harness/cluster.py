@@ -38,7 +38,7 @@ class Cluster(Daemons, Faults):
     """Lives inside a sandbox, whose end is the cluster's too."""
 
     def __init__(self, stage, home, setup):
-        self.home, self.setup = home, setup
+        self.home, self.setup, self.helpers = home, setup, stage.helpers
         self.kinds = {f"n{number}": kind if stage.build else "stock"
                       for number, kind in enumerate(setup.kinds, 1)}
         self.nodes = list(self.kinds)
@@ -46,7 +46,7 @@ class Cluster(Daemons, Faults):
         self.env = {"PATH": f"{stage.helpers}:{sandbox.PATH}", "HOME": str(self.work),
                     "SLURM_CONF": str(self.conf)}
         self.daemons = {}
-        self._job_folders = (self.work / f"job{number}" for number in itertools.count(1))
+        self._job_numbers = itertools.count(1)
         self._lay_out(stage)
         self._prepare_for_stock()
         config.write(home, setup, stage.hardware)
@@ -124,7 +124,7 @@ class Cluster(Daemons, Faults):
     def sbatch(self, body, options="", shell="", user=NOBODY):
         """Submits a bash script that has a folder $HERE, with its output in $HERE/out, and a
         function `gate` that waits for Job.go(). `shell` runs first, in the submitting shell."""
-        here = next(self._job_folders)
+        here = self.work / f"job{next(self._job_numbers)}"
         here.mkdir()
         here.chmod(0o777)
         job = self.submit("-o", here / "out", *shlex.split(options), shell=shell, user=user,

@@ -1,9 +1,11 @@
 """Crashes a node's software, or the whole machine."""
+import shutil
+import time
 import uuid
 
 from . import cgroups, sandbox
-from .checks import Failure, until
-from .system import alive, kill, parent, program
+from .checks import Failure, skip_unless, until
+from .system import alive, kill, parent, proc, program
 
 
 class Faults:
@@ -29,6 +31,40 @@ class Faults:
         until(lambda: not alive(pid), "the shepherd to die")
         return pid
 
+    def kill_shepherds(self, node="n1"):
+        """SIGKILLs the node's present shepherds, and returns them. It spares tasks that have yet
+        to exec, which run the same program."""
+        found = self.shepherds(node)
+        pids = [pid for pid in found
+                if parent(pid) not in found and "/job_" not in proc(pid, "cgroup")]
+        kill(pids)
+        until(lambda: not any(map(alive, pids)), "the shepherds to die")
+        return pids
+
+    def adopter(self, *former, node="n1"):
+        """Waits until the node's one shepherd is none of the former ones, and returns it."""
+        def successor():
+            pids = self.shepherds(node)
+            return len(pids) == 1 and pids[0] not in former and is_settled(pids[0]) and pids[0]
+
+        def is_settled(pid):  # on cgroup v2, a shepherd changes its pid as it moves there
+            return "/shepherds" in proc(pid, "cgroup")
+        return until(successor, "a new shepherd")
+
+    def has_witness(self, node="n1"):
+        return any((sandbox.BPFFS / "drover" / node).rglob("link_*"))
+
+    def needs_witness(self):
+        skip_unless(self.has_witness(), "the BPF witness does not load here")
+
+    def orphan(self, *tasks, node="n1"):
+        """Ends the tasks with no daemon, shepherd or witness to see it. The daemon stays down."""
+        self.kill_node_software(node)
+        if (pins := sandbox.BPFFS / "drover" / node).exists():
+            shutil.rmtree(pins)
+        kill(tasks)
+        until(lambda: not any(map(alive, tasks)), "the tasks to die")
+
     def kill_node_software(self, node="n1"):
         """SIGKILLs the daemon, then every shepherd. The tasks are left alone."""
         def none_left():
@@ -48,6 +84,11 @@ class Faults:
         sandbox.mount_volatile()
         sandbox.replace_file("/proc/sys/kernel/random/boot_id", f"{uuid.uuid4()}\n")
         self._prepare_for_stock()
+
+    def boot(self, node="n1"):
+        """Starts the node's daemon on a machine that has been up for under two seconds."""
+        shift = 1 - int(time.clock_gettime(time.CLOCK_BOOTTIME))
+        self.start_node(node, through=["unshare", "--time", f"--boottime={shift}"])
 
     def reboot(self):
         self.power_off()

@@ -2,7 +2,7 @@
 import re
 
 from .checks import PATIENCE, becomes, expect, until
-from .system import read
+from .system import alive, read
 
 SUCCESS = "COMPLETED 0:0"
 OOM = "OUT_OF_MEMORY 0:125"
@@ -73,6 +73,14 @@ class Job:
         expect(len(self.runs()), 1, f"runs of job {self.id}")
         self.cluster.in_service()
         return lines
+
+    def finish_script(self):
+        """Lets the script past its `gate`, and waits until its process is gone."""
+        self.go()
+        until(lambda: not alive(self.runs()[-1]), f"the script of job {self.id} to end")
+
+    def journal(self, node="n1", run=1):
+        return self.cluster.spool(node) / "journal" / f"{self.id}_{run - 1}.batch"
 
     def hurry(self):
         """Waits for a requeue, and spares the job the controller's cooling-off time."""

@@ -18,11 +18,13 @@ def nothing_left(cluster):
     becomes(lambda: leftovers(cluster), [], "what jobs left behind")
 
 
-def leftovers(cluster):
-    found = [f"process {pid} ({proc(pid, 'comm').strip()})" for pid in _job_processes()]
-    found += [f"cgroup {path}" for path in cgroups.subtree(cgroups.ROOT)
+def leftovers(cluster, only=None):
+    """`only` names one of drover's nodes, while jobs may still run on the others."""
+    found = [f"process {pid} ({proc(pid, 'comm').strip()})" for pid in _job_processes(only)]
+    tops = cgroups.of_node(only) if only else [cgroups.ROOT]
+    found += [f"cgroup {path}" for top in tops for path in cgroups.subtree(top)
               if path.name.startswith("job_") and STOCK_ON_V2 not in path.parents]
-    for node in cluster.nodes:
+    for node in [only] if only else cluster.nodes:
         found += [f"shepherd {pid}" for pid in cluster.shepherds(node)]
         found += [f"file {path}" for path in Path(f"/run/drover/{node}/steps").glob("*")]
         found += [f"entries in {pin}" for pin in (sandbox.BPFFS / "drover" / node).rglob("*")
@@ -30,13 +32,15 @@ def leftovers(cluster):
     return found
 
 
-def _job_processes():
+def _job_processes(node):
     """Found by their environment, so that one which has left its job's cgroup counts too."""
+    mark = f"\0SLURMD_NODENAME={node}\0" if node else "\0SLURM_JOB_ID="
+
     def in_job(pid):
         try:
-            return "\0SLURM_JOB_ID=" in "\0" + proc(pid, "environ")
+            return mark in "\0" + proc(pid, "environ")
         except PermissionError:  # it is exiting
-            return True
+            return not node
     return filter(in_job, sandbox.processes())
 
 

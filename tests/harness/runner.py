@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import sys
+import textwrap
 import time
 import traceback
 from collections import Counter
@@ -19,6 +20,7 @@ from .system import read
 SKIPPED = 77
 IN_GUEST = Path("/run/guest/run").exists()
 LOG_LINES = 15
+MAX_NODE_LOGS = 8
 CHATTY = ("slurmctld", "backup")  # their standard error repeats their log file
 
 
@@ -79,6 +81,9 @@ class Run:
                 raise Skip("stock slurmd does not promise this")
             if "guest" in self.case.tags and not IN_GUEST:
                 raise Skip("this is safe only under tests/guest")
+            variant = self.case.setup.variant
+            if variant and not self.stage.has(variant):
+                raise Skip(f"this needs `make {variant}-build`")
             cluster = Cluster(self.stage, self.home, self.case.setup)
             self.case.function(cluster, *self.case.arguments)
             cluster.expect_no_crash()
@@ -105,6 +110,8 @@ class Run:
             print(f"{'FAIL' if code else 'ok  '} {self.case.name} ({seconds:.1f} s){place}")
         if code not in (0, SKIPPED):
             self._explain(report, code)
+        elif code == 0 and report:
+            print(textwrap.indent(report, "     "))
         if not self.stage.keep:
             shutil.rmtree(self.home)
         return {0: "passed", SKIPPED: "skipped"}.get(code, "failed")
@@ -114,11 +121,15 @@ class Run:
         if code < 0:
             late = time.monotonic() > self.deadline
             lines.append("the case ran out of time" if late else f"killed by signal {-code}")
-        for log in sorted([*self.home.glob("log/*.log"), *self.home.glob("log/*.out")]):
-            if log.suffix == ".out" and log.stem in CHATTY and read(log.with_suffix(".log")):
-                continue
-            if log.stem != "munged" and (tail := read(log).splitlines()):
-                lines += [f"--- the end of {log.name}", *tail[-LOG_LINES:]]
+        shown = []
+        for log in [*sorted(self.home.glob("log/*.log")), *sorted(self.home.glob("log/*.out"))]:
+            tail = read(log).splitlines()[-LOG_LINES:]
+            repeats = tail in shown or (log.suffix == ".out" and log.stem in CHATTY
+                                        and read(log.with_suffix(".log")))
+            in_crowd = len(self.case.setup.kinds) > MAX_NODE_LOGS and log.stem[1:].isdigit()
+            if tail and not repeats and not in_crowd and log.stem != "munged":
+                lines += [f"--- the end of {log.name}", *tail]
+                shown.append(tail)
         print("".join(f"     {line[:1000]}\n" for line in lines))
 
 
@@ -146,7 +157,8 @@ def main():
     with Stage(None if args.stock else args.build, args.keep) as stage:
         if stage.build:
             for variant in {case.setup.variant for case in cases}:
-                stage.programs(variant)
+                if not variant or stage.has(variant):
+                    stage.programs(variant)
         tally = _run_all(stage, cases, args.jobs)
     print(f"{tally['passed']} passed, {tally['failed']} failed, {tally['skipped']} skipped")
     return 1 if tally["failed"] else 0

@@ -65,8 +65,13 @@ class Stage:
         self.helpers = self.folder / "helpers"
         self.helpers.mkdir()
         for source in TESTS.glob("helpers/*.c"):
-            subprocess.run(["cc", "-D_GNU_SOURCE", "-O1", "-pthread", "-o",
-                            self.helpers / source.stem, source], check=True)
+            is_library = source.stem.startswith("lib")  # for LD_PRELOAD
+            target = self.helpers / (source.stem + ".so" * is_library)
+            subprocess.run(["cc", "-D_GNU_SOURCE", "-O1", "-pthread", "-o", target, source,
+                            *["-shared", "-fPIC"] * is_library], check=True)
+
+    def has(self, variant):
+        return self.build and (self.build / variant / "bin").exists()
 
     def programs(self, variant=""):
         """A copy of <build>/<variant>/bin, made once, so that a rebuild disturbs no run."""

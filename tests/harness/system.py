@@ -57,6 +57,10 @@ def alive(pid):
     return _stat(pid)[:1] not in ([], ["Z"], ["X"])
 
 
+def stopped(pid):
+    return _stat(pid)[:1] == ["T"]
+
+
 def parent(pid):
     fields = _stat(pid)
     return int(fields[1]) if fields else 0

@@ -1,0 +1,115 @@
+"""Whichever process dies at whichever crash point, the job has its true outcome, and runs once."""
+import fnmatch
+import os
+import random
+import time
+
+from harness import alive, case, expect, nothing_left, skip_unless
+from harness.matrix import Matrix, points_in_source, source_name
+
+SEED = int(os.environ.get("DROVER_TEST_SEED", 1))
+ONLY = os.environ.get("DROVER_TEST_CRASHES", "*")
+SAMPLE_SIZE = 24
+TIME_TO_SAVE = 15  # seconds, as in slurmd/jobs/settling.c
+MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True)
+
+
+def batch(t):
+    t.arm()
+    t.ends(t.sbatch())
+
+
+def adoption(t):
+    job = t.sbatch("gate")
+    t.started(job)
+    t.arm()
+    t.kill("shepherd")
+    t.until(lambda: t.cluster.shepherds(t.node), "a new shepherd")
+    job.go()
+    t.ends(job)
+
+
+def restart(t):
+    job = t.sbatch("gate")
+    t.started(job)
+    t.kill("daemon")
+    t.arm()
+    t.start_daemon()
+    t.until(t.is_quiet, "the daemon to register")
+    job.go()
+    t.ends(job)
+
+
+def unwatched_end(t):
+    job = t.sbatch("gate")
+    t.started(job)
+    t.kill("both")
+    job.finish_script()
+    t.arm()
+    t.start_daemon()
+    t.ends(job)
+
+
+def cancel(t):
+    job = t.sbatch("gate")
+    task = t.started(job)
+    t.arm()
+    t.cluster.output("scancel", job.id)
+    expect((t.outcome(job).split()[0], job.runs(), alive(task)), ("CANCELLED", [task], False),
+           "state, runs, and whether the script lives")
+
+
+def orphan(t):
+    job = t.sbatch('[ "$SLURM_RESTART_COUNT" ] || exec sleep 600')
+    t.cluster.orphan(t.started(job), node=t.node)
+    t.arm()
+    t.start_daemon()
+    t.ends(job, runs=2)
+
+
+def retirement(t):
+    job = t.sbatch()
+    t.ends(job)
+    t.until(t.is_quiet, "the delivery")
+    journal = job.journal(t.node)
+    t.until(lambda: time.time() > journal.stat().st_mtime + TIME_TO_SAVE, "the result to age")
+    t.kill("daemon")
+    t.arm()
+    t.start_daemon()
+    t.until(lambda: not journal.exists(), "the journal to be retired")
+    t.ends(job)
+
+
+SCENARIOS = [batch, adoption, restart, unwatched_end, cancel, orphan, retirement]
+
+
+def discover(c):
+    matrix = Matrix(c)
+    skip_unless(matrix.witnessed or c.setup.drover_conf, "the BPF witness does not load here")
+    plans = matrix.discover(SCENARIOS)
+    if matrix.witnessed:
+        expect(points_in_source() - {source_name(plan.point) for plan in plans}, set(),
+               "crash points that no scenario passes")
+    return matrix, plans
+
+
+@case(label="witness", timeout=600, **MATRIX)
+@case(label="no_witness", drover_conf="Witness=no", timeout=600, **MATRIX)
+def sample(c):
+    matrix, plans = discover(c)
+    quick = [plan for plan in plans if plan.scenario is not retirement]
+    done = matrix.crash(random.Random(SEED).sample(quick, SAMPLE_SIZE))
+    expect(len(done) > SAMPLE_SIZE / 2, True, "whether most trials crashed")
+    nothing_left(c)
+
+
+@case(label="witness", tags=["matrix"], timeout=7200, **MATRIX)
+@case(label="no_witness", drover_conf="Witness=no", tags=["matrix"], timeout=7200, **MATRIX)
+def whole(c):
+    matrix, plans = discover(c)
+    plans = [plan for plan in plans if fnmatch.fnmatchcase(str(plan), ONLY)]
+    expect(bool(plans), True, f"whether any crash matches {ONLY}")
+    done = matrix.crash(plans)
+    expect({source_name(plan.point) for plan in plans} - {source_name(plan.point) for plan in done},
+           set(), "crash points at which no crash took place")
+    nothing_left(c)

@@ -1,0 +1,206 @@
+"""A new daemon finds every step again, whatever is left of its predecessor's files."""
+import shutil
+import signal
+from pathlib import Path
+
+from harness import (OOM, SUCCESS, alive, becomes, case, contains, expect, nothing_left, read,
+                     until)
+from harness.cgroups import of_node
+
+NO_WITNESS = dict(label="no_witness", drover_conf="Witness=no", drover_only=True)
+RUN_DIR = Path("/run/drover")
+ENDINGS = {SUCCESS: "exit 0", "FAILED 134:0": "exit 134", "FAILED 0:6": "kill -6 $$",
+           "FAILED 5:0": "exec workload threads 5", OOM: "exec workload anon 300"}
+
+
+def one_of_each(c):
+    jobs = {want: c.sbatch(f"gate; {ending}") for want, ending in ENDINGS.items()}
+    for job in jobs.values():
+        job.started()
+    return jobs
+
+
+def all_end_once(c, jobs):
+    for want, job in jobs.items():
+        job.go()
+        job.ends_once(want)
+    nothing_left(c)
+
+
+def each_journal(change):
+    def damage(c):
+        for path in (c.spool() / "journal").iterdir():
+            path.write_bytes(change(path.read_bytes()))
+    return damage
+
+
+def wipe_spool(c):
+    shutil.rmtree(c.spool())
+
+
+def wipe_run_dir(_):
+    shutil.rmtree(RUN_DIR)
+
+
+def wipe_both(c):
+    wipe_spool(c)
+    wipe_run_dir(c)
+
+
+DAMAGE = {
+    "emptied": (each_journal(lambda data: b""), "journal is missing"),
+    "cut": (each_journal(lambda data: data[:-5]), "cut short"),
+    "garbled": (each_journal(lambda data: data[:40] + b"garbage" + data[47:]), "corrupt"),
+    "overwritten": (each_journal(lambda data: b"\xff" * 4096), "corrupt"),
+    "no_spool": (wipe_spool, "journal is missing"),
+    "no_run_folder": (wipe_run_dir, "restarted"),
+    "no_files": (wipe_both, "journal is missing"),
+}
+
+
+@case(drover_only=True, each={"killed": signal.SIGKILL, "stopped": signal.SIGTERM})
+@case(**NO_WITNESS, each={"killed": signal.SIGKILL})
+def jobs_end_while_the_daemon_is(c, number):
+    jobs = one_of_each(c)
+    c.stop("n1", number)
+    for job in jobs.values():
+        job.finish_script()
+    becomes(c.shepherds, [], "shepherds")
+    c.start_node()
+    all_end_once(c, jobs)
+
+
+@case(drover_only=True, each=DAMAGE)
+@case(**NO_WITNESS, each={name: DAMAGE[name] for name in ("cut", "garbled", "no_spool")})
+def shepherds_outlive_files(c, damage, complaint):
+    jobs = one_of_each(c)
+    c.stop("n1")
+    damage(c)
+    c.start_node()
+    until(lambda: complaint in c.log(), f"{complaint!r} in the log")
+    all_end_once(c, jobs)
+
+
+@case(drover_only=True, each=DAMAGE)
+def the_witness_outlives_shepherds_and_files(c, damage, _):
+    c.needs_witness()
+    ended, running = one_of_each(c), one_of_each(c)
+    c.kill_node_software()
+    for job in ended.values():
+        job.finish_script()
+    damage(c)
+    c.start_node()
+    for want, job in ended.items():
+        job.ends_once(want)
+    all_end_once(c, running)
+
+
+@case(drover_only=True, drover_conf="Witness=no", each=DAMAGE)
+def with_no_evidence_a_job_runs_again_afterwards(c, damage, _):
+    job = c.sbatch("flock -n $HERE/lock bash -c gate || echo overlap")
+    first = job.started()
+    c.kill_node_software()
+    damage(c)
+    c.start_node()
+    c.sbatch("true").ends()
+    expect((alive(first), job.state()), (True, "RUNNING"), "whether it lives, and its state")
+    job.go()
+    expect((job.ends(), len(job.runs())), ([], 2), "output and runs")
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def a_journal_that_is_removed_under_a_running_job_costs_nothing(c):
+    jobs = one_of_each(c)
+    wipe_spool(c)
+    all_end_once(c, jobs)
+    c.sbatch("true").ends_once()
+
+
+@case(drover_only=True)
+def recovery_may_be_killed_at_any_step(c):
+    c.needs_witness()
+    jobs = one_of_each(c)
+    c.kill_node_software()
+    for job in list(jobs.values())[::2]:
+        job.finish_script()
+    for _ in range(6):
+        lines = c.log().count("\n")
+        c.start_node(wait=False)
+        until(lambda: c.log().count("\n") > lines + 1, "the recovery to begin")
+        c.stop("n1")
+        c.kill_shepherds()
+    c.start_node()
+    all_end_once(c, jobs)
+
+
+@case(drover_only=True)
+def the_witness_survives_an_upgrade(c):
+    c.needs_witness()
+    before, after = one_of_each(c), one_of_each(c)
+    c.kill_shepherds()
+    c.stop("n1", signal.SIGTERM)
+    c.kill_shepherds()
+    for job in before.values():
+        job.finish_script()
+    old = c.programs().rename(c.home / "old")
+    shutil.copytree(old, c.programs())
+    shutil.rmtree(old)
+    c.start_node()
+    for want, job in before.items():
+        job.ends_once(want)
+    c.kill_node_software()
+    for job in after.values():
+        job.finish_script()
+    c.start_node()
+    all_end_once(c, after)
+
+
+@case(drover_only=True)
+def an_idle_daemon_leaves_nothing_in_the_kernel(c):
+    c.sbatch("true").ends_once()
+    nothing_left(c)
+    expect(c.stop("n1", signal.SIGTERM), 0, "exit code")
+    expect((c.has_witness(), of_node("n1")), (False, []), "the witness, and cgroups")
+
+
+@case(drover_only=True)
+def a_pid_of_another_boot_means_nothing(c):
+    """The task lives on here, in place of a stranger that has its pid and start time."""
+    job = c.sbatch('[ "$SLURM_RESTART_COUNT" ] || exec sleep 600')
+    stranger = job.started()
+    c.kill_node_software()
+    for top in of_node("n1"):
+        for home in (top.parents[1] / "init", top.parents[1]):
+            if home.exists():
+                (home / "cgroup.procs").write_text(str(stranger))
+                break
+    c.reboot()
+    job.ends()
+    expect((len(job.runs()), alive(stranger)), (2, True), "runs, and whether the stranger lives")
+
+
+@case(drover_only=True, each={"whole": "", "torn": "77 12"})
+def a_revocation_outlasts_the_daemon(c, tail):
+    """The controller has ended the job, and does not say so again for minutes."""
+    job = c.sbatch('trap "" TERM; echo >$HERE/ready; gate')
+    job.wrote("ready")
+    c.output("scancel", job.id)
+    revocations = c.spool() / "revocations"
+    until(lambda: f"\n{job.id} " in read(revocations), "the revocation to be saved")
+    c.kill_node_software()
+    job.journal().unlink()
+    revocations.write_text(read(revocations) + tail)
+    c.start_node()
+    until(lambda: not alive(job.runs()[0]), "the script to be killed")
+    c.all_idle()
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def damaged_revocations_are_reported(c):
+    c.stop("n1")
+    (c.spool() / "revocations").write_bytes(b"\xff" * 100)
+    c.start_node()
+    c.sbatch("true").ends_once()
+    contains(c.log(), "revocations is damaged", "log")

@@ -1,0 +1,150 @@
+"""A spool that is full, read-only or slow costs no result, and old journals are bounded."""
+import contextlib
+import os
+import signal
+import time
+
+from harness import becomes, case, contains, expect, nothing_left, until
+from harness.system import mount
+
+MS_RDONLY, MS_REMOUNT, MS_BIND = 0x1, 0x20, 0x1000
+DAY = 86400
+
+
+def on_small_disk(c):
+    mount("tmpfs", c.spool(), "tmpfs", options="size=256k,mode=755")
+    c.start_all()
+
+
+def fill(c):
+    with contextlib.suppress(OSError), open(c.spool() / "filler", "wb", buffering=0) as filler:
+        while filler.write(bytes(4096)):
+            pass
+    return (c.spool() / "filler").unlink
+
+
+def make_read_only(c):
+    """With no file open for writing, as in a spool that is idle."""
+    mount("", c.spool(), flags=MS_REMOUNT | MS_BIND | MS_RDONLY)
+    return lambda: mount("", c.spool(), flags=MS_REMOUNT | MS_BIND)
+
+
+def on_slow_disk(c):
+    c.start_munged()
+    c.start_controller()
+    c.start_node(env={"LD_PRELOAD": str(c.helpers / "libslow_disk.so"),
+                      "SLOW_DISK": str(c.spool())})
+    c.start_all()
+
+
+def old_journals(c, count, age):
+    """Returns their paths, newest first."""
+    (c.spool() / "history").mkdir(0o700, exist_ok=True)
+    paths = [c.spool() / "history" / f"{9000 + number}_0.batch" for number in range(count)]
+    for number, path in enumerate(paths):
+        path.write_bytes(os.urandom(4096))
+        os.utime(path, (time.time() - age - number,) * 2)
+    return paths
+
+
+FAULTS = {"full": (fill, "No space left"), "read_only": (make_read_only, "Read-only file system")}
+
+
+@case(drover_only=True, start=False, each=FAULTS)
+def a_launch_is_handed_back_and_the_node_drained_when(c, spoil, cause):
+    on_small_disk(c)
+    repair = spoil(c)
+    job = c.sbatch("exit 3")
+    becomes(c.node_states, {"n1": "drain"}, "the node's state")
+    contains(c.output("sinfo", "-hR", "-o", "%E"), f"drover: .*{cause}", "the reason")
+    expect((job.state(), job.runs()), ("PENDING", []), "state and runs")
+    repair()
+    c.admin("update", "NodeName=n1", "State=RESUME")
+    job.ends_once("FAILED 3:0")
+    nothing_left(c)
+
+
+@case(drover_only=True, start=False, drover_conf="Witness=no")
+def a_full_spool_has_room_for_the_result(c):
+    on_small_disk(c)
+    job = c.sbatch("gate; exit 3")
+    job.started()
+    fill(c)
+    c.stop("n1")
+    job.finish_script()
+    becomes(c.shepherds, [], "shepherds")
+    c.reboot()
+    job.ends_once("FAILED 3:0")
+
+
+@case(drover_only=True, start=False, each={"running": False, "restarted": True})
+def a_read_only_spool_loses_no_result_with_the_daemon(c, restart):
+    on_small_disk(c)
+    job = c.sbatch("gate; exit 3")
+    job.started()
+    c.needs_witness()
+
+    def remounted():  # refused while a shepherd has the journal open
+        c.kill_shepherds()
+        with contextlib.suppress(OSError):
+            return make_read_only(c)
+    if restart:
+        c.stop("n1")
+    until(remounted, "the spool to be read-only")
+    if restart:
+        c.start_node()
+    job.go()
+    job.ends_once("FAILED 3:0")
+    until(lambda: "Read-only file system" in c.log(), "the log to name the cause")
+    nothing_left(c)
+
+
+@case(drover_only=True, start=False)
+def slow_removals_delay_no_job(c):
+    old = old_journals(c, 600, 30 * DAY)
+    on_slow_disk(c)
+    until(lambda: not old[0].exists(), "the removals to begin")
+    (c.spool() / "../hang.unlink").touch()
+    for code in range(1, 4):
+        c.sbatch(f"exit {code}").ends_once(f"FAILED {code}:0")
+    nothing_left(c)
+
+
+@case(drover_only=True, start=False)
+def a_hung_sync_delays_no_result(c):
+    on_slow_disk(c)
+    (hang := c.spool() / "../hang.fdatasync").touch()
+    for code in range(1, 3):
+        c.sbatch(f"exit {code}").ends_once(f"FAILED {code}:0")
+    hang.unlink()
+    nothing_left(c)
+
+
+@case(drover_only=True, start=False, drover_conf="JournalMaxAge=2d")
+def history_is_bounded_in_age(c):
+    paths = old_journals(c, 6, DAY)
+    for path in paths[3:]:
+        os.utime(path, (time.time() - 3 * DAY,) * 2)
+    c.start_all()
+    becomes(lambda: sorted((c.spool() / "history").iterdir()), paths[:3], "the journals kept")
+
+
+@case(drover_only=True, start=False, drover_conf="JournalMaxSize=64K")
+def history_is_bounded_in_size(c):
+    paths = old_journals(c, 40, 0)
+    c.start_all()
+    becomes(lambda: sorted((c.spool() / "history").iterdir()), paths[:16], "the journals kept")
+
+
+@case(drover_only=True)
+def a_script_goes_with_its_job(c):
+    scripts = c.spool() / "scripts"
+    job = c.sbatch("gate")
+    job.started()
+    expect(len(list(scripts.iterdir())), 1, "scripts")
+    (scripts / "77_0.batch-1").mkdir()
+    c.stop("n1", signal.SIGKILL)
+    c.start_node()
+    job.go()
+    job.ends_once()
+    becomes(lambda: list(scripts.iterdir()), [], "scripts")

@@ -1,0 +1,217 @@
+"""Crashes drover at its crash points (common/crashpoint.c), on many nodes at once.
+
+A scenario is a function of a Trial. Run with no crash, it shows which points it passes after
+Trial.arm(); each of those is then a row of the matrix. docs/testing.md says how to add one.
+"""
+import itertools
+import queue
+import re
+import signal
+import threading
+import time
+from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
+
+from .checks import Failure, expect, until
+from .job import ENDED, OOM, SUCCESS
+from .leftovers import leftovers
+from .stage import TESTS
+from .system import alive, kill, read, stopped
+
+# The script's last command, and its true outcome.
+ENDINGS = {"succeeds": ("exit 0", SUCCESS), "fails": ("exit 42", "FAILED 42:0"),
+           "ooms": ("exec workload anon 100", OOM)}
+VICTIMS = {"shepherd": {"shepherd"}, "daemon": {"daemon"}, "both": {"shepherd", "daemon"}}
+PATIENCE = 120  # seconds; the controller is slow to repeat what a dead daemon missed
+MAX_FAILURES = 5
+LOG_LINES = 25
+
+
+class Plan(namedtuple("Plan", "scenario ending point victim", defaults=(None, None))):
+    def __str__(self):
+        return f"{self.scenario.__name__}:{self.ending}:{self.point}:{self.victim}"
+
+
+def points_in_source():
+    sources = (path for path in TESTS.parent.rglob("*.c") if TESTS not in path.parents)
+    return {name for path in sources
+            for name in re.findall(r'crash_point\("([^"]+)"', path.read_text())}
+
+
+def source_name(point):
+    """drover-stepd.before_append.result is passed at crash_point("before_append", ...)."""
+    return point.split(".")[1]
+
+
+class Board:
+    """The jobs' states, from one squeue for all the trials that wait."""
+    FRESH = 0.25  # seconds
+
+    def __init__(self, cluster):
+        self.cluster, self.lock, self.rows, self.read_at = cluster, threading.Lock(), {}, 0
+
+    def look_up(self, job):
+        """The job's state, and why it waits."""
+        with self.lock:
+            if time.monotonic() > self.read_at + self.FRESH:
+                text = self.cluster.output("squeue", "-h", "-o", "%i %T %r")
+                self.rows = {row[0]: row[1:3] for row in map(str.split, text.splitlines())}
+                self.read_at = time.monotonic()
+            return self.rows.get(job.id, (None, None))
+
+
+class Trial:
+    """One scenario on one node, with at most one crash. Every wait must go through until()."""
+
+    def __init__(self, matrix, node, plan):
+        self.cluster, self.board, self.node, self.plan = matrix.cluster, matrix.board, node, plan
+        self.witnessed = matrix.witnessed
+        self.folder = matrix.folder(node)
+        self.command, self.truth = ENDINGS[plan.ending]
+        self.crashed = False
+        self.killed = set()
+
+    def arm(self):
+        """The crash comes when its point is next passed."""
+        (self.folder / "passed").write_text("")
+        if self.plan.point:
+            (self.folder / self.plan.point).touch()
+
+    def kill(self, victim):
+        """Kills "shepherd", "daemon" or "both". A daemon stays down until start_daemon()."""
+        if "daemon" in VICTIMS[victim]:
+            self.cluster.stop(self.node)
+        if "shepherd" in VICTIMS[victim]:
+            self.cluster.kill_shepherds(self.node)
+        self.killed |= VICTIMS[victim]
+
+    def start_daemon(self):
+        self.cluster.start_node(self.node, env={"DROVER_CRASH_DIR": str(self.folder)}, wait=False)
+
+    def _tend(self):
+        for mark in self.folder.glob("reached.*"):
+            pid = int(mark.suffix[1:])
+            until(lambda: stopped(pid) or not alive(pid), "the process to stop at the point")
+            mark.unlink()
+            self.crashed = True
+            self.kill(self.plan.victim)
+            kill([pid] * alive(pid), signal.SIGCONT)
+            if self.node not in self.cluster.daemons:
+                self.start_daemon()
+        if daemon := self.cluster.daemons.get(self.node):
+            expect(daemon.poll(), None, "exit code of the daemon, which should be running")
+
+    def until(self, probe, what):
+        return until(lambda: self._tend() or probe(), what, PATIENCE)
+
+    def sbatch(self, first="true"):
+        """Submits a job that does `first`, and then ends as the plan says."""
+        return self.cluster.sbatch(f"{first}\n{self.command}", f"-w {self.node} --mem=32")
+
+    def started(self, job):
+        return self.until(job.runs, "the script to start")[0]
+
+    def outcome(self, job):
+        def ended():
+            state, reason = self.board.look_up(job)
+            if state == "PENDING" and reason == "BeginTime" and job.show()["Reason"] == reason:
+                self.cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now", user=0)
+            return state is None and job.state() in ENDED
+        self.until(ended, lambda: f"job {job.id} to end; it is {self.board.look_up(job)}")
+        return job.outcome()
+
+    def ends(self, job, runs=1):
+        """The outcome is the true one. Only a status that nobody could see may cost a rerun."""
+        expect(self.outcome(job), self.truth, f"job {job.id}")
+        unseen = not self.witnessed and self.killed == VICTIMS["both"]
+        if len(job.runs()) not in range(runs, runs + 1 + unseen):
+            raise Failure(f"job {job.id} ran {len(job.runs())} times, not {runs}")
+
+    def is_quiet(self):
+        """Whether the daemon is up, with nothing in its outbox."""
+        status = self.cluster.run(*self.cluster.cli("status", "--json", node=self.node), user=0)
+        return re.search(r'"pending": *0\b', status.stdout)
+
+    def run(self):
+        """Returns the points that were passed."""
+        self.plan.scenario(self)
+        self.until(lambda: not leftovers(self.cluster, self.node),
+                   lambda: f"the removal of {leftovers(self.cluster, self.node)}")
+        passed = set(read(self.folder / "passed").splitlines())
+        if self.plan.point:
+            try:
+                (self.folder / self.plan.point).unlink()
+            except FileNotFoundError:
+                self.until(lambda: self.crashed, "the crash")
+        self.until(self.is_quiet, "the daemon to have nothing in hand")
+        for journal in (self.cluster.spool(self.node) / "journal").iterdir():
+            journal.unlink(missing_ok=True)  # or the next trial's crash would come in its recovery
+        return passed
+
+
+class Matrix:
+    """For a cluster with variant="crash" and start=False."""
+
+    def __init__(self, cluster):
+        self.cluster, self.board = cluster, Board(cluster)
+        self.free, self.failures = queue.Queue(), []
+        cluster.start_munged()
+        cluster.start_controller()
+        for node in cluster.nodes:
+            self.folder(node).mkdir(parents=True)
+            cluster.start_node(node, env={"DROVER_CRASH_DIR": str(self.folder(node))}, wait=False)
+            self.free.put(node)
+        cluster.start_all()
+        self.witnessed = cluster.has_witness()
+
+    def folder(self, node):
+        return self.cluster.home / "crash" / node
+
+    def _try(self, plan):
+        if len(self.failures) >= MAX_FAILURES:
+            return None
+        node = self.free.get()
+        logged = len(self.cluster.log(node))
+        trial, began = Trial(self, node, plan), time.monotonic()
+        try:
+            passed = trial.run()
+        except Failure as failure:  # the node is in an unknown state, and takes no more trials
+            log = self.cluster.log(node)[logged:].splitlines()[-LOG_LINES:]
+            self.failures.append("\n    ".join([f"{plan} on {node}: {failure}", *log]))
+            return None
+        self.free.put(node)
+        with open(self.cluster.home / "log/trials", "a") as trials:
+            print(f"{time.monotonic() - began:.1f} s on {node}, crashed={trial.crashed}: {plan}",
+                  file=trials)
+        return passed, trial.crashed
+
+    def _try_all(self, plans):
+        with ThreadPoolExecutor(len(self.cluster.nodes)) as pool:
+            results = dict(zip(plans, pool.map(self._try, plans)))
+        if self.failures:
+            raise Failure("\n".join(self.failures))
+        return results
+
+    def discover(self, scenarios):
+        """Every crash to try. A point meets each ending in the first scenario that passes it,
+        and the endings in turn in later ones."""
+        clean = self._try_all([Plan(*pair) for pair in itertools.product(scenarios, ENDINGS)])
+        plans, seen, turn = [], set(), itertools.count()
+        for scenario in scenarios:
+            passed = {ending: clean[Plan(scenario, ending)][0] for ending in ENDINGS}
+            points = set().union(*passed.values())
+            for point in sorted(points):
+                endings = [ending for ending in ENDINGS if point in passed[ending]]
+                for shift, victim in enumerate(VICTIMS, next(turn)):
+                    chosen = [endings[shift % len(endings)]] if point in seen else endings
+                    plans += [Plan(scenario, ending, point, victim) for ending in chosen]
+            seen |= points
+        return plans
+
+    def crash(self, plans):
+        """Returns the plans whose crash took place. Whether some points are passed is a race."""
+        done = [plan for plan, (_, crashed) in self._try_all(plans).items() if crashed]
+        print(f"{len(done)} crashes at {len({plan.point for plan in done})} points; "
+              f"{len(plans) - len(done)} more trials did not pass their point")
+        self.cluster.all_idle()
+        return done

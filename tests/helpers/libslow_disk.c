@@ -1,0 +1,35 @@
+/*
+ * For LD_PRELOAD: a slow disk under the folder SLOW_DISK. Removing a file there takes a second, and
+ * while SLOW_DISK/../hang.<call> exists, that call does not return.
+ */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static void hang_if_asked(const char *call)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/../hang.%s", getenv("SLOW_DISK"), call);
+    while (access(path, F_OK) == 0)
+        usleep(20 * 1000);
+}
+
+int unlink(const char *path)
+{
+    const char *disk = getenv("SLOW_DISK");
+    if (strncmp(path, disk, strlen(disk)) == 0) {
+        hang_if_asked("unlink");
+        sleep(1);
+    }
+    return unlinkat(AT_FDCWD, path, 0);
+}
+
+int fdatasync(int fd)
+{
+    hang_if_asked("fdatasync");
+    return (int)syscall(SYS_fdatasync, fd);
+}
