@@ -25,7 +25,7 @@ void merge_note_state(struct step *step, int state, const struct err *err)
         log_error("%s: its journal is corrupt, and is set aside", title.text);
     else if (state == JOURNAL_MISSING && !step->journal_failed)
         log_error("%s: its journal is missing, and is written anew", title.text);
-    if ((state == JOURNAL_CORRUPT || state == JOURNAL_MISSING) && !step->journal_failed &&
+    if (state > JOURNAL_SOUND && !step->journal_failed &&
         !step->facts.incidents[INCIDENT_JOURNAL_LOST])
         step_incident(step, INCIDENT_JOURNAL_LOST);
     step->journal_failed = state < 0;

@@ -46,7 +46,8 @@ KEEPERS = {"adopter": replace_shepherd, "daemon": wear_out_shepherds, "new_daemo
 @case(drover_only=True)
 @case(**NO_WITNESS)
 def any_number_of_shepherds_may_die(c):
-    jobs = {"FAILED 134:0": c.sbatch("gate; exit 134"), "FAILED 0:11": c.sbatch("gate; kill -11 $$"),
+    jobs = {"FAILED 134:0": c.sbatch("gate; exit 134"),
+            "FAILED 0:11": c.sbatch("gate; kill -11 $$"),
             OOM: c.sbatch("gate; exec workload anon 300")}
     for job in jobs.values():
         job.started()

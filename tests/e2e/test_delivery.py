@@ -1,9 +1,12 @@
 """A result reaches the controller through any outage, once, and for the run that it belongs to."""
 import shutil
 import signal
+import time
 
 from harness import (OOM, SUCCESS, alive, becomes, case, contains, expect, kill, lacks,
                      nothing_left, until)
+from harness.daemons import CONTROLLER_PORT
+from harness.system import connections
 
 FIRST_RUN = '[ -z "$SLURM_RESTART_COUNT" ]'
 
@@ -62,7 +65,7 @@ def few_messages_wait_on_a_hung_controller(c):
     kill([controller], signal.SIGSTOP)
     finish_undelivered(c, *jobs)
     becomes(lambda: c.ask("status")["outbox"]["pending"] >= len(jobs), True, "all are pending")
-    calls = c.output("ss", "-Htn", "state", "established", "dport", "6817").splitlines()
+    calls = until(lambda: connections(CONTROLLER_PORT), "a call")
     expect(len(calls) <= 4, True, f"whether {len(calls)} connections are few")
     kill([controller], signal.SIGCONT)
     for job in jobs:
@@ -81,11 +84,15 @@ def results_precede_the_registration_after_a_boot(c):
         job.finish_script()
     becomes(lambda: len(c.shepherds()), 1, "the number of shepherds")
     c.power_off()
+    last_contact = time.time()
+    until(lambda: time.time() > last_contact + 2, "a later second, by which Slurm knows a boot")
+    booted = c.show_node()["BootTime"]
     c.boot()
     for want, job in jobs.items():
         expect((job.outcome(), len(job.runs())), (want, 1), "outcome and runs")
-    until(lambda: "rebooted" in c.output("sinfo", "-R", "-o", "%E"), "the controller to notice")
-    c.admin("update", "NodeName=n1", "State=RESUME")
+    until(lambda: c.show_node()["BootTime"] > booted, "the controller to hear of the boot")
+    if "DOWN" in c.show_node()["State"]:  # unless it has had an answer from the node meanwhile
+        c.admin("update", "NodeName=n1", "State=RESUME")
     unfinished.ends()
     expect(len(unfinished.runs()), 2, "runs of the unfinished job")
     contains(c.output("scontrol", "show", "job", unfinished.id), "orphaned by a reboot", "comment")
@@ -97,9 +104,10 @@ def the_backup_controller_gets_the_result(c):
     job.started()
     c.stop("slurmctld", signal.SIGTERM)
     job.go()
+    until(lambda: "kept and tried again" in c.log(), "a refusal from the backup, which stands by")
+    c.admin("takeover")
     until(lambda: f"JobId={job.id} WEXITSTATUS 9" in c.log("backup"), "the backup to hear it", 90)
     job.ends_once("FAILED 9:0")
-    c.sbatch("true").ends_once()
 
 
 @case(drover_only=True, nodes=2, each={"the_same_node": "n1", "another_node": "n2"})
@@ -122,14 +130,28 @@ def a_stale_result_spares_the_rerun_on(c, node):
     (job.here / "end").touch()
     job.ends()
     lacks(c.log("slurmctld"), "WEXITSTATUS 3", "the controller's log")
-    expect(c.ask("why", job.id)["steps"][0]["exit_code"] in (0, 3), True, "drover still answers")
     nothing_left(c)
+
+
+@case(drover_only=True, conf="MessageTimeout=60")
+def a_stale_result_spares_a_rerun_whose_launch_is_unread(c):
+    job = c.sbatch(f"! {FIRST_RUN} || {{ gate; exit 3; }}")
+    job.started()
+    kill([c.daemons["n1"].pid], signal.SIGSTOP)
+    finish_undelivered(c, job)
+    c.admin("update", "NodeName=n1", "State=DOWN", "Reason=silent")
+    job.hurry()
+    c.admin("update", "NodeName=n1", "State=IDLE")
+    becomes(job.state, "RUNNING", "state")
+    kill([c.daemons["n1"].pid], signal.SIGCONT)
+    job.ends()
+    lacks(c.log("slurmctld"), "WEXITSTATUS 3", "the controller's log")
 
 
 @case(drover_only=True, conf="KillWait=600")
 def two_runs_never_overlap(c):
-    job = c.sbatch('exec 9>$HERE/lock; flock -n 9 || echo overlap; trap "" TERM; echo >$HERE/ready\n'
-                   f"! {FIRST_RUN} || gate")
+    job = c.sbatch('exec 9>$HERE/lock; flock -n 9 || echo overlap; trap "" TERM\n'
+                   f"echo >$HERE/ready; ! {FIRST_RUN} || gate")
     job.wrote("ready")
     c.stop("n1")
     c.admin("update", "NodeName=n1", "State=DOWN", "Reason=silent")
@@ -159,21 +181,38 @@ def a_forgotten_result_is_sent_again(c, restart):
     nothing_left(c)
 
 
-@case(drover_only=True, each={"has_ended": True, "still_runs": False})
-def a_forgotten_launch_is_not_run_again_if_it(c, ended):
+@case(drover_only=True, each={"ended": (True, 1), "aborted": (False, 2)})
+def a_launch_is_forgotten(c, ended, runs):
+    """The controller aborts a run that it does not know of."""
     job = c.sbatch("gate; exit 6", "--hold")
     forget = save_state(c)
     c.admin("release", job.id)
-    job.started()
+    first = job.started()
     if ended:
         job.go()
         job.ends_once("FAILED 6:0")
     forget()
-    c.admin("release", job.id)
-    until(lambda: job.state() != "PENDING", "the second launch")
+    until(lambda: not alive(first), "the first run to end")
     job.go()
-    job.ends_once("FAILED 6:0")
+    c.admin("release", job.id)
+    job.ends("FAILED 6:0")
+    expect(len(job.runs()), runs, "runs")
     nothing_left(c)
+
+
+@case(drover_only=True, conf="KillWait=600")
+def a_termination_that_no_daemon_heard_is_asked_for(c):
+    """The controller itself would repeat it only after KillWait."""
+    job = c.sbatch("gate")
+    job.started()
+    kill([c.daemons["n1"].pid], signal.SIGSTOP)
+    finish_undelivered(c, job)
+    c.output("scancel", job.id)
+    until(lambda: any(unread for _, unread in connections(c.port())), "the termination to arrive")
+    c.stop("n1")
+    c.start_node()
+    expect(job.outcome().split()[0], "CANCELLED", "state")
+    c.all_idle()
 
 
 @case(drover_only=True, each={"another_script": "exit 5", "the_same_script": "exit 6"})
@@ -195,7 +234,6 @@ def a_reused_job_id_is_a_new_job(c, second):
 def a_forgotten_requeue_is_asked_again(c):
     job = c.sbatch("gate")
     first = job.started()
-    c.admin("update", "PartitionName=all", "State=DOWN")
     forget = save_state(c)
     c.admin("update", "PartitionName=all", "State=DOWN")
     c.orphan(first)

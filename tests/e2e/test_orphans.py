@@ -2,6 +2,7 @@
 from harness import (OOM, SUCCESS, becomes, case, contains, expect, lacks, nothing_left, until)
 
 SLOW_REQUEUE = "AuthInfo=socket={home}/munge/socket,cred_expire=3600"  # longer than any wait
+SOON_MISSED = "BatchStartTimeout=1"
 UNLIMITED = "ConstrainRAMSpace=no\nConstrainSwapSpace=no"
 
 
@@ -53,7 +54,6 @@ def only_the_orphan_of_an_array_runs_again(c, task):
     """The last task has the array's own job id."""
     job = c.sbatch("echo $$ >>$HERE/task$SLURM_ARRAY_TASK_ID; gate", "--array=0-2")
     pids = [job.pid(f"task{number}") for number in range(3)]
-    c.needs_witness()
     c.orphan(pids[task])
     c.start_node()
     job.started(4)
@@ -75,8 +75,8 @@ def policy_hold(c):
     job.ends()
 
 
-@case(drover_only=True, label="policy_fail", drover_conf="OrphanPolicy=fail", each={"": ""})
-@case(drover_only=True, label="no_requeue", each={"": "--no-requeue"})
+@case(drover_only=True, conf=SOON_MISSED, drover_conf="OrphanPolicy=fail", each={"by_policy": ""})
+@case(drover_only=True, conf=SOON_MISSED, each={"no_requeue": "--no-requeue"})
 def node_fail(c, options):
     job = c.sbatch("gate", options)
     follower = c.sbatch("true", f"-d afterok:{job.id} --kill-on-invalid-dep=yes")
@@ -152,9 +152,11 @@ def a_job_over_its_own_limit_is_not_requeued(c):
       each={"requeued": ("", SUCCESS, 2), "no_requeue": ("--no-requeue", OOM, 1)})
 def the_machine_runs_out(c, options, want, runs):
     size = 2 * int(c.show_node()["RealMemory"])
-    job = c.sbatch(f'[ "$SLURM_RESTART_COUNT" ] || exec choom -n 1000 workload anon {size}', options)
+    job = c.sbatch(f'[ "$SLURM_RESTART_COUNT" ] || exec choom -n 1000 workload anon {size}',
+                   options)
     job.ends(want)
     expect(len(job.runs()), runs, "runs")
-    expect("node" in [step["oom_cause"] for step in c.ask("why", job.id)["steps"]]
-           or "node ran out of memory" in comment(job), True, "whether the node is blamed")
+    contains(c.output(*c.cli("why", job.id)), "node ran out of memory", "drover why")
+    if runs > 1:
+        contains(comment(job), "node ran out of memory: requeued", "comment")
     c.in_service()

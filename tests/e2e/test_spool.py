@@ -120,6 +120,26 @@ def a_hung_sync_delays_no_result(c):
     nothing_left(c)
 
 
+@case(drover_only=True, start=False, conf="MessageTimeout=4")
+def hung_writes_delay_no_result_and_no_cancel(c):
+    on_slow_disk(c)
+    ended, cancelled = c.sbatch("gate; exit 3"), c.sbatch("gate")
+    for job in (ended, cancelled):
+        job.started()
+    (hang := c.spool() / "../hang.write").touch()
+    ended.go()
+    c.output("scancel", cancelled.id)
+    ended.ends("FAILED 3:0")
+    expect(cancelled.outcome().split()[0], "CANCELLED", "state")
+    late = c.sbatch("exit 4")
+    until(lambda: "spool work has been stuck" in c.log(), "the log to name the cause")
+    becomes(lambda: late.show()["Restarts"] != "0", True, "whether the launch was given up")
+    hang.unlink()
+    late.hurry()
+    late.ends_once("FAILED 4:0")
+    nothing_left(c)
+
+
 @case(drover_only=True, start=False, drover_conf="JournalMaxAge=2d")
 def history_is_bounded_in_age(c):
     paths = old_journals(c, 6, DAY)

@@ -86,8 +86,8 @@ class Faults:
         self._prepare_for_stock()
 
     def boot(self, node="n1"):
-        """Starts the node's daemon on a machine that has been up for under two seconds."""
-        shift = 1 - int(time.clock_gettime(time.CLOCK_BOOTTIME))
+        """Starts the node's daemon on a machine that has been up for under a second."""
+        shift = -int(time.clock_gettime(time.CLOCK_BOOTTIME))
         self.start_node(node, through=["unshare", "--time", f"--boottime={shift}"])
 
     def reboot(self):

@@ -85,3 +85,10 @@ def listening(port, address="127.0.0.1"):
     table = proc("self", "net/tcp")
     number = int.from_bytes(socket.inet_aton(address), sys.byteorder)
     return any(f"{bound:08X}:{port:04X} 00000000:0000 0A" in table for bound in (number, 0))
+
+
+def connections(port):
+    """The established connections to a port: each one's remote end and unread bytes."""
+    rows = [line.split() for line in proc("self", "net/tcp").splitlines()[1:]]
+    return [(row[2], int(row[4].partition(":")[2], 16)) for row in rows
+            if row[1].endswith(f":{port:04X}") and row[3] == "01"]

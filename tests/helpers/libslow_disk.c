@@ -18,10 +18,24 @@ static void hang_if_asked(const char *call)
         usleep(20 * 1000);
 }
 
-int unlink(const char *path)
+static int is_on_disk(const char *path)
 {
     const char *disk = getenv("SLOW_DISK");
-    if (strncmp(path, disk, strlen(disk)) == 0) {
+    return strncmp(path, disk, strlen(disk)) == 0;
+}
+
+ssize_t write(int fd, const void *bytes, size_t size)
+{
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    if (readlink(link, path, sizeof path - 1) > 0 && is_on_disk(path))
+        hang_if_asked("write");
+    return syscall(SYS_write, fd, bytes, size);
+}
+
+int unlink(const char *path)
+{
+    if (is_on_disk(path)) {
         hang_if_asked("unlink");
         sleep(1);
     }
