@@ -86,6 +86,27 @@ int parse_controller_line(struct load *load, struct setting *line, struct err *e
     return reader_expect_end(line, err);
 }
 
+static int add_script(struct strv *scripts, struct setting *line, struct err *err)
+{
+    if (strlen(line->value) > CONF_LONGEST_VALUE)
+        return err_set(err, 0, "%s is longer than %d bytes", line->key, CONF_LONGEST_VALUE);
+    if (scripts->count == CONF_MOST_SCRIPTS)
+        return err_set(err, 0, "%s is given more than %d times", line->key, CONF_MOST_SCRIPTS);
+    if (*line->value)
+        strv_add(scripts, line->value);
+    return reader_expect_end(line, err);
+}
+
+int parse_prolog_line(struct load *load, struct setting *line, struct err *err)
+{
+    return add_script(&load->conf.prolog, line, err);
+}
+
+int parse_epilog_line(struct load *load, struct setting *line, struct err *err)
+{
+    return add_script(&load->conf.epilog, line, err);
+}
+
 static int take_line(void *context, struct setting *line, struct err *err)
 {
     struct intake *intake = context;
@@ -161,7 +182,8 @@ static int check_plugstack(struct load *load, struct err *err)
 static int derive(struct load *load, struct err *err)
 {
     struct conf *conf = &load->conf;
-    conf->prolog_alloc |= conf->prolog_contain;
+    conf->prolog_alloc |=
+        conf->prolog_contain || conf->prolog_no_hold || conf->prolog_force_requeue;
     conf->cgroup.constrain_cores &= conf->task_cgroup;
     conf->cgroup.constrain_ram &= conf->task_cgroup;
     conf->cgroup.constrain_swap &= conf->task_cgroup;
@@ -249,6 +271,8 @@ void conf_free(struct conf *conf)
     free(conf->strings);
     node_table_clear(conf->nodes);
     free(conf->nodes);
+    strv_clear(&conf->prolog);
+    strv_clear(&conf->epilog);
     free(conf->controllers);
     free(conf->findings);
     free(conf);

@@ -4,6 +4,7 @@
 #include "cgroup/cgroup.h"
 #include "common/err.h"
 #include "common/log.h"
+#include "common/strv.h"
 
 /* A number that the files leave out and that has no default. */
 #define CONF_UNSET UINT32_MAX
@@ -117,11 +118,27 @@ struct conf {
     bool cores_are_consumable; /* select/cons_res or select/cons_tres */
     bool pack_nodes;           /* CR_Pack_Nodes */
     bool gang_scheduling;
-    bool prolog_alloc;       /* PrologFlags=Alloc, or a flag that implies it */
-    bool prolog_contain;     /* PrologFlags=Contain: each job has an extern step */
     const char *task_prolog; /* or NULL */
     const char *task_epilog; /* or NULL */
     const char *mpi_default; /* without "mpi/"; "none" by default */
+
+    /* The site's programs. Each may be absent: an empty list, or NULL. */
+    struct strv prolog; /* paths or glob patterns, in the order of the files */
+    struct strv epilog;
+    uint32_t prolog_timeout; /* 0 for none */
+    uint32_t epilog_timeout;
+    bool prolog_alloc;   /* PrologFlags=Alloc, or a flag that implies it */
+    bool prolog_contain; /* PrologFlags=Contain: each job has an extern step */
+    bool prolog_no_hold;
+    bool prolog_serial;
+    bool prolog_force_requeue;
+    bool no_hold_on_prolog_fail; /* of SchedulerParameters */
+    const char *health_check_program;
+    uint32_t health_check_interval;
+    const char *reboot_program;
+    const char *unkillable_program;
+    uint32_t unkillable_timeout;
+    uint32_t get_env_timeout;
 
     /* SlurmdParameters */
     bool config_overrides;

@@ -19,20 +19,18 @@
 #define U16(field)     STORE(parse_u16, uint32_t, field)
 #define U32(field)     STORE(parse_u32, uint32_t, field)
 #define U64(field)     STORE(parse_u64, uint64_t, field)
+#define TIMEOUT(field) STORE(parse_timeout, uint32_t, field)
 #define PERCENT(field) STORE(parse_percent, float, field)
 #define LINE(parser)   .parse_line = (parser)
 #define DEFAULT(text)  .fallback = (text)
 
 #define ONLY_MUNGE    "drover authenticates with MUNGE only"
 #define NO_PLUGINS    "drover loads no Slurm plugins"
-#define NO_PROLOG     "drover runs no prolog or epilog"
 #define NO_X11        "drover does not forward X11"
-#define NO_HEALTH     "drover runs no health check"
 #define NO_NAMESPACE  "drover gives jobs no private namespaces"
 #define NO_GATHERING  "drover gathers no energy, network, file system or profile data"
 #define NO_FREQUENCY  "drover sets no CPU or GPU frequency"
 #define NO_KEEPALIVE  "drover leaves TCP keep-alive to the kernel's settings"
-#define NO_UNKILLABLE "drover takes no action on a step that cannot be killed"
 #define NO_GRES       "drover neither registers nor assigns generic resources"
 #define NO_RESERVING  "drover does not confine itself to reserved cores or memory"
 #define OWN_CGROUPS   "drover finds and lays out its cgroups by itself"
@@ -86,10 +84,11 @@ const struct key slurm_keys[] = {
     { "SlurmdParameters=allow_ecores", HONOURED },
     { "SlurmdParameters=conmgr_*", IRRELEVANT },
     { "SlurmdParameters=contain_spank", IRRELEVANT },
-    { "SlurmdParameters=shutdown_on_reboot", UNSUPPORTED("drover does not reboot the node") },
-    { "RebootProgram", UNSUPPORTED("drover does not reboot the node") },
-    { "HealthCheckProgram", UNSUPPORTED(NO_HEALTH) },
-    { "HealthCheckTimeout", UNSUPPORTED(NO_HEALTH) },
+    { "SlurmdParameters=shutdown_on_reboot", UNSUPPORTED("drover runs until the node goes down") },
+    { "RebootProgram", TEXT(conf.reboot_program) },
+    { "HealthCheckProgram", TEXT(conf.health_check_program) },
+    { "HealthCheckInterval", U16(conf.health_check_interval) },
+    { "HealthCheckTimeout", UNSUPPORTED("drover gives a health check 60 seconds") },
     { "NodeFeaturesPlugins", UNSUPPORTED("drover neither reports nor changes node features") },
     { "MetricsType", UNSUPPORTED("drover serves no HTTP") },
     { "SlurmdHttpAuthParameters", UNSUPPORTED("drover serves no HTTP") },
@@ -159,9 +158,9 @@ const struct key slurm_keys[] = {
     /* Launching and ending jobs */
     { "JobFileAppend", BOOLEAN(conf.job_file_append) },
     { "KillWait", U16(conf.kill_wait), DEFAULT("30") },
-    { "UnkillableStepProgram", UNSUPPORTED(NO_UNKILLABLE) },
-    { "UnkillableStepTimeout", UNSUPPORTED(NO_UNKILLABLE) },
-    { "GetEnvTimeout", UNSUPPORTED("drover does not load login environments") },
+    { "UnkillableStepProgram", TEXT(conf.unkillable_program) },
+    { "UnkillableStepTimeout", U16(conf.unkillable_timeout), DEFAULT("60") },
+    { "GetEnvTimeout", U16(conf.get_env_timeout), DEFAULT("2") },
     { "LaunchParameters=disable_send_gids", REFUSED("drover takes groups from the credential") },
     { "LaunchParameters=*_set_cpu_freq", UNSUPPORTED(NO_FREQUENCY) },
     { "LaunchParameters=enable_nss_slurm", UNSUPPORTED("drover does not answer nss_slurm") },
@@ -184,17 +183,22 @@ const struct key slurm_keys[] = {
     { "MpiDefault=*", TEXT(conf.mpi_default), UNSUPPORTED("drover serves only PMI2 and PMIx") },
     { "TaskProlog", TEXT(conf.task_prolog) },
     { "TaskEpilog", TEXT(conf.task_epilog) },
-    { "Prolog", REFUSED(NO_PROLOG) },
-    { "Epilog", REFUSED(NO_PROLOG) },
-    { "PrologEpilogTimeout", UNSUPPORTED(NO_PROLOG) },
-    { "PrologTimeout", UNSUPPORTED(NO_PROLOG) },
-    { "EpilogTimeout", UNSUPPORTED(NO_PROLOG) },
+    { "Prolog", LINE(parse_prolog_line) },
+    { "Epilog", LINE(parse_epilog_line) },
+    { "PrologEpilogTimeout", STORE(parse_script_timeouts, uint32_t, conf.prolog_timeout) },
+    { "PrologTimeout", TIMEOUT(conf.prolog_timeout) }, /* these two come later, so they win */
+    { "EpilogTimeout", TIMEOUT(conf.epilog_timeout) },
     { "PrologFlags=Alloc", FLAG(conf.prolog_alloc) },
     { "PrologFlags=Contain", FLAG(conf.prolog_contain) },
+    { "PrologFlags=NoHold", FLAG(conf.prolog_no_hold) },
+    { "PrologFlags=Serial", FLAG(conf.prolog_serial) },
+    { "PrologFlags=ForceRequeueOnFail", FLAG(conf.prolog_force_requeue) },
+    { "PrologFlags=DeferBatch", IRRELEVANT },
     { "PrologFlags=X11", FLAG(conf.prolog_contain), UNSUPPORTED(NO_X11) },
-    { "PrologFlags=RunInJob", FLAG(conf.prolog_contain), UNSUPPORTED(NO_PROLOG) },
-    { "PrologFlags=ForceRequeueOnFail", FLAG(conf.prolog_alloc), UNSUPPORTED(NO_PROLOG) },
-    { "PrologFlags=*", UNSUPPORTED(NO_PROLOG) },
+    { "PrologFlags=RunInJob", FLAG(conf.prolog_contain),
+      UNSUPPORTED("drover runs prologs and epilogs outside the job's cgroup") },
+    { "SchedulerParameters=nohold_on_prolog_fail", FLAG(conf.no_hold_on_prolog_fail) },
+    { "SchedulerParameters=*", IRRELEVANT },
     { "X11Parameters", UNSUPPORTED(NO_X11) },
     { "PrEpPlugins=script", IRRELEVANT },
     { "PrEpPlugins=*", REFUSED(NO_PLUGINS) },
@@ -250,7 +254,7 @@ const struct key slurm_keys[] = {
     { "ExtSensorsType", IRRELEVANT }, { "FairShareDampeningFactor", IRRELEVANT },
     { "FastSchedule", IRRELEVANT }, { "FederationParameters", IRRELEVANT },
     { "FirstJobId", IRRELEVANT }, { "GresTypes", IRRELEVANT }, { "GroupUpdateForce", IRRELEVANT },
-    { "GroupUpdateTime", IRRELEVANT }, { "HealthCheckInterval", IRRELEVANT },
+    { "GroupUpdateTime", IRRELEVANT },
     { "HealthCheckNodeState", IRRELEVANT }, { "HttpParserType", IRRELEVANT },
     { "InactiveLimit", IRRELEVANT }, { "InteractiveStepOptions", IRRELEVANT },
     { "JobCompHost", IRRELEVANT }, { "JobCompLoc", IRRELEVANT }, { "JobCompParams", IRRELEVANT },
@@ -285,7 +289,7 @@ const struct key slurm_keys[] = {
     { "ResumeRate", IRRELEVANT }, { "ResumeTimeout", IRRELEVANT }, { "ResvEpilog", IRRELEVANT },
     { "ResvOverRun", IRRELEVANT }, { "ResvProlog", IRRELEVANT }, { "RoutePlugin", IRRELEVANT },
     { "SallocDefaultCommand", IRRELEVANT }, { "SbcastParameters", IRRELEVANT },
-    { "SchedulerAuth", IRRELEVANT }, { "SchedulerParameters", IRRELEVANT },
+    { "SchedulerAuth", IRRELEVANT },
     { "SchedulerTimeSlice", IRRELEVANT }, { "SchedulerType", IRRELEVANT },
     { "ScronParameters", IRRELEVANT }, { "SlurmctldDebug", IRRELEVANT },
     { "SlurmctldHttpAuthParameters", IRRELEVANT }, { "SlurmctldLogFile", IRRELEVANT },

@@ -36,7 +36,8 @@ extern const struct key slurm_keys[], node_keys[], cgroup_keys[], drover_keys[];
 value_parser parse_text, parse_path, parse_spool, parse_flag, parse_boolean, parse_u16, parse_u32,
     parse_u64, parse_percent, parse_port, parse_controller_ports, parse_user, parse_log_level,
     parse_limits, parse_limits_except, parse_orphan_policy, parse_node_oom_policy, parse_age,
-    parse_size;
+    parse_size, parse_timeout, parse_script_timeouts;
 
 /* conf.c and nodes.c */
-line_parser parse_cluster_line, parse_controller_line, parse_node_line, skip_line;
+line_parser parse_cluster_line, parse_controller_line, parse_node_line, parse_prolog_line,
+    parse_epilog_line, skip_line;

@@ -10,6 +10,7 @@
 
 #define CONF_MOST_NODES (1 << 18)
 #define CONF_MOST_CONTROLLERS 64
+#define CONF_MOST_SCRIPTS 256
 #define CONF_MOST_FINDINGS 1000
 #define CONF_LONGEST_VALUE 4095 /* of a key that drover acts on; host lists aside */
 

@@ -104,6 +104,25 @@ int parse_u64(UNUSED struct load *load, void *field, const char *text, struct er
     return to_number(text, UINT64_MAX, field, err);
 }
 
+/* Slurm's two highest values mean no limit, which is 0 here. */
+int parse_timeout(struct load *load, void *field, const char *text, struct err *err)
+{
+    uint32_t *seconds = field;
+    if (parse_u16(load, seconds, text, err) < 0)
+        return -1;
+    if (*seconds >= UINT16_MAX - 1)
+        *seconds = 0;
+    return 0;
+}
+
+int parse_script_timeouts(struct load *load, void *field, const char *text, struct err *err)
+{
+    if (parse_timeout(load, field, text, err) < 0)
+        return -1;
+    load->conf.epilog_timeout = load->conf.prolog_timeout;
+    return 0;
+}
+
 int parse_percent(UNUSED struct load *load, void *field, const char *text, struct err *err)
 {
     char *end;

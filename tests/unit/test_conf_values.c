@@ -133,10 +133,10 @@ static void findings(UNUSED void **state)
     expect_finding(site_with("AuthType=auth/none"), "AuthType", "auth/none", 3, true);
     expect_finding(site_with("TLSType=tls/s2n"), "TLSType", "tls/s2n", 3, true);
     expect_finding(site_with("\nUsePAM=1"), "UsePAM", "1", 4, true);
-    expect_finding(site_with("Prolog=/etc/none"), "Prolog", "/etc/none", 3, true);
+    expect_finding(site_with("UsePAM=yes"), "UsePAM", "yes", 3, true);
     expect_finding(site_with("TaskPlugin=cgroup,task/x"), "TaskPlugin", "task/x", 3, true);
     expect_finding(site_with("PrologFlags=Alloc,X11"), "PrologFlags", "X11", 3, false);
-    expect_finding(site_with("RebootProgram=/r"), "RebootProgram", "/r", 3, false);
+    expect_finding(site_with("CpuFreqDef=low"), "CpuFreqDef", "low", 3, false);
     expect_finding(site_with("LaunchParameters=new"), "LaunchParameters", "new", 3, false);
     expect_finding(site_with("NewKey=1 More=2"), "NewKey", "1", 3, false);
     expect_finding(site_with("NodeName=DEFAULT Gres=gpu:2"), "Gres", "gpu:2", 3, true);
