@@ -89,7 +89,6 @@ static int describe_command(struct run *run, struct err *err)
         strv_add(&spec->argv, *word);
     spec_add_task(spec);
     spec->local = true;
-    spec->work_dir = xstrdup(".");
     spec->umask = umask(0);
     umask(spec->umask);
     return read_boot_id(step->boot_id, err) < 0 ? -1 : caller_describe(spec, err);
