@@ -100,7 +100,7 @@ static void tell(const struct listener *listener, enum msg_type type, const void
         .address = listener->address,
         .frame = { .dialect = listener->dialect, .type = type, .body = buf_bytes(&telling->body) },
         .reader = listener->uid,
-        .answer = ANSWER_NONE,
+        .answer = ANSWER_ANY,
         .timeout = node.conf->message_timeout,
         .done = on_told,
         .context = telling });
