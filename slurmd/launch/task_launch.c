@@ -55,7 +55,7 @@ static void describe_stream(struct step_spec *spec, const struct msg_task_launch
                             uint32_t rank)
 {
     uint32_t label_offset = or_zero(msg->het.task_offset);
-    int label_width = snprintf(NULL, 0, "%u", label_offset + msg->task_count - 1);
+    int label_width = snprintf(NULL, 0, "%u", msg->tasks.items[rank].count - 1);
     struct bytes key = msg->cred.signature.value;
     spec->stream = (struct stream_spec){
         .port = port_for(msg->io_ports, rank),
