@@ -1,6 +1,7 @@
 #include "slurmd/jobs/report.h"
 
 #include "common/loop.h"
+#include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/requeue.h"
 #include "slurmd/jobs/settling.h"

@@ -7,10 +7,12 @@
 #include "stepd/verdict.h"
 
 #include <grp.h>
+#include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 static const char FALLBACK_WORK_DIR[] = "/tmp";
 
@@ -42,8 +44,10 @@ static int shed_protection(struct task *task, struct err *err)
 {
     sigset_t none;
     sigemptyset(&none);
+    /* posix_spawn leaves libc's own two signals ignored, and libc will not touch them. */
+    static const struct sigaction by_default;
     for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
+        syscall(SYS_rt_sigaction, number, &by_default, NULL, (NSIG - 1) / CHAR_BIT);
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (task->spec->local)
         return 0;
