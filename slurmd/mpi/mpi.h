@@ -3,7 +3,7 @@
  *
  * If mpi_start sets spec->pmi_socket, each task, still as root, connects a blocking SOCK_STREAM
  * socket to that path and writes its local index as a host-order uint32_t. The server answers with
- * a host-order uint32_t length, at most MPI_MOST_VARIABLE_BYTES, and that many bytes of NAME=value
+ * a host-order uint32_t length, at most 64 KiB, and that many bytes of NAME=value
  * entries, each ended by a NUL. The task adds them to its environment. If one is "PMI_FD=", it
  * keeps the socket across exec and puts its number there; otherwise it closes it. A refusal or an
  * early end of file means that the server could not start, and fails the task.
@@ -13,8 +13,6 @@
 #include "cgroup/step_id.h"
 #include "proto/msg_step.h"
 #include "stepd/spec.h"
-
-#define MPI_MOST_VARIABLE_BYTES (64 * KIB)
 
 /* NULL, or the plugin that the step asks for and this node lacks, as "mpi/cray_shasta". */
 const char *mpi_refusal(const struct msg_task_launch *launch);
@@ -28,3 +26,11 @@ int mpi_start(const struct msg_task_launch *launch, struct step_id id, uint32_t 
 
 /* Ends the server and removes its files. Harmless, and cheap, for a step that has none. */
 void mpi_stop(struct step_id id);
+
+/* Once the steps are recovered: serves the servers of an earlier daemon, or ends them. */
+void mpi_recover(void);
+
+/* Whether forwarded data with this path is meant for an MPI server. Such a socket is no file. */
+bool mpi_is_mailbox(const char *path);
+/* Connects to that server, if `sender` may, and names its user. EAGAIN if it is not there (yet). */
+int mpi_open_mailbox(const char *path, uid_t sender, uid_t *owner, struct err *err);

@@ -5,4 +5,7 @@
 
 int hook_bcast(char **arguments, struct err *err);
 int hook_connect(char **arguments, struct err *err);
+int hook_pmi2(char **arguments, struct err *err);
+int hook_pmix(char **arguments, struct err *err);
+int hook_remove(char **arguments, struct err *err);
 int hook_task_epilog(char **arguments, struct err *err);

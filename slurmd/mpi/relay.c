@@ -1,0 +1,286 @@
+#include "slurmd/mpi/relay.h"
+
+#include "common/env.h"
+#include "common/loop.h"
+#include "common/unix_socket.h"
+#include "proto/auth.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+#include "slurmd/rpc/call.h"
+#include "slurmd/rpc/stream.h"
+#include "stepd/hooks/mpi_link.h"
+
+#include <signal.h>
+#include <string.h>
+#include <utlist.h>
+
+/* The last part of a socket's path, before "<job>.<step>". */
+static const char PMI2_MAILBOX[] = "sock.pmi2.", PMIX_MAILBOX[] = "drover.pmix.";
+/* A server that hears from stock's PMIx can tell the user why the step cannot work. */
+static const char STOCK_PMIX_MAILBOX[] = "stepd.slurm.pmix.";
+
+static const double PAUSE_SECONDS = 1;
+
+enum {
+    MOST_ERRANDS = 32 /* at once; more than a server ever asks */
+};
+
+static struct relay {
+    struct step_id id;
+    uint32_t uid, leader;
+    bool is_pmix;
+    char *folder;
+    /* The leader is known to be the user's job. Until then, nothing is done in its name. */
+    bool trusted;
+    size_t errands;
+    ev_io listener;
+    ev_timer pause;
+    struct relay *prev, *next;
+} * relays;
+
+/* It may outlive its relay, so it has only the step's id. */
+struct errand {
+    struct step_id id;
+    bool is_pmix;
+    struct stream stream;
+    struct buf body;
+};
+
+static struct relay *find(struct step_id id)
+{
+    for (struct relay *relay = relays; relay; relay = relay->next)
+        if (memcmp(&relay->id, &id, sizeof id) == 0)
+            return relay;
+    return NULL;
+}
+
+static struct step *step_of(const struct relay *relay)
+{
+    const struct job *job = job_find(relay->id.job);
+    return job ? job_find_step(job, relay->id.restart, relay->id.step) : NULL;
+}
+
+static void tell_user(const struct relay *relay, const char *text)
+{
+    struct step *step = step_of(relay);
+    const char *plugin = relay->is_pmix ? "mpi/pmix" : "mpi/pmi2";
+    char safe[512];
+    AUTO_FREE char *line = xasprintf("drover: error: %s on %s: %s", plugin, node.name,
+                                     text_escape(safe, sizeof safe, text));
+    log_info("%s: %s: %s", step_id_title(relay->id).text, plugin, text);
+    if (step)
+        step_notice(step, line);
+}
+
+static void end_errand(struct stream *stream, UNUSED const struct err *failure)
+{
+    AUTO_FREE struct errand *errand = CONTAINER_OF(stream, struct errand, stream);
+    struct relay *relay = find(errand->id);
+    if (relay && relay->errands)
+        relay->errands--;
+    stream_close(stream);
+    buf_clear(&errand->body);
+}
+
+static void answer(struct errand *errand, int32_t error)
+{
+    buf_clear(&errand->stream.buffer);
+    buf_append(&errand->stream.buffer, &error, sizeof error);
+    errand->stream.done = end_errand;
+    stream_write(&errand->stream, node.conf->message_timeout);
+}
+
+static void on_forwarded(void *context, const struct frame *reply, const struct err *failure)
+{
+    struct errand *errand = context;
+    struct err err;
+    struct msg_rc *code = reply && reply->type == MSG_RC
+                              ? msg_decode(MSG_RC, reply->dialect, reply->body, &err)
+                              : NULL;
+    if (!code)
+        answer(errand, failure && failure->code ? failure->code : ECOMM);
+    else if (code->rc == ENOENT && errand->is_pmix) /* only stock looks for a file */
+        answer(errand, EPROTONOSUPPORT);
+    else
+        answer(errand, code->rc);
+    arena_free(code);
+}
+
+/* This goes out as root's, so the server has no say in the path. */
+static void forward(struct errand *errand, const struct relay *relay, const char *name,
+                    struct bytes data)
+{
+    struct err err;
+    const struct step *step = step_of(relay);
+    const struct conf_node *peer = conf_find_node(node.conf, name);
+    AUTO_FREE char *path =
+        xasprintf("%s/%s%u.%u", node.conf->spool_pattern,
+                  relay->is_pmix ? PMIX_MAILBOX : PMI2_MAILBOX, relay->leader, relay->id.step);
+    if (!peer || !step) {
+        answer(errand, EHOSTUNREACH);
+        return;
+    }
+    enum dialect dialect = step->facts.placement.dialect; /* which all the step's nodes read */
+    struct msg_forward_data msg = { path, data };
+    if (msg_encode(MSG_FORWARD_DATA, dialect, &msg, &errand->body, &err) < 0) {
+        answer(errand, EMSGSIZE);
+        return;
+    }
+    buf_clear(&errand->stream.buffer);
+    call_start(&(struct call_plan){
+        .host = peer->address,
+        .port = peer->port,
+        .frame = { dialect, .type = MSG_FORWARD_DATA, .body = buf_bytes(&errand->body) },
+        .reader = AUTH_ANY_READER,
+        .timeout = node.conf->message_timeout,
+        .done = on_forwarded,
+        .context = errand,
+    });
+}
+
+/* A refusal means that the step is over already. */
+static void on_cancelled(void *errand, struct answer *reply)
+{
+    answer(errand, reply ? 0 : ECOMM);
+}
+
+static void on_errand(struct stream *stream, const struct err *failure)
+{
+    struct errand *errand = CONTAINER_OF(stream, struct errand, stream);
+    const struct relay *relay = find(errand->id);
+    struct mpi_errand head;
+    if (failure || !relay || stream->buffer.size < sizeof head) {
+        end_errand(stream, failure);
+        return;
+    }
+    memcpy(&head, stream->buffer.data, sizeof head);
+    head.node[sizeof head.node - 1] = '\0';
+    struct bytes data = { stream->buffer.data + sizeof head, stream->buffer.size - sizeof head };
+    if (head.kind == ERRAND_SEND) {
+        forward(errand, relay, head.node, data);
+    } else if (head.kind == ERRAND_KILL) {
+        struct msg_cancel_step cancel = { slurm_step_of(relay->leader, relay->id.step), SIGKILL };
+        controller_call(MSG_CANCEL_STEP, &cancel, on_cancelled, errand);
+    } else if (head.kind == ERRAND_TELL) {
+        AUTO_FREE char *text = xstrndup((const char *)data.data, data.size);
+        tell_user(relay, text);
+        answer(errand, 0);
+    } else {
+        answer(errand, ENOSYS);
+    }
+}
+
+static void on_connection(struct ev_loop *loop, ev_io *listener, UNUSED int events)
+{
+    struct relay *relay = CONTAINER_OF(listener, struct relay, listener);
+    int fd = relay->errands < MOST_ERRANDS
+                 ? accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
+                 : -1;
+    if (fd < 0) {
+        ev_io_stop(loop, listener);
+        timer_set(&relay->pause, PAUSE_SECONDS);
+        return;
+    }
+    struct errand *errand = NEW(struct errand);
+    *errand = (struct errand){ relay->id, relay->is_pmix, { on_errand, .fd = fd } };
+    relay->errands++;
+    stream_read(&errand->stream, node.conf->message_timeout);
+}
+
+static void on_leader_known(void *context, struct answer *reply)
+{
+    AUTO_FREE struct step_id *id = context;
+    struct relay *relay = find(*id);
+    if (!relay)
+        return;
+    if (!reply) {
+        timer_set(&relay->pause, jittered(4 * PAUSE_SECONDS));
+        return;
+    }
+    const struct msg_job_info_reply *info = reply->type == MSG_JOB_INFO_REPLY ? reply->body : NULL;
+    relay->trusted =
+        info && info->record_count && info->job == relay->leader && info->uid == relay->uid;
+    if (relay->trusted)
+        ev_io_start(main_loop(), &relay->listener);
+    else
+        tell_user(relay, "the step's first component is not a job of this user");
+}
+
+static void listen_once_trusted(UNUSED struct ev_loop *loop, ev_timer *pause, UNUSED int events)
+{
+    struct relay *relay = CONTAINER_OF(pause, struct relay, pause);
+    if (relay->trusted)
+        ev_io_start(main_loop(), &relay->listener);
+    else
+        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ relay->leader }, on_leader_known,
+                        xmemdup(&relay->id, sizeof relay->id));
+}
+
+int relay_open(struct step_id id, const char *folder, const struct strv *plan, struct err *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" MPI_RELAY, folder);
+    int fd = unix_listen(path, SOCK_STREAM, 0666, err);
+    if (fd < 0)
+        return -1;
+    struct relay *relay = NEW(struct relay);
+    relay->id = id;
+    relay->uid = mpi_plan_number(plan, "uid", UINT32_MAX);
+    relay->leader = mpi_plan_number(plan, "leader", id.job);
+    relay->trusted = relay->leader == id.job;
+    relay->is_pmix = strcmp(env_get(plan, "kind") ?: "", "pmix") == 0;
+    relay->folder = xstrdup(folder);
+    ev_io_init(&relay->listener, on_connection, fd, EV_READ);
+    ev_init(&relay->pause, listen_once_trusted);
+    ev_invoke(main_loop(), &relay->pause, EV_TIMER);
+    DL_PREPEND(relays, relay); /* so that a job's newest run is found first */
+    return 0;
+}
+
+bool relay_close(struct step_id id)
+{
+    AUTO_FREE struct relay *relay = find(id);
+    if (!relay)
+        return false;
+    DL_DELETE(relays, relay);
+    ev_timer_stop(main_loop(), &relay->pause);
+    ev_io_stop(main_loop(), &relay->listener);
+    close(relay->listener.fd);
+    free(relay->folder);
+    return true;
+}
+
+/* Returns the "<job>.<step>" in the path of a mailbox, or NULL. */
+static const char *addressee(const char *path, bool *is_pmix)
+{
+    const char *const kinds[] = { PMI2_MAILBOX, PMIX_MAILBOX, STOCK_PMIX_MAILBOX };
+    const char *name = basename(path);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        *is_pmix = kinds[i] != PMI2_MAILBOX;
+        if (text_starts_with(name, kinds[i]))
+            return name + strlen(kinds[i]);
+    }
+    return NULL;
+}
+
+bool mpi_is_mailbox(const char *path)
+{
+    return addressee(path, &(bool){ false });
+}
+
+int mpi_open_mailbox(const char *path, uid_t sender, uid_t *owner, struct err *err)
+{
+    bool is_pmix;
+    const char *wanted = addressee(path, &is_pmix);
+    for (const struct relay *relay = relays; relay; relay = relay->next) {
+        struct phrase name;
+        snprintf(name.text, sizeof name.text, "%u.%u", relay->leader, relay->id.step);
+        if (!relay->trusted || relay->is_pmix != is_pmix || strcmp(name.text, wanted) != 0)
+            continue;
+        if (sender != relay->uid && !is_privileged(sender))
+            return err_set(err, EACCES, "step %s is another user's", wanted);
+        *owner = relay->uid;
+        AUTO_FREE char *inbox = xasprintf("%s/" MPI_INBOX, relay->folder);
+        return unix_connect(inbox, SOCK_STREAM, err);
+    }
+    return err_set(err, EAGAIN, "step %s has no MPI server here", wanted);
+}

@@ -1,0 +1,32 @@
+/*
+ * What the daemon and a step's MPI server share: a folder that only they can reach. A server
+ * outlives the daemon that started it, so this is a released format. See docs/mpi.md.
+ */
+#pragma once
+
+#include "common/err.h"
+#include "common/strv.h"
+
+/* NAME=value entries about the step. The server locks it, which tells the daemon its pid. */
+#define MPI_PLAN "plan"
+/* The server's sockets. It gets them from the daemon, listening, in this order. */
+#define MPI_TASKS "tasks" /* see slurmd/mpi/mpi.h */
+#define MPI_INBOX "inbox" /* each connection brings a uid, a length and one message */
+/* The daemon's socket. Each connection takes a length and an errand, and gives an int32_t code. */
+#define MPI_RELAY "relay"
+
+enum mpi_errand_kind {
+    ERRAND_SEND = 1, /* what follows goes to the step's server on `node` */
+    ERRAND_TELL,     /* what follows is a line for the step's stderr */
+    ERRAND_KILL,     /* the whole step, on all its nodes */
+};
+
+struct mpi_errand {
+    uint32_t kind;
+    char node[256];
+};
+
+int mpi_plan_write(const char *folder, const struct strv *plan, struct err *err);
+int mpi_plan_read(const char *folder, struct strv *plan, struct err *err);
+/* `fallback` if the entry is absent or no number. */
+uint32_t mpi_plan_number(const struct strv *plan, const char *name, uint32_t fallback);

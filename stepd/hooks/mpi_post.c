@@ -1,0 +1,183 @@
+/* What an MPI server sends: to srun directly, and to other nodes through the daemon. */
+#include "common/alloc.h"
+#include "common/log.h"
+#include "common/loop.h"
+#include "common/text.h"
+#include "common/unix_socket.h"
+#include "stepd/hooks/mpi_server.h"
+
+#include <netdb.h>
+#include <string.h>
+#include <utlist.h>
+
+/* In seconds. Another node may still be in its prolog, or its daemon restarting. */
+static const double NODE_PATIENCE = 300, SRUN_PATIENCE = 15;
+static const double FIRST_PAUSE = 0.01, LONGEST_PAUSE = 2;
+
+enum {
+    MOST_UNDER_WAY = 16
+};
+
+struct parcel {
+    struct buf bytes;
+    bool for_srun;
+    exchange_done *done;
+    void *context;
+    double patience, pause;
+    ev_timer retry;
+    struct parcel *prev, *next;
+};
+
+static struct parcel *queue;
+static size_t under_way;
+
+static int connect_to_srun(void)
+{
+    struct addrinfo *found;
+    struct addrinfo hints = { AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM };
+    if (getaddrinfo(mpi_setting("srun_host"), mpi_setting("srun_port"), &hints, &found) != 0) {
+        errno = EDESTADDRREQ;
+        return -1;
+    }
+    int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd >= 0 && connect(fd, found->ai_addr, found->ai_addrlen) < 0 && errno != EINPROGRESS)
+        close_fd(&fd);
+    freeaddrinfo(found);
+    return fd;
+}
+
+static int connect_to_daemon(void)
+{
+    struct err err;
+    int fd = unix_connect(MPI_RELAY, SOCK_STREAM, &err);
+    if (fd < 0)
+        errno = ECONNREFUSED;
+    return fd;
+}
+
+/* Patience is counted in pauses and not by the clock, which runs on while a job is suspended. */
+static void settle(struct parcel *parcel, struct bytes reply, int error)
+{
+    if (error && error != EPROTONOSUPPORT && parcel->patience > 0) {
+        parcel->pause = MIN(MAX(2 * parcel->pause, FIRST_PAUSE), LONGEST_PAUSE);
+        parcel->patience -= error == ETIMEDOUT ? NODE_PATIENCE / 2 : parcel->pause;
+        timer_set(&parcel->retry, parcel->pause);
+        return;
+    }
+    parcel->done(parcel->context, reply, error);
+    buf_clear(&parcel->bytes);
+    free(parcel);
+}
+
+static void send_queued(void);
+
+static void on_exchanged(void *context, struct bytes reply, int error)
+{
+    struct parcel *parcel = context;
+    if (!error && !parcel->for_srun) {
+        int32_t code = ECONNRESET;
+        if (reply.size == sizeof code)
+            memcpy(&code, reply.data, sizeof code);
+        error = code;
+    }
+    under_way--;
+    settle(parcel, reply, error);
+    send_queued();
+}
+
+static void send_queued(void)
+{
+    while (queue && under_way < MOST_UNDER_WAY) {
+        struct parcel *parcel = queue;
+        DL_DELETE(queue, parcel);
+        int fd = parcel->for_srun ? connect_to_srun() : connect_to_daemon();
+        if (fd < 0) {
+            settle(parcel, (struct bytes){ 0 }, errno);
+            continue;
+        }
+        under_way++;
+        exchange_start(fd, buf_bytes(&parcel->bytes), on_exchanged, parcel);
+    }
+}
+
+static void on_due(UNUSED struct ev_loop *loop, ev_timer *retry, UNUSED int events)
+{
+    struct parcel *parcel = CONTAINER_OF(retry, struct parcel, retry);
+    DL_APPEND(queue, parcel);
+    send_queued();
+}
+
+/* It leaves from the loop, so the caller can still fill it. */
+static struct buf *post(bool for_srun, exchange_done *done, void *context)
+{
+    struct parcel *parcel = NEW(struct parcel);
+    *parcel = (struct parcel){ .for_srun = for_srun,
+                               .done = done,
+                               .context = context,
+                               .patience = for_srun ? SRUN_PATIENCE : NODE_PATIENCE };
+    ev_init(&parcel->retry, on_due);
+    ev_feed_event(main_loop(), &parcel->retry, EV_TIMER);
+    return &parcel->bytes;
+}
+
+void mpi_call_srun(struct bytes request, exchange_done *done, void *context)
+{
+    buf_append(post(true, done, context), request.data, request.size);
+}
+
+static void run_errand(enum mpi_errand_kind kind, char *node, struct bytes data,
+                       exchange_done *done)
+{
+    struct mpi_errand errand = { kind };
+    text_copy(errand.node, sizeof errand.node, node);
+    struct buf *out = post(false, done, node);
+    put_u32(out, sizeof errand + data.size);
+    buf_append(out, &errand, sizeof errand);
+    buf_append(out, data.data, data.size);
+}
+
+static void on_sent(void *node, UNUSED struct bytes reply, int error)
+{
+    if (error == EPROTONOSUPPORT)
+        mpi_kill_step("%s does not run drover, as all nodes of a PMIx step must", (char *)node);
+    else if (error)
+        mpi_kill_step("cannot reach the step on %s: %s", (char *)node, strerror(error));
+}
+
+void mpi_send(uint32_t node, struct bytes message)
+{
+    run_errand(ERRAND_SEND, mpi.nodes.items[node], message, on_sent);
+}
+
+static void log_failure(UNUSED void *context, UNUSED struct bytes reply, int error)
+{
+    if (error)
+        log_error("an MPI server's errand failed: %s", strerror(error));
+}
+
+void mpi_tell(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *line = xvasprintf(format, args);
+    va_end(args);
+    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, log_failure);
+}
+
+static void kill_step(UNUSED void *context, UNUSED struct bytes reply, UNUSED int error)
+{
+    run_errand(ERRAND_KILL, "", (struct bytes){ 0 }, log_failure);
+}
+
+void mpi_kill_step(const char *format, ...)
+{
+    static bool killing;
+    if (killing)
+        return;
+    killing = true;
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *line = xvasprintf(format, args);
+    va_end(args);
+    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, kill_step);
+}
