@@ -127,7 +127,6 @@ static void on_hang_up(UNUSED struct channel *channel)
     }
     add_record(
         &(struct record){ .type = RECORD_INCIDENT, .incident = { INCIDENT_SHEPHERD_DIED, 1 } });
-    watch.ending = (struct ending){ .facts = watch.facts, .record = record_for_ending };
     ending_start(&watch.ending);
     ev_signal_start(main_loop(), &watch.child_ended);
     ev_feed_event(main_loop(), &watch.child_ended, EV_SIGNAL);
@@ -158,6 +157,7 @@ int watch_step(struct facts *facts, const char *spec_path, double seconds, struc
 {
     watch.facts = facts;
     watch.seconds = seconds;
+    watch.ending = (struct ending){ .facts = facts, .record = record_for_ending };
     watch.shepherd = (struct channel){ .received = on_message, .hung_up = on_hang_up };
     ev_init(&watch.time_limit, on_time_limit);
     ev_signal_init(&watch.child_ended, on_child_ended, SIGCHLD);
