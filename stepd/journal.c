@@ -66,12 +66,15 @@ int journal_read(const char *path, struct facts *facts, struct err *err)
     return load(path, facts, &sound, err);
 }
 
+#define ENCODED(payload) (RECORD_HEADER_SIZE + sizeof(struct payload))
+
 /* Blocks taken now let the result be written when the disk has filled up. */
 static int reserve_room(int fd, const struct facts *facts, struct err *err)
 {
-    size_t per_task =
-        2 * RECORD_HEADER_SIZE + sizeof(struct task_started) + sizeof(struct task_ended);
-    size_t room = 3 * KIB + per_task * facts->accepted.task_count;
+    size_t per_task = ENCODED(task_started) + ENCODED(task_ended) +
+                      (MARK_KIND_END - 1) * ENCODED(task_mark) + sizeof(uint64_t) /* its rank */;
+    size_t samples = facts->accepted.sample_period ? MAX_SAMPLES * ENCODED(sample) : 0;
+    size_t room = 3 * KIB + samples + per_task * facts->accepted.task_count;
     if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, room) < 0 && errno != EOPNOTSUPP)
         return err_set(err, errno, "reserve room");
     return 0;

@@ -167,6 +167,10 @@ class Matrix:
     def folder(self, node):
         return self.cluster.home / "crash" / node
 
+    def _note(self, line):
+        with open(self.cluster.home / "log/trials", "a") as trials:
+            print(line, file=trials)
+
     def _try(self, plan):
         if len(self.failures) >= MAX_FAILURES:
             return None
@@ -178,11 +182,10 @@ class Matrix:
         except Failure as failure:  # the node is in an unknown state, and takes no more trials
             log = self.cluster.log(node)[logged:].splitlines()[-LOG_LINES:]
             self.failures.append("\n    ".join([f"{plan} on {node}: {failure}", *log]))
+            self._note(f"FAIL {self.failures[-1]}")
             return None
         self.free.put(node)
-        with open(self.cluster.home / "log/trials", "a") as trials:
-            print(f"{time.monotonic() - began:.1f} s on {node}, crashed={trial.crashed}: {plan}",
-                  file=trials)
+        self._note(f"{time.monotonic() - began:.1f} s on {node}, crashed={trial.crashed}: {plan}")
         return passed, trial.crashed
 
     def _try_all(self, plans):
