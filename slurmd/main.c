@@ -3,7 +3,9 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/controller/registration.h"
+#include "slurmd/diag/events.h"
 #include "slurmd/diag/listener.h"
+#include "slurmd/jobs/narrate.h"
 #include "slurmd/jobs/recovery.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/lane.h"
@@ -151,6 +153,16 @@ static void load_witness(void)
                     err.text);
 }
 
+static void announce_start(void)
+{
+    struct event event = { .type = EVENT_DAEMON_START,
+                           .time_us = wall_clock_us(),
+                           .pid = getpid() };
+    snprintf(event.text, sizeof event.text, "drover %s serves node %s on port %u, with cgroup v%d",
+             DROVER_VERSION, node.name, node.conf->node.port, cgroup_version());
+    events_publish(&event);
+}
+
 static int start(const struct options *options, struct err *err)
 {
     if (node_load(options->conf_path, options->node_name, err) < 0)
@@ -167,10 +179,12 @@ static int start(const struct options *options, struct err *err)
         return -1;
     load_witness();
     logging_use_lane();
-    log_info("drover %s serves node %s on port %u, with cgroup v%d", DROVER_VERSION, node.name,
-             node.conf->node.port, cgroup_version());
+    if (events_open(err) < 0)
+        return -1;
+    announce_start();
     if (recover_node(err) < 0)
         return -1;
+    narrate_catch_up();
     listener_open();
     registration_send();
     service_ready();
@@ -186,6 +200,7 @@ static void stop(void)
     cgroup_tree_remove(node.run_dir);
     service_release();
     lane_flush(LANE_SPOOL);
+    events_flush();
     lane_flush(LANE_LOG);
 }
 

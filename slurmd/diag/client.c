@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/diag/commands.h"
+#include "slurmd/diag/quota.h"
 #include "slurmd/node.h"
 
 #include <string.h>
@@ -15,7 +16,7 @@ static const size_t MAX_CLIENTS_PER_USER = 16;
 static const size_t MAX_UNREAD_BYTES = 4 * MIB;
 static const size_t SMALL_REPLY_BYTES = 32 * KIB;
 static const double PATIENCE_SECONDS = 5;
-static const double REQUESTS_PER_SECOND = 100, BURST_SECONDS = 3;
+static const unsigned REQUESTS_AT_ONCE = 300, REQUESTS_PER_SECOND = 100;
 
 static struct client *clients;
 
@@ -92,6 +93,13 @@ void client_refuse(struct client *client, const char *code, const char *format, 
     queue(client, line);
 }
 
+void client_begin_stream(struct client *client, void (*refill)(struct client *), void *stream)
+{
+    client->refill = refill;
+    client->stream = stream;
+    watch(client, EV_WRITE);
+}
+
 void client_end_stream(struct client *client)
 {
     client->refill = NULL;
@@ -105,17 +113,11 @@ void client_wake_streams(void)
             watch(client, EV_WRITE);
 }
 
-/* Each request moves its user's clock on, which may run only so far ahead. Users may share one. */
 static bool asks_too_often(const struct client *client)
 {
-    static double clocks[61];
-    double now = monotonic_seconds(), *clock = &clocks[client->uid % COUNT_OF(clocks)];
-    if (client->privileged)
-        return false;
-    if (*clock > now + BURST_SECONDS)
-        return true;
-    *clock = MAX(*clock, now) + 1 / REQUESTS_PER_SECOND;
-    return false;
+    static struct quota quotas[61]; /* some users share one, which keeps the table small */
+    return !client->privileged && !quota_take(&quotas[client->uid % COUNT_OF(quotas)],
+                                              REQUESTS_AT_ONCE, 1.0 / REQUESTS_PER_SECOND);
 }
 
 /* Returns whether there was a whole line. */
@@ -134,7 +136,7 @@ static bool take_request(struct client *client)
 
     client->closing = asks_too_often(client);
     if (client->closing)
-        client_refuse(client, "busy", "too many requests; the limit is %.0f a second",
+        client_refuse(client, "busy", "too many requests; the limit is %u a second",
                       REQUESTS_PER_SECOND);
     else if (!request)
         client_refuse(client, "bad_request", "the request is not JSON: %s", error.text);

@@ -13,7 +13,6 @@ struct client {
     uid_t uid;
     bool privileged;
 
-    /* For an answer of many lines. `refill` is called whenever all that was sent has gone out. */
     void (*refill)(struct client *client);
     void *stream; /* freed with the client */
 
@@ -39,7 +38,9 @@ static inline bool client_may_see(const struct client *client, uid_t owner)
 void client_reply(struct client *client, const json_t *reply);
 void client_refuse(struct client *client, const char *code, const char *format, ...) PRINTF(3);
 
-/* Ends an answer of many lines, after which the next request is read. */
+/* For an answer of many lines: `refill` is called whenever all that was sent has gone out. */
+void client_begin_stream(struct client *client, void (*refill)(struct client *), void *stream);
+/* After what is sent next, another request is read. */
 void client_end_stream(struct client *client);
 /* Calls `refill` soon for each stream that is idle. */
 void client_wake_streams(void);

@@ -8,6 +8,8 @@ static const struct {
 } commands[] = {
     { "why", command_why },
     { "status", command_status },
+    { "events", command_events },
+    { "metrics", command_metrics },
 };
 
 void command_run(struct client *client, json_t *request)

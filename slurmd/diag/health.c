@@ -19,14 +19,14 @@ static char *first_hung(const char *what, const enum lane_id *lanes, size_t coun
     return NULL;
 }
 
-char *health_of_munge(void)
+static char *health_of_munge(void)
 {
     static const enum lane_id lanes[] = { LANE_VERIFY, LANE_SIGN };
     char *hung = first_hung("munged", lanes, COUNT_OF(lanes));
     return hung || !munge_trouble() ? hung : xstrdup(munge_trouble());
 }
 
-char *health_of_controller(void)
+static char *health_of_controller(void)
 {
     /* Each call goes through munged first, and its delay is not the controller's. */
     AUTO_FREE char *munge = health_of_munge();
@@ -40,7 +40,7 @@ char *health_of_controller(void)
     return NULL;
 }
 
-char *health_of_disk(void)
+static char *health_of_disk(void)
 {
     static const enum lane_id lanes[] = { LANE_SPOOL, LANE_SYNC, LANE_EVENTS, LANE_HISTORY,
                                           LANE_REMOVAL };
@@ -48,7 +48,15 @@ char *health_of_disk(void)
     return hung ? hung : first_hung("the log's disk", &(enum lane_id){ LANE_LOG }, 1);
 }
 
-char *health_of_names(void)
+static char *health_of_names(void)
 {
     return first_hung("a look-up of a host, user or file", &(enum lane_id){ LANE_NAMES }, 1);
 }
+
+const struct health_part health_parts[] = {
+    { "controller", health_of_controller },
+    { "munge", health_of_munge },
+    { "disk", health_of_disk },
+    { "names", health_of_names },
+    { 0 },
+};

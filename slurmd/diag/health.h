@@ -1,8 +1,10 @@
 /* Whether what the daemon depends on answers, judged from memory alone. */
 #pragma once
 
-/* Each returns what is wrong, or NULL. The caller frees it. */
-char *health_of_controller(void);
-char *health_of_munge(void);
-char *health_of_disk(void);
-char *health_of_names(void);
+struct health_part {
+    const char *name;
+    char *(*trouble)(void); /* what is wrong, or NULL; the caller frees it */
+};
+
+/* Ends with a NULL name. */
+extern const struct health_part health_parts[];

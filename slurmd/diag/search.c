@@ -22,7 +22,7 @@ static bool is_wanted(const struct search *search, int folder, const char *name)
     uint8_t head[512];
     size_t sound;
     AUTO_FACTS struct facts facts = { 0 };
-    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
     if (size < 0)
         return false;

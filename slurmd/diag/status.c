@@ -2,11 +2,13 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/diag/account.h"
+#include "slurmd/diag/auth_failures.h"
 #include "slurmd/diag/commands.h"
 #include "slurmd/diag/health.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/lane.h"
 #include "slurmd/node.h"
+#include "slurmd/rpc/munge.h"
 
 #include <time.h>
 
@@ -27,23 +29,17 @@ static void add_daemon(json_t *status)
     put_flag(status, "witness", witness_present());
 }
 
-static json_t *add_part(json_t *status, const char *key, char *(*judge)(void))
-{
-    AUTO_FREE char *trouble = judge();
-    json_t *part = put_object(status, key);
-    put_flag(part, "ok", !trouble);
-    put_text(part, "trouble", trouble);
-    return part;
-}
-
 static void add_health(json_t *status)
 {
-    json_t *controller = add_part(status, "controller", health_of_controller);
+    for (const struct health_part *part = health_parts; part->name; part++) {
+        AUTO_FREE char *trouble = part->trouble();
+        json_t *state = put_object(status, part->name);
+        put_flag(state, "ok", !trouble);
+        put_text(state, "trouble", trouble);
+    }
+    json_t *controller = json_object_get(status, "controller");
     put_text(controller, "name", controller_status().name);
     put_time(controller, "last_heard", controller_status().last_heard_us);
-    add_part(status, "munge", health_of_munge);
-    add_part(status, "disk", health_of_disk);
-    add_part(status, "names", health_of_names);
 
     json_t *lanes = put_array(status, "lanes");
     for (enum lane_id id = 0; id < LANE_END; id++) {
@@ -112,5 +108,8 @@ void command_status(struct client *client, UNUSED json_t *request)
     add_health(status);
     add_outbox(status, client);
     add_steps(status, client);
+    if (client->privileged)
+        auth_failures_list(put_array(status, "auth_failures"));
     client_reply(client, status);
+    munge_probe();
 }

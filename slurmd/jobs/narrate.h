@@ -1,4 +1,4 @@
-/* Tells the log what has happened to a step. */
+/* Tells what has happened to a step: as events, and in the log. */
 #pragma once
 
 #include "slurmd/jobs/step.h"
@@ -6,5 +6,8 @@
 /* For a record that was news, and is among the step's facts by now. */
 void narrate(const struct step *step, const struct record *record);
 
-/* "its shepherd died", ... */
-const char *incident_text(enum incident_kind kind);
+/*
+ * Call once, after recovery: gives each recovered record the event that it has not had, such as
+ * what a shepherd journaled while the daemon was down. Until then `narrate` makes no events.
+ */
+void narrate_catch_up(void);

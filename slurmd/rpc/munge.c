@@ -1,6 +1,7 @@
 #include "slurmd/rpc/munge.h"
 
 #include "common/loop.h"
+#include "slurmd/diag/quota.h"
 #include "slurmd/node.h"
 
 #include <string.h>
@@ -48,10 +49,9 @@ static void judge_replay(struct munge_job *job)
 static void work(struct chore *chore)
 {
     struct munge_job *job = CONTAINER_OF(chore, struct munge_job, chore);
-    if (monotonic_seconds() > job->deadline) { /* so that a backlog clears at once */
+    job->expired = monotonic_seconds() > job->deadline; /* so that a backlog clears at once */
+    if (job->expired) {
         job->status = AUTH_MUNGED_DOWN;
-        if (!*job->err.text)
-            err_fill(&job->err, ETIMEDOUT, "wait for munged");
     } else if (job->lane == LANE_SIGN) {
         job->credential = auth_sign(&job->options, job->frame, job->reader, &job->err);
         job->status = job->credential ? AUTH_OK : AUTH_MUNGED_DOWN;
@@ -62,22 +62,82 @@ static void work(struct chore *chore)
     }
 }
 
+enum auth_failure munge_failure(const struct munge_job *job)
+{
+    switch (job->status) {
+    case AUTH_MUNGED_DOWN:
+        return job->err.code == ETIMEDOUT ? FAILURE_MUNGE_HUNG : FAILURE_MUNGE_DOWN;
+    case AUTH_INVALID:
+        return FAILURE_WRONG_KEY;
+    case AUTH_EXPIRED:
+    case AUTH_REWOUND:
+        return FAILURE_CLOCK_SKEW;
+    case AUTH_REPLAYED:
+        return FAILURE_REPLAY;
+    case AUTH_NOT_FOR_US:
+        return FAILURE_WRONG_USER;
+    default:
+        return FAILURE_BAD_CREDENTIAL;
+    }
+}
+
+/* libmunge has one code for every fault of the socket, so only its words tell a hang. */
+static void name_outage(struct err *err)
+{
+    bool hung = strstr(err->text, "Timed-out") || strstr(err->text, strerror(EAGAIN));
+    const char *colon = strstr(err->text, ": ");
+    AUTO_FREE char *cause = xstrdup(colon ? colon + 2 : err->text);
+    err_fill(err, 0, "munged %s: %s", hung ? "hangs" : "is down", cause);
+    err->code = hung ? ETIMEDOUT : 0;
+}
+
+static void explain(struct munge_job *job)
+{
+    long long age = time(NULL) - job->sender.signed_at;
+    if (job->expired && munge_trouble())
+        job->err = trouble;
+    else if (job->expired)
+        err_fill(&job->err, ETIMEDOUT, "munged hangs, or cannot keep up");
+    else if (job->status == AUTH_MUNGED_DOWN)
+        name_outage(&job->err);
+    else if (job->status == AUTH_REPLAYED)
+        err_prefix(&job->err, "a replay");
+    else if (job->status == AUTH_REWOUND)
+        err_prefix(&job->err, "clock skew");
+    else if (job->status == AUTH_EXPIRED)
+        err_fill(&job->err, 0,
+                 "clock skew: the credential has expired; the sender's clock is %lld s behind this "
+                 "node's, or the message is that old",
+                 age);
+}
+
 static void note_health(const struct munge_job *job)
 {
     bool down = job->status == AUTH_MUNGED_DOWN;
-    if (down && !munge_trouble())
-        log_error("munged does not answer: %s", job->err.text);
-    else if (!down && munge_trouble())
+    if (down && (!munge_trouble() || trouble.code != job->err.code)) {
+        log_error("%s", job->err.text);
+        auth_failure_note(munge_failure(job), "munged", job->err.text);
+    } else if (!down && munge_trouble()) {
         log_info("munged answers again");
+    }
     if (down)
         trouble = job->err;
     else
         *trouble.text = '\0';
 }
 
+/* The only frames that are verified besides requests are the controller's replies. */
+static void count_bad_reply(const struct munge_job *job)
+{
+    if (!job->caller_counts_failure && !job->signature && job->status != AUTH_OK &&
+        job->status != AUTH_MUNGED_DOWN)
+        auth_failure_note(munge_failure(job), "controller", job->err.text);
+}
+
 static void on_done(struct chore *chore)
 {
     struct munge_job *job = CONTAINER_OF(chore, struct munge_job, chore);
+    explain(job);
     note_health(job);
     if (job->status == AUTH_MUNGED_DOWN && monotonic_seconds() + RETRY_PAUSE < job->deadline) {
         timer_set(&job->pause, RETRY_PAUSE);
@@ -85,6 +145,7 @@ static void on_done(struct chore *chore)
     }
     if (job->lane == LANE_VERIFY)
         judge_replay(job);
+    count_bad_reply(job);
     free((char *)job->options.socket);
     job->done(job);
 }
@@ -114,6 +175,23 @@ void munge_sign(struct munge_job *job)
 void munge_verify(struct munge_job *job)
 {
     begin(job, LANE_VERIFY);
+}
+
+static void on_probed(struct munge_job *job)
+{
+    free(job->credential);
+    job->done = NULL;
+}
+
+void munge_probe(void)
+{
+    static const struct frame ping = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
+    static struct munge_job job;
+    static struct quota quota;
+    if (job.done || !quota_take(&quota, 1, 1))
+        return;
+    job = (struct munge_job){ on_probed, &ping };
+    munge_sign(&job);
 }
 
 const char *munge_trouble(void)

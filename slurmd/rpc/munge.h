@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/auth.h"
+#include "slurmd/diag/auth_failures.h"
 #include "slurmd/lane.h"
 
 #include <ev.h>
@@ -12,6 +13,7 @@ struct munge_job {
     const struct frame *frame;
     const struct signature *signature; /* to verify in place of a frame */
     uid_t reader;                      /* to sign for */
+    bool caller_counts_failure;        /* since it knows the peer */
 
     enum auth_status status; /* AUTH_REPLAYED only for what is a replay to this node */
     char *credential;        /* what was signed; the caller frees it */
@@ -22,11 +24,18 @@ struct munge_job {
     enum lane_id lane;
     struct auth_options options;
     double deadline;
+    bool expired; /* before munged was asked */
     ev_timer pause;
 };
 
 void munge_sign(struct munge_job *job);
 void munge_verify(struct munge_job *job);
+
+/* What kind of failure a finished job met. */
+enum auth_failure munge_failure(const struct munge_job *job);
+
+/* Tries munged in the background, at most once a second, so that munge_trouble stays fresh. */
+void munge_probe(void);
 
 /* Why munged last failed to answer, or NULL if it did answer. */
 const char *munge_trouble(void);

@@ -38,6 +38,14 @@ void log_refusal(const union address *peer, const char *what, const char *reason
         log_error("refused %s from %s: %s", what, address_text(peer).text, reason);
 }
 
+/* One peer's failures of one kind have a limit of their own, so that they hide no others. */
+static void log_auth_failure(const union address *peer, enum auth_failure kind, const char *what,
+                             const char *reason)
+{
+    if (auth_failure_note(kind, address_text(peer).text, reason))
+        log_refusal(peer, what, reason);
+}
+
 static void finish(struct request *request, bool in_time)
 {
     if (request->replied)
@@ -121,7 +129,12 @@ void request_refuse(struct request *request, int rc, const char *format, ...)
     va_end(args);
     AUTO_FREE char *what =
         xasprintf("%s (%u)", msg_name(request->frame->type), request->frame->type);
-    log_refusal(&request->peer, what, reason);
+    if (rc == RC_USER_ID_MISSING)
+        log_auth_failure(&request->peer, FAILURE_WRONG_USER, what, reason);
+    else if (rc == RC_PROTOCOL_VERSION)
+        log_auth_failure(&request->peer, FAILURE_PROTOCOL_VERSION, what, reason);
+    else
+        log_refusal(&request->peer, what, reason);
     request_reply_rc(request, rc);
 }
 
@@ -175,7 +188,8 @@ static void on_verified(struct munge_job *munge)
         return;
     }
     /* With no reply the controller requeues a launch; with an error it would fail the job. */
-    log_refusal(&request->peer, msg_name(request->frame->type), munge->err.text);
+    log_auth_failure(&request->peer, munge_failure(munge), msg_name(request->frame->type),
+                     munge->err.text);
     finish(request, false);
 }
 
@@ -187,12 +201,16 @@ void request_admit(int fd, union address peer, struct buf frame)
     request->peer = peer;
     request->received = frame;
     if (!(request->frame = frame_decode(buf_bytes(&request->received), &err))) {
-        log_refusal(&peer, "a malformed message", err.text);
+        if (err.code == EPROTONOSUPPORT)
+            log_auth_failure(&peer, FAILURE_PROTOCOL_VERSION, "a message", err.text);
+        else
+            log_refusal(&peer, "a malformed message", err.text);
         finish(request, false);
         return;
     }
     unverified++;
     unverified_bytes += frame.size;
-    request->munge = (struct munge_job){ on_verified, request->frame };
+    request->munge =
+        (struct munge_job){ on_verified, request->frame, .caller_counts_failure = true };
     munge_verify(&request->munge);
 }

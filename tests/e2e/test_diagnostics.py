@@ -145,3 +145,75 @@ def a_bad_request_gets_an_error(c, request):
         connection.sendall(request)
         expect("error" in json.loads(connection.makefile().readline()), True, "an error is given")
     expect(running(c), [], "jobs")
+
+
+@case(drover_only=True)
+def why_shows_a_running_step(c):
+    job = c.sbatch("workload anon 40; echo >$HERE/used; gate", "--mem=128")
+    job.wrote("used")
+    step = job.why()
+    has(step, verdict="running", exit_code=None, ended=None, limit_bytes=128 * MIB)
+    expect(0 < step["memory_bytes"] < 40 * MIB <= step["peak_bytes"], True, f"the use in {step}")
+    contains(c.output(*c.cli("why", job.id)), r"running(?s:.*)now +\d", "the words for people")
+
+
+@case(drover_only=True)
+def why_says_what_to_ask_for(c):
+    killed = c.sbatch("exec workload anon 300", "--mem=64")
+    innocent = c.sbatch("kill -9 $$")
+    killed.ends(OOM)
+    innocent.outcome()
+    contains(c.output(*c.cli("why", killed.id)), r"next .*--mem=128M", "advice")
+    contains(innocent.why()["advice"], "killed nothing", "advice")
+
+
+@case(drover_only=True)
+def why_tells_of_a_recovery(c):
+    job = c.sbatch("gate; exit 5")
+    c.kill_shepherd(job.started())
+    job.go()
+    job.ends_once("FAILED 5:0")
+    becomes(lambda: job.why()["delivery"], "acknowledged", "delivery")
+    step = job.why()
+    incident, = step["incidents"]
+    expect((incident["kind"], step["started"] < incident["time"] < step["ended"]),
+           ("shepherd_died", True), "the incident, and whether it fell within the run")
+    expect(step["status_from"] in ({"daemon": 1}, {"witness": 1}), True, f"the source in {step}")
+
+
+@case(drover_only=True)
+def why_covers_each_run_across_a_reboot(c):
+    job = c.sbatch("gate; exit 4")
+    job.started()
+    c.reboot()
+    job.go()
+    job.hurry()
+    job.ends("FAILED 4:0")
+    first, second = c.ask("why", job.id)["steps"]
+    has(first, restart=0, verdict="orphaned", exit_code=None)
+    has(second, restart=1, verdict="failed", exit_code=4)
+    contains(c.output(*c.cli("why", job.id)), r"(?s)run 1: orphaned.*rebooted.*run 2: failed",
+             "the words for people")
+
+
+@case(drover_only=True)
+def why_finds_array_tasks_and_steps_in_a_long_history(c):
+    """The copies stand for other jobs' journals: a name that they do not match is passed over."""
+    array = c.sbatch("exit $SLURM_ARRAY_TASK_ID", "--array=3-4")
+    other = c.sbatch("true")
+    other.ends()
+    journal, = c.spool().glob(f"*/{other.id}_0.batch")
+    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+    c.stop("n1", signal.SIGTERM)
+    for path in (c.spool() / "journal").iterdir():
+        path.rename(c.spool() / "history" / path.name)
+    content = (c.spool() / "history" / journal.name).read_bytes()
+    for number in range(1000, 11000):
+        (c.spool() / f"history/{number}_0.batch").write_bytes(content)
+    c.start_node()
+    until(lambda: c.run(*c.cli("why", f"{array.id}_3")).returncode == 0, "an answer")
+    for name, code in ((f"{array.id}_3", 3), (f"{array.id}_4.batch", 4), (f"{other.id}.batch", 0)):
+        expect([step["exit_code"] for step in c.ask("why", name)["steps"]], [code], f"job {name}")
+    for name in (f"{array.id}_5", f"{other.id}.0", "1000"):
+        expect(c.run(*c.cli("why", name)).returncode, 1, f"exit code for {name}")
+    expect(c.run(*c.cli("why", other.id), user=OTHER_USER).returncode, 1, "a stranger's exit code")

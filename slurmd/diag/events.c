@@ -1,0 +1,114 @@
+#include "slurmd/diag/events.h"
+
+#include "common/alloc.h"
+#include "common/loop.h"
+#include "slurmd/diag/client.h"
+#include "slurmd/jobs/spool.h"
+#include "slurmd/lane.h"
+#include "slurmd/node.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+/* Events that come this close together share one trip to the disk. */
+static const double COPY_DELAY = 0.25;
+
+static struct event_file kept = { -1 };
+static char *spool_file;
+static uint64_t copied; /* the spool has what is before this position */
+static ev_timer copy_timer;
+static bool copy_failed;
+
+struct copy {
+    struct chore chore;
+    struct event_file from;
+    uint64_t first;
+    int error;
+};
+
+const struct event_file *events_kept(void)
+{
+    return &kept;
+}
+
+static int open_file(const char *path)
+{
+    return open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
+static void copy_to_spool(struct chore *chore)
+{
+    struct copy *copy = CONTAINER_OF(chore, struct copy, chore);
+    AUTO_CLOSE int fd = open_file(spool_file);
+    bool is_new = fd >= 0 && lseek(fd, 0, SEEK_END) == 0;
+    if (fd < 0 || event_file_copy(&copy->from, fd, is_new ? 0 : copy->first) < 0)
+        copy->error = errno;
+}
+
+static void copy_soon(void)
+{
+    if (!ev_is_active(&copy_timer))
+        timer_set(&copy_timer, COPY_DELAY);
+}
+
+static void on_copied(struct chore *chore)
+{
+    AUTO_FREE struct copy *copy = CONTAINER_OF(chore, struct copy, chore);
+    if (copy->error && !copy_failed)
+        log_error("events will not outlast a reboot: write %s: %s", spool_file,
+                  strerror(copy->error));
+    copy_failed = copy->error;
+    if (!copy_failed)
+        copied = copy->from.end;
+    if (copy->from.end < kept.end)
+        copy_soon();
+}
+
+static void begin_copy(void)
+{
+    struct copy *copy = NEW(struct copy);
+    *copy = (struct copy){ .from = kept, .first = copied };
+    lane_run(LANE_EVENTS, &copy->chore, copy_to_spool, on_copied);
+}
+
+static void on_copy_due(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    if (lane_status(LANE_EVENTS).waiting == 0) /* otherwise on_copied comes back to it */
+        begin_copy();
+}
+
+/* The numbers skipped must be on disk before any later one is used, in case of another reboot. */
+static int restore_from_spool(void)
+{
+    AUTO_CLOSE int fd = open_file(spool_file);
+    if (ftruncate(kept.fd, 0) < 0 || event_file_salvage(&kept, fd) < 0)
+        return -1;
+    if (fd >= 0 && event_file_copy(&kept, fd, 0) == 0 && fdatasync(fd) == 0)
+        copied = kept.end;
+    return 0;
+}
+
+int events_open(struct err *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/events", node.run_dir);
+    spool_file = spool_path("events");
+    ev_init(&copy_timer, on_copy_due);
+    if ((kept.fd = open_file(path)) < 0 || (!event_file_load(&kept) && restore_from_spool() < 0))
+        return err_set(err, errno, "write %s", path);
+    return 0;
+}
+
+void events_flush(void)
+{
+    begin_copy();
+    lane_flush(LANE_EVENTS);
+}
+
+void events_publish(struct event *event)
+{
+    if (event_file_add(&kept, event) < 0)
+        log_error("the next event is only in this log: %m");
+    event_log(event);
+    client_wake_streams();
+    copy_soon();
+}
