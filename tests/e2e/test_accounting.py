@@ -6,7 +6,6 @@ from harness import SUCCESS, becomes, case, expect, skip_unless, until
 from .steps import Step, allocate, outcome, sacct
 
 MIB = 1 << 20
-HOLD = "workload anon {} 600000 & gate; kill $!"
 
 
 def mib(text):
@@ -26,19 +25,19 @@ def sstat(c, step, columns):
       conf="JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=task=1")
 def usage_and_states(c):
     job, inside = allocate(c, "-N2 --mem=300")
-    step = Step(c, f"{inside} -N2 -n4 -O", HOLD.format("$((rank == 3 ? 100 : 20))"))
-    tasks = step.pids(4)
+    step = Step(c, f"{inside} -N2", "workload anon $((rank ? 100 : 20)) 600000 & gate; kill $!")
+    tasks = step.pids(2)
     until(lambda: mib(sstat(c, step.id, "MaxRSS")[0]) >= 100, "sstat to see the memory")
-    expect(sstat(c, step.id, "NTasks,MaxRSSNode,MaxRSSTask"), ["4", "n2", "3"], "sstat")
+    expect(sstat(c, step.id, "NTasks,MaxRSSNode,MaxRSSTask"), ["2", "n2", "1"], "sstat")
     listed = re.findall(r"\d+", c.output("sstat", "-nP", "-i", "-o", "Pids", "-j", step.id))
     expect(set(tasks) - set(map(int, listed)), set(), "tasks that sstat -i leaves out")
     becomes(lambda: sstat(c, f"{job.id}.batch", "NTasks"), ["1"], "sstat of the batch script")
-    until(lambda: mib(sstat(c, step.id, "AveRSS")[0]) >= 40, "sstat to see every task's memory")
+    until(lambda: mib(sstat(c, step.id, "AveRSS")[0]) >= 60, "sstat to see every task's memory")
     step.go()
     step.ends()
     state, _, count, node, task, most = sacct(c, step.id, "NTasks", "MaxRSSNode", "MaxRSSTask",
                                               "MaxRSS")
-    expect((state, count, node, task), ("COMPLETED", "4", "n2", "3"), "sacct")
+    expect((state, count, node, task), ("COMPLETED", "2", "n2", "1"), "sacct")
     expect_about(most, 100, 115, "MaxRSS")
 
     busy = Step(c, f"{inside} -N2", "ulimit -St 1; trap exit XCPU; while :; do :; done")
@@ -67,6 +66,11 @@ def peaks(c):
         step.ends()
         expect_about(sacct(c, step.id, "MaxRSS")[2], low, high, f"MaxRSS of {body!r}")
     expect(step.why()["peak_bytes"] >= 100 * MIB, True, "whether drover's own peak counts cache")
+    step = Step(c, f"{inside} -n3 -O", "workload anon $((rank == 1 ? 100 : 10))")
+    step.ends()
+    _, _, task, most = sacct(c, step.id, "MaxRSSTask", "MaxRSS")
+    expect(task, "1", "the largest of a node's tasks")
+    expect_about(most, 100, 115, "its MaxRSS")
     job.go()
     expect_about(sacct(c, f"{job.id}.batch", "MaxRSS")[2], 145, 165, "the batch script's MaxRSS")
 

@@ -29,12 +29,14 @@ def environment(c, node, options, rank, inside_a_job):
 
 @case(nodes=kinds("ds"), drover_only=True)
 def the_environment_is_stocks(c):
+    """Stock sets a missing TMPDIR only for a node's first task, so rank 1 brings its own."""
     differences = {}
     for options, rank, inside_a_job in [
-        ("", 0, False), ("-n3 -O -m cyclic --export=NONE --mem-per-cpu=10", 2, False),
-        ("-n2 -O -D /tmp --cpu-bind=cores --mem-bind=local -m plane=2", 1, False),
+        ("", 0, False), ("-n3 -O -m cyclic --export=NONE --mem-per-cpu=10", 0, False),
+        ("-n2 -O -D /tmp --cpu-bind=cores --mem-bind=local -m plane=2 --export=ALL,TMPDIR=/tmp",
+         1, False),
         ("-n1 -c1 --mem=20 -u --propagate=NOFILE", 0, True),
-        ("--ntasks-per-node=1 --hint=nomultithread --export=ALL,TMPDIR=/tmp", 0, True),
+        ("--ntasks-per-node=1 --hint=nomultithread", 0, True),
     ]:
         ours, stocks = (environment(c, node, options, rank, inside_a_job) for node in c.nodes)
         differences |= {f"{name} with {options!r}": (ours.get(name), stocks.get(name))

@@ -104,7 +104,7 @@ def both_die_together(c):
     expect(exit_code(step.srun) != 0, True, "whether srun reports a failure")
     no_steps_run(c)
     step.why()
-    contains(c.output(*c.cli("why", job.id)), r"(?i)node's|fault.*node|node.*fault", "drover why")
+    contains(c.output(*c.cli("why", job.id)), "fault is the node's", "drover why")
     job.go()
     job.ends_once()
     nothing_left(c)
