@@ -148,6 +148,7 @@ int mpi_serve(const char *folder, const struct mpi_service *chosen, struct err *
         ev_io_start(main_loop(), &listeners[0]);
         ev_io_start(main_loop(), &listeners[1]);
     }
+    ev_ref(main_loop()); /* also after a failure, so that the tasks wait to be killed */
     ev_run(main_loop(), 0);
     return 0;
 }

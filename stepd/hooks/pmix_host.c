@@ -9,6 +9,8 @@
 #include <dlfcn.h>
 #include <sys/stat.h>
 
+static const char LIBRARY[] = "libpmix.so.2";
+
 /* Opens each message between nodes. A change of their format needs another. */
 static const uint32_t MAGIC = 0x64727631;
 
@@ -164,7 +166,7 @@ static void on_task(uint32_t index, int fd)
 
 static int load_library(struct err *err)
 {
-    void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
+    void *library = dlopen(LIBRARY, RTLD_NOW | RTLD_GLOBAL);
     bool found = library;
 #define FIND(name) found = found && (libpmix.name = dlsym(library, "PMIx_" #name));
     LIBPMIX_FUNCTIONS(FIND)
@@ -211,8 +213,24 @@ static int start(struct err *err)
     return load_library(err) < 0 || start_library(err) < 0 ? -1 : ranks_register(err);
 }
 
+/*
+ * libev has imitations of libevent's functions, which libpmix would call in place of the real ones.
+ * Only preloading puts a library ahead of a linked one, so the hook starts over with that.
+ */
+static int preload_libevent(char *folder, struct err *err)
+{
+    void *library = dlopen(LIBRARY, RTLD_LAZY);
+    void *real = library ? dlsym(library, "event_add") : NULL;
+    Dl_info found;
+    if (!real || !dladdr(real, &found) || strcmp(getenv("LD_PRELOAD") ?: "", found.dli_fname) == 0)
+        return 0;
+    setenv("LD_PRELOAD", found.dli_fname, 1);
+    execl(program_invocation_name, program_invocation_name, "--hook", "pmix", folder, NULL);
+    return err_set(err, errno, "run %s", program_invocation_name);
+}
+
 int hook_pmix(char **arguments, struct err *err)
 {
     static const struct mpi_service service = { start, on_task, on_message };
-    return mpi_serve(arguments[0], &service, err);
+    return preload_libevent(arguments[0], err) < 0 ? -1 : mpi_serve(arguments[0], &service, err);
 }
