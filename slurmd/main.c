@@ -5,10 +5,12 @@
 #include "slurmd/controller/registration.h"
 #include "slurmd/diag/events.h"
 #include "slurmd/diag/listener.h"
+#include "slurmd/doctor/doctor.h"
 #include "slurmd/jobs/narrate.h"
 #include "slurmd/jobs/recovery.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/lane.h"
+#include "slurmd/local/local.h"
 #include "slurmd/logging.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/server.h"
@@ -16,6 +18,7 @@
 
 #include <getopt.h>
 #include <malloc.h>
+#include <string.h>
 #include <sys/resource.h>
 
 static const char USAGE[] =
@@ -206,6 +209,10 @@ static void stop(void)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && strcmp(argv[1], "--doctor") == 0)
+        return doctor_main(argc - 1, argv + 1);
+    if (argc > 1 && strcmp(argv[1], "--run") == 0)
+        return local_main(argc - 1, argv + 1);
     mallopt(M_ARENA_MAX, 1); /* the lanes allocate little, and an arena each would cost memory */
     struct options options = parse_options(argc, argv);
     struct err err;
