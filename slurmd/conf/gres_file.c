@@ -1,0 +1,237 @@
+/* Reads the lines of gres.conf that are for this node. */
+#include "common/alloc.h"
+#include "proto/hostlist.h"
+#include "slurmd/conf/gres_load.h"
+
+#include <string.h>
+
+/* clang-format off */
+const struct key gres_keys[] = {
+    { "NodeName", KEY_HONOURED }, { "Name", KEY_HONOURED }, { "Type", KEY_HONOURED },
+    { "File", KEY_HONOURED }, { "Files", KEY_HONOURED }, { "MultipleFiles", KEY_HONOURED },
+    { "Count", KEY_HONOURED }, { "Cores", KEY_HONOURED }, { "CPUs", KEY_HONOURED },
+    { "Link", KEY_HONOURED }, { "Links", KEY_HONOURED },
+    { "AutoDetect=off", KEY_HONOURED },
+    { "AutoDetect=*", KEY_UNSUPPORTED, "drover detects no GPUs: name each with File=" },
+    { "Flags=CountOnly", KEY_HONOURED }, { "Flags=explicit", KEY_HONOURED },
+    { "Flags=nvidia_gpu_env", KEY_HONOURED }, { "Flags=amd_gpu_env", KEY_HONOURED },
+    { "Flags=intel_gpu_env", KEY_HONOURED }, { "Flags=opencl_env", KEY_HONOURED },
+    { "Flags=no_gpu_env", KEY_HONOURED },
+    { "Flags=env_uuid", KEY_UNSUPPORTED, "drover names GPUs by number only" },
+    { "Flags=one_sharing", KEY_IRRELEVANT }, { "Flags=all_sharing", KEY_IRRELEVANT },
+    { 0 },
+};
+/* clang-format on */
+
+enum {
+    GRES_EXPLICIT = 0x1000 /* for controllers since 23.02 */
+};
+
+struct reading {
+    struct load *load;
+    struct gres_lines *lines;
+    size_t file_count;
+    struct setting common_detection, own_detection; /* AutoDetect */
+};
+
+#define AUTO_SECTION __attribute__((cleanup(section_clear)))
+
+static struct setting *setting_of(const struct section *keys, const char *name)
+{
+    return &keys->given[section_find(keys, name) - gres_keys];
+}
+
+/* A key, or else its other spelling; NULL if neither is given. */
+static const struct setting *either(const struct section *keys, const char *name, const char *other)
+{
+    const struct setting *setting = setting_of(keys, section_value(keys, name) ? name : other);
+    return setting->value ? setting : NULL;
+}
+
+static int blame(const struct setting *setting, struct err *err)
+{
+    return err_wrap(err, "%s=%.80s", setting->key, setting->value);
+}
+
+/* No release has added a key, and a mistyped File= would leave a device unguarded. */
+static int collect_keys(struct section *keys, struct setting *setting, struct err *err)
+{
+    int more = 1;
+    for (; more > 0; more = reader_next(setting, err)) {
+        const struct key *key = section_find(keys, setting->key);
+        if (!key)
+            return err_set(err, 0, "unknown key %.60s", setting->key);
+        if (key != gres_keys && strlen(setting->value) > CONF_LONGEST_VALUE)
+            return err_set(err, 0, "%s is longer than %d bytes", setting->key, CONF_LONGEST_VALUE);
+        section_set(keys, key, setting);
+    }
+    return more;
+}
+
+static int take_files(struct reading *reading, const struct section *keys, struct gres_line *line,
+                      struct err *err)
+{
+    const struct setting *each = either(keys, "File", "Files");
+    const struct setting *together = setting_of(keys, "MultipleFiles");
+    if (each && together->value)
+        return err_set(err, 0, "File and MultipleFiles exclude each other");
+    if (!each && !together->value)
+        return 0;
+    const struct setting *files = each ?: together;
+    if (gres_parse_files(files->value, GRES_MOST_FILES - reading->file_count, &line->files, err))
+        return blame(files, err);
+    reading->file_count += line->files.count;
+    line->record.flags |= GRES_HAS_FILE | (each ? 0 : GRES_HAS_MULTIPLE_FILES);
+    line->record.count = each ? line->files.count : 1;
+    return 0;
+}
+
+static int take_count(const struct section *keys, struct node_gres *record, struct err *err)
+{
+    const struct setting *given = setting_of(keys, "Count");
+    uint64_t count = record->count;
+    if (given->value && gres_parse_count(given->value, &count, err) < 0)
+        return blame(given, err);
+    if (record->flags & GRES_HAS_FILE && count != record->count)
+        return err_set(err, 0, "Count=%.40s, but its files make %ju", given->value,
+                       (uintmax_t)record->count);
+    record->count = count;
+    return 0;
+}
+
+static int take_topology(struct load *load, const struct section *keys, struct node_gres *record,
+                         struct err *err)
+{
+    const struct setting *cores = either(keys, "Cores", "CPUs");
+    const struct setting *links = either(keys, "Link", "Links");
+    if (cores && gres_parse_cores(load, cores->value, &record->cores, err) < 0)
+        return blame(cores, err);
+    if (links && gres_check_links(links->value, err) < 0)
+        return blame(links, err);
+    record->links = links ? load_keep(load, links->value) : NULL;
+    return 0;
+}
+
+static uint32_t flags_in(const char *text)
+{
+    static const struct {
+        const char *word;
+        uint32_t flag;
+    } flags[] = { { "CountOnly", GRES_COUNT_ONLY },     { "explicit", GRES_EXPLICIT },
+                  { "nvidia_gpu_env", GRES_ENV_NVML },  { "amd_gpu_env", GRES_ENV_RSMI },
+                  { "intel_gpu_env", GRES_ENV_ONEAPI }, { "opencl_env", GRES_ENV_OPENCL } };
+    uint32_t found = 0;
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        found |= strcasestr(text, flags[i].word) ? flags[i].flag : 0;
+    return found;
+}
+
+/* The first GPU line chooses the variables for those that follow. */
+static int take_flags(const char *text, struct node_gres *record, const struct gres_line *first,
+                      struct err *err)
+{
+    record->flags |= flags_in(text);
+    uint32_t chosen = record->flags & GRES_ENV_ALL;
+    bool none = strcasestr(text, "no_gpu_env") != NULL;
+    if (chosen && none)
+        return err_set(err, 0, "Flags=%.80s: no_gpu_env excludes the other *_env flags", text);
+    if (strcasecmp(record->name, "gpu") != 0)
+        return 0;
+    uint32_t usual = (first ? first->record.flags : UINT32_MAX) & (GRES_ENV_ALL | GRES_ENV_DEFAULT);
+    if (!chosen && !none)
+        record->flags |= usual;
+    else if (first && chosen != (usual & GRES_ENV_ALL))
+        return err_set(err, 0, "Flags=%.80s differs from line %u", text, first->place.line);
+    return 0;
+}
+
+static int check_likeness(const struct node_gres *record, const struct gres_line *first,
+                          struct err *err)
+{
+    uint32_t differences = record->flags ^ first->record.flags;
+    if (differences & (GRES_HAS_FILE | GRES_HAS_TYPE))
+        return err_set(err, 0, "only one of this line and line %u gives %.60s a %s",
+                       first->place.line, record->name,
+                       differences & GRES_HAS_FILE ? "File" : "Type");
+    if (!(record->flags & (GRES_HAS_FILE | GRES_HAS_TYPE)))
+        return err_set(err, 0, "line %u has %.60s already", first->place.line, record->name);
+    return 0;
+}
+
+static const struct gres_line *earlier_namesake(const struct gres_lines *lines,
+                                                const struct gres_line *line)
+{
+    for (const struct gres_line *other = lines->items; other < line; other++)
+        if (strcasecmp(other->record.name, line->record.name) == 0)
+            return other;
+    return NULL;
+}
+
+static int add_line(struct reading *reading, const struct section *keys, struct err *err)
+{
+    struct gres_lines *lines = reading->lines;
+    const char *type = section_value(keys, "Type");
+    if (lines->count == GRES_MOST_LINES)
+        return err_set(err, 0, "more than %d lines are for this node", GRES_MOST_LINES);
+    lines->items = xreallocarray(lines->items, lines->count + 1, sizeof *lines->items);
+    struct gres_line *line = &lines->items[lines->count++];
+    *line = (struct gres_line){
+        .place = *setting_of(keys, "Name"),
+        .record = { .name = section_value(keys, "Name"),
+                    .type = type ? load_keep(reading->load, type) : NULL,
+                    .count = 1,
+                    .flags = type ? GRES_HAS_TYPE : 0 },
+        .names_node = section_value(keys, "NodeName") != NULL,
+    };
+    if (gres_is_shared(line->record.name)) /* refused if Gres= asks for it, and else unused */
+        return 0;
+    const struct gres_line *first = earlier_namesake(lines, line);
+    if (take_files(reading, keys, line, err) < 0 || take_count(keys, &line->record, err) < 0 ||
+        take_topology(reading->load, keys, &line->record, err) < 0 ||
+        take_flags(section_value(keys, "Flags") ?: "", &line->record, first, err) < 0 ||
+        (first && check_likeness(&line->record, first, err) < 0))
+        return -1;
+    return section_apply(keys, reading->load, err);
+}
+
+static int take_line(void *context, struct setting *first, struct err *err)
+{
+    struct reading *reading = context;
+    AUTO_SECTION struct section keys = section_new(gres_keys);
+    if (collect_keys(&keys, first, err) < 0)
+        return -1;
+    const struct setting *nodes = setting_of(&keys, "NodeName");
+    if (nodes->value && hostlist_index(nodes->value, reading->load->conf.node.name, err) < 0)
+        return err->code == ENOENT ? 0 : blame(nodes, err);
+
+    struct setting *detection = setting_of(&keys, "AutoDetect");
+    bool detects = detection->value != NULL;
+    if (detects)
+        *(nodes->value ? &reading->own_detection : &reading->common_detection) = *detection;
+    detection->value = NULL; /* judged at the end, since the node's own overrides the common one */
+    const char *name = section_value(&keys, "Name");
+    if (name && *name)
+        return add_line(reading, &keys, err);
+    return detects ? 0 : err_set(err, 0, "the line has no Name");
+}
+
+int gres_read_lines(struct load *load, struct gres_lines *lines, struct err *err)
+{
+    AUTO_FREE char *path = path_beside(load->conf.path, "gres.conf");
+    struct reading reading = { load, lines };
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    if (reader_read(&load->reader, path, take_line, &reading, err) < 0)
+        return -1;
+    AUTO_SECTION struct section keys = section_new(gres_keys);
+    *setting_of(&keys, "AutoDetect") =
+        reading.own_detection.value ? reading.own_detection : reading.common_detection;
+    return section_apply(&keys, load, err);
+}
+
+void gres_lines_clear(struct gres_lines *lines)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        strv_clear(&lines->items[i].files);
+    free(lines->items);
+}

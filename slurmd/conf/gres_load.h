@@ -1,0 +1,55 @@
+/* What the gres*.c files share while the generic resources are being read. */
+#pragma once
+
+#include "slurmd/conf/gres.h"
+#include "slurmd/conf/keys.h"
+
+#include <strings.h>
+
+#define GRES_ENV_ALL (GRES_ENV_NVML | GRES_ENV_RSMI | GRES_ENV_OPENCL | GRES_ENV_ONEAPI)
+
+extern const struct key gres_keys[];
+
+/* These hand out parts of a GPU. */
+static inline bool gres_is_shared(const char *name)
+{
+    return strcasecmp(name, "mps") == 0 || strcasecmp(name, "shard") == 0;
+}
+
+/* A line of gres.conf that is for this node. */
+struct gres_line {
+    struct setting place; /* its Name= */
+    struct node_gres record;
+    struct strv files;
+    bool names_node; /* such lines are used after the others */
+    bool used;
+};
+
+struct gres_lines {
+    struct gres_line *items;
+    size_t count;
+};
+
+/* An entry of Gres=, such as gpu:a100:2. */
+struct gres_entry {
+    const char *name, *type; /* the type may be NULL */
+    uint64_t count;
+};
+
+struct gres_entries {
+    struct gres_entry *items;
+    size_t count;
+};
+
+/* gres_file.c. A missing file has no lines. */
+int gres_read_lines(struct load *load, struct gres_lines *lines, struct err *err);
+void gres_lines_clear(struct gres_lines *lines);
+
+/* gres_values.c. An error gives the cause alone. */
+int gres_parse_count(const char *text, uint64_t *count, struct err *err);
+int gres_parse_files(const char *text, size_t most, struct strv *files, struct err *err);
+int gres_parse_cores(struct load *load, const char *text, const char **cores, struct err *err);
+int gres_check_links(const char *text, struct err *err);
+/* Entries of one name and type are added up. The caller frees the items, also on failure. */
+int gres_parse_entries(struct load *load, const char *text, struct gres_entries *entries,
+                       struct err *err);
