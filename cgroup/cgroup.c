@@ -158,3 +158,8 @@ uint64_t cgroup_job_limit_hits(struct step_id id)
     AUTO_FREE char *job = tree_job_path(MEMORY, id);
     return cgroup_tree.backend->limit_hits(job);
 }
+
+int cgroup_freeze_job(struct step_id id, bool frozen, struct err *err)
+{
+    return cgroup_tree.backend->freeze_job(id, frozen, err);
+}

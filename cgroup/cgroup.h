@@ -77,6 +77,9 @@ size_t cgroup_members(struct step_id id, pid_t **pids);
 /* Signals every process of the step, and no other however pids are reused. Returns how many. */
 size_t cgroup_signal(struct step_id id, int signal);
 
+/* Suspends or resumes all the job's steps, those to come too. `id.step` is not used. */
+int cgroup_freeze_job(struct step_id id, bool frozen, struct err *err);
+
 struct cgroup_usage {
     uint64_t oom_kills;       /* in the step and beneath it: what decides the verdict */
     uint64_t step_limit_hits; /* times the step's own limit forced reclaim */

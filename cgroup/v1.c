@@ -152,6 +152,14 @@ static void freeze(struct step_id id, bool frozen)
         cgroupfs_walk(step, set_freezer, "THAWED");
 }
 
+static int freeze_job(struct step_id id, bool frozen, struct err *err)
+{
+    if (!cgroup_tree.home[FREEZER])
+        return err_set(err, 0, "the freezer controller is not mounted");
+    AUTO_FREE char *job = tree_job_path(FREEZER, id);
+    return cgroupfs_write(job, "freezer.state", frozen ? "FROZEN" : "THAWED", err);
+}
+
 struct kill_count {
     uint64_t kills;
     bool read; /* of the last cgroup visited, which is the step's */
@@ -220,6 +228,7 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
 
 const struct cgroup_backend cgroup_v1 = {
     .version = 1,
+    .freeze_job = freeze_job,
     .limit_hits = limit_hits,
     .prepare = prepare,
     .enter_shepherds = enter_shepherds,

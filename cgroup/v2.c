@@ -103,6 +103,12 @@ static void freeze(struct step_id id, bool frozen)
     cgroupfs_write_number(step, "cgroup.freeze", frozen, &gone);
 }
 
+static int freeze_job(struct step_id id, bool frozen, struct err *err)
+{
+    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    return cgroupfs_write_number(job, "cgroup.freeze", frozen, err);
+}
+
 static int read_oom_kills(struct step_id id, uint64_t *kills, struct err *err)
 {
     AUTO_FREE char *step = tree_step_path(MEMORY, id);
@@ -151,6 +157,7 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
 
 const struct cgroup_backend cgroup_v2 = {
     .version = 2,
+    .freeze_job = freeze_job,
     .limit_hits = limit_hits,
     .prepare = prepare,
     .enter_shepherds = enter_shepherds,

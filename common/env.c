@@ -46,6 +46,12 @@ void env_set(struct strv *env, const char *name, const char *format, ...)
     replace(env, xasprintf("%s=%s", name, value));
 }
 
+void env_set_if(struct strv *env, const char *name, const char *text)
+{
+    if (text)
+        env_set(env, name, "%s", text);
+}
+
 void env_unset(struct strv *env, const char *name)
 {
     for (char **entry; (entry = find(env, name)); env->count--) {

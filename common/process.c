@@ -4,6 +4,8 @@
 #include "common/text.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -61,6 +63,29 @@ int process_open(pid_t pid, uint64_t start_time)
     return -1;
 }
 
+int process_lock_file(const char *path, struct err *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDWR | O_CLOEXEC);
+    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+        return err_set(err, errno, "lock %s", path);
+    take_fd(&fd);
+    return 0;
+}
+
+static pid_t lock_holder(int fd)
+{
+    struct flock lock = { .l_type = F_WRLCK };
+    return fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK ? lock.l_pid : 0;
+}
+
+int process_open_lock_holder(const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    pid_t holder = lock_holder(fd);
+    AUTO_CLOSE int pidfd = holder ? process_open_pid(holder) : -1;
+    return pidfd >= 0 && lock_holder(fd) == holder ? take_fd(&pidfd) : -1;
+}
+
 int process_signal(int pidfd, int signal)
 {
     return syscall(SYS_pidfd_send_signal, pidfd, signal, NULL, 0);
@@ -93,4 +118,15 @@ bool child_peek(struct child_end *end)
 void child_reap(pid_t pid)
 {
     waitpid(pid, NULL, WNOHANG);
+}
+
+void reset_signals(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    /* posix_spawn leaves libc's own two signals ignored, and libc will not touch them. */
+    static const struct sigaction by_default;
+    for (int number = 1; number < NSIG; number++)
+        syscall(SYS_rt_sigaction, number, &by_default, NULL, (NSIG - 1) / CHAR_BIT);
+    sigprocmask(SIG_SETMASK, &none, NULL);
 }

@@ -17,6 +17,10 @@ int process_start_time(pid_t pid, uint64_t *start_time);
 int process_open(pid_t pid, uint64_t start_time);
 /* A pidfd for whichever process has the pid. */
 int process_open_pid(pid_t pid);
+/* Locks the file for as long as this process lives and closes no descriptor of it. */
+int process_lock_file(const char *path, struct err *err);
+/* A pidfd for the process that has so locked the file, or -1. */
+int process_open_lock_holder(const char *path);
 int process_signal(int pidfd, int signal);
 
 struct child_end {
@@ -30,3 +34,6 @@ struct child_end {
 /* Looks at a child that has ended and leaves it unreaped, so that a crash now loses nothing. */
 bool child_peek(struct child_end *end);
 void child_reap(pid_t pid);
+
+/* For a child on its way to exec: no signal is left ignored or blocked. */
+void reset_signals(void);

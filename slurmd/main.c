@@ -14,6 +14,7 @@
 #include "slurmd/logging.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/server.h"
+#include "slurmd/scripts/programs.h"
 #include "slurmd/service.h"
 
 #include <getopt.h>
@@ -189,7 +190,7 @@ static int start(const struct options *options, struct err *err)
         return -1;
     narrate_catch_up();
     listener_open();
-    registration_send();
+    programs_check_health(registration_send); /* so that a sick node gets no job */
     service_ready();
     return 0;
 }

@@ -127,7 +127,7 @@ static void on_kill_timer(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED i
     raise_event(CONTAINER_OF(timer, struct ending, kill_timer), ON_KILL_DUE);
 }
 
-static bool nothing_to_wait_for(const struct facts *facts)
+bool ending_needs_only_kills(const struct facts *facts)
 {
     if (!facts->tasks_started && (facts->failure || facts->stop_us))
         return true;
@@ -141,7 +141,7 @@ void ending_update(struct ending *ending)
     const struct facts *facts = ending->facts;
     if (facts->result_us)
         ending_stop(ending);
-    else if (nothing_to_wait_for(facts))
+    else if (ending_needs_only_kills(facts))
         raise_event(ending, ON_TASKS_OVER);
     else if (facts->stop.force == FORCE_KILL)
         raise_event(ending, ON_KILL_DUE);

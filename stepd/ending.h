@@ -34,3 +34,6 @@ void ending_update(struct ending *ending);
 /* Looks for new OOM kills now, so that they are on record before a task's end. */
 void ending_check_oom(struct ending *ending);
 void ending_stop(struct ending *ending);
+
+/* Whether all that stands between the step and its result is to kill what is left. */
+bool ending_needs_only_kills(const struct facts *facts);

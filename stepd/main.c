@@ -6,7 +6,6 @@
 #include "stepd/hooks/hook.h"
 #include "stepd/shepherd.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 static const char USAGE[] = "usage: drover-stepd [--adopt] STEP-DESCRIPTION\n"
@@ -17,23 +16,12 @@ enum {
     EXIT_USAGE = 2
 };
 
-/*
- * The lock lets a step have one shepherd at most, and lets the daemon find one that is silent.
- * Its descriptor stays open for life.
- */
-static int claim_step(const char *path, struct err *err)
-{
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    if (fd < 0 || fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
-        return err_set(err, errno, "claim the step");
-    return fd;
-}
-
+/* The lock lets a step have one shepherd at most, and lets the daemon find one that is silent. */
 static int set_up(struct shepherd *shepherd, struct err *err)
 {
     if (spec_read(&shepherd->spec, shepherd->spec_path, err) < 0 ||
         cgroup_tree_open(shepherd->spec.run_dir, err) < 0 || cgroup_enter_shepherds(err) < 0 ||
-        claim_step(shepherd->spec_path, err) < 0)
+        process_lock_file(shepherd->spec_path, err) < 0)
         return -1;
     /* The daemon has already said why, if there is no witness. */
     if (shepherd->spec.witnessed)

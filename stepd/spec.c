@@ -35,6 +35,7 @@ static const struct field step_fields[] = {
     { STEP(refusal), TEXT },
     { STEP(groups), NUMBERS },
     { STEP(work_dir), TEXT },
+    { STEP(login_seconds), NUMBER32 },
     { STEP(append), NUMBER32 },
     { STEP(umask), NUMBER32 },
     { STEP(renice), NUMBER32 },

@@ -45,7 +45,8 @@ struct step_spec {
     char *refusal; /* a feature that the step needs and drover lacks; the user is told */
     struct numbers groups;
     char *work_dir;
-    uint32_t append; /* to output files, rather than truncating them */
+    uint32_t login_seconds; /* to load the login environment in; 0 to do without */
+    uint32_t append;        /* to output files, rather than truncating them */
     uint32_t umask;
     uint32_t renice;
     int32_t nice;

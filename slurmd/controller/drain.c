@@ -25,6 +25,6 @@ void drain_node(const char *reason)
     static struct letter letter = { "drain request", .send = send_drain };
     log_error("draining the node: %s", reason);
     free(latest_reason);
-    latest_reason = xasprintf("drover: %s", reason);
+    latest_reason = xstrdup(reason);
     outbox_post(&letter);
 }

@@ -90,7 +90,7 @@ bool job_is_clear(const struct job *job)
     for (const struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step) && !step->facts.delivered_us)
             return false;
-    return true;
+    return job_scripts_are_over(job);
 }
 
 void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)
@@ -101,6 +101,7 @@ void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)
         revocation->time = revoked;
         revocation->last_restart = last_restart;
     }
+    job->suspended = false;
     revocation->expires = time(NULL) + node.conf->cred_expire + 1;
     revocations_save(job);
     job_poke(job);
@@ -113,6 +114,19 @@ void job_owe_epilog(struct job *job)
     job->revocation.owes_epilog = true;
     revocations_save(job);
     job_poke(job);
+}
+
+void job_suspend(struct job *job, bool suspended)
+{
+    struct err err;
+    job->suspended = suspended;
+    /* With no step yet, the job is kept for as long as its launch may be on the way. */
+    job->revocation.expires = MAX(job->revocation.expires, time(NULL) + node.conf->message_timeout);
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (!step->facts.result_us && !job_revokes_step(job, step) && !step->superseded &&
+            cgroup_freeze_job(step->id, suspended, &err) < 0)
+            log_error("job %u cannot be %s: %s", job->id, suspended ? "suspended" : "resumed",
+                      err.text);
 }
 
 static void settle_epilog(struct job *job)
@@ -139,7 +153,8 @@ static void report_epilog(struct job *job)
             return;
         }
     controller_call(MSG_EPILOG_COMPLETE,
-                    &(struct msg_epilog_complete){ .job = job->id, .node = node.name },
+                    &(struct msg_epilog_complete){
+                        .job = job->id, .rc = job_scripts_epilog_rc(job), .node = node.name },
                     on_epilog_sent, job);
 }
 
@@ -168,12 +183,13 @@ static void send_epilog(struct letter *letter)
 static void advance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
     struct job *job = CONTAINER_OF(timer, struct job, timer);
+    job_scripts_advance(job);
     for (struct step *step = job->steps; step; step = step->next)
         if (step->phase == STEP_WAITING)
             step_poke(step);
     if (job->revocation.owes_epilog && job_is_clear(job))
         outbox_post(&job->epilog);
-    if (job->steps || job->revocation.owes_epilog)
+    if (job->steps || job->revocation.owes_epilog || job_scripts_are_needed(job))
         return;
 
     int64_t left = job->revocation.expires - time(NULL);
@@ -182,6 +198,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int eve
         return;
     }
     ev_timer_stop(main_loop(), timer);
+    job_scripts_forget(job);
     HASH_DEL(jobs, job);
     free(job);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "slurmd/jobs/step.h"
+#include "slurmd/scripts/job_scripts.h"
 
 #include <uthash.h>
 
@@ -18,6 +19,8 @@ struct job {
     struct step *steps;
     struct revocation revocation;
     struct letter epilog;
+    struct job_scripts scripts;
+    bool suspended; /* for a launch that the suspension overtook; the freezer keeps it otherwise */
     ev_timer timer;
     UT_hash_handle hh;
 };
@@ -44,10 +47,13 @@ void job_make_way(struct job *job, uint32_t restart, uint32_t step);
 bool job_is_revoked(const struct job *job, uint32_t restart, int64_t credential_time);
 bool job_revokes_step(const struct job *job, const struct step *step);
 void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart);
-/* Whether the controller has heard all that it will of the revoked run's steps. */
+/* Whether the controller has heard all that it will of the revoked run, and its epilog is over. */
 bool job_is_clear(const struct job *job);
 /* Reports the epilog as complete, once the job is clear. */
 void job_owe_epilog(struct job *job);
+
+/* Freezes or thaws its processes. */
+void job_suspend(struct job *job, bool suspended);
 
 /* Call when one of the job's steps has moved on. */
 void job_poke(struct job *job);

@@ -2,6 +2,7 @@
 
 #include "common/crashpoint.h"
 #include "common/file.h"
+#include "common/loop.h"
 #include "slurmd/jobs/collect.h"
 #include "slurmd/jobs/history.h"
 #include "slurmd/jobs/job.h"
@@ -60,6 +61,16 @@ static void conclude_after_reboot(struct step *step)
                                 .result = verdict_of(&step->facts, &(struct cgroup_usage){ 0 }) });
 }
 
+/* After a long absence the controller has given the job to another node. */
+static bool may_still_launch(const struct step *step)
+{
+    uint32_t patience = node.conf->slurmd_timeout;
+    bool recent =
+        !patience || wall_clock_us() - step->facts.accepted_us < patience * INT64_C(500000);
+    return !step->facts.result_us && supervisor_never_launched(step) &&
+           (recent || !job_scripts_let_start(step->job));
+}
+
 static void recover_step(struct step_id id)
 {
     if (find(id))
@@ -86,7 +97,9 @@ static void recover_step(struct step_id id)
         step_incident(step, INCIDENT_DAEMON_RESTARTED);
     if (job_revokes_step(step->job, step) && step->facts.accepted.credential_time)
         step_stop(step, STOP_CANCEL, FORCE_TERM);
-    if (!rebooted)
+    if (!rebooted && may_still_launch(step))
+        step->phase = STEP_WAITING;
+    else if (!rebooted)
         supervisor_resume(step);
     else if (step->facts.placement.has_stream)
         step_reach(step, MILESTONE_STREAM_CLOSED);
@@ -136,6 +149,8 @@ int recover_node(struct err *err)
         return -1;
     collect_start();
     revocations_load();
+    if (job_scripts_recover(err) < 0)
+        return -1;
     recover_folder(journals);
     recover_folder(specs);
     recover_listed(cgroup_list);

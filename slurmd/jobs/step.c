@@ -12,6 +12,7 @@
 #include "slurmd/node.h"
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/task_epilog.h"
+#include "slurmd/steps/unkillable.h"
 #include "stepd/spec.h"
 
 #include <utlist.h>
@@ -19,7 +20,7 @@
 enum {
     MAX_WAITING_NOTICES = 16
 };
-static const double CLEAN_UP_RETRY = 1;
+static const double FIRST_CLEAN_UP_RETRY = 0.02, LONGEST_CLEAN_UP_RETRY = 30;
 
 static size_t count;
 static uint64_t descriptors;
@@ -108,6 +109,9 @@ void step_fail_launch(struct step *step, enum fault fault, const char *stage, co
 
 void step_stop(struct step *step, enum stop_reason reason, enum stop_force force)
 {
+    struct err ignored;
+    if (!step->facts.result_us && (reason == STOP_ABORT || job_revokes_step(step->job, step)))
+        cgroup_freeze_job(step->id, false, &ignored); /* a suspended job could not even die */
     if (!facts_finished(&step->facts) || (reason == STOP_ABORT && !step->facts.delivered_us))
         step_record(step, &(struct record){ .type = RECORD_STOP, .stop = { reason, force } });
 }
@@ -157,7 +161,8 @@ static void clean_up(struct step *step)
     }
     log_debug("%s: %s", step_id_title(step->id).text, err.text);
     cgroup_signal(step->id, SIGKILL);
-    timer_set(&step->poke, CLEAN_UP_RETRY);
+    double stuck_for = (double)(wall_clock_us() - step->facts.result_us) / 1e6;
+    timer_set(&step->poke, MAX(FIRST_CLEAN_UP_RETRY, MIN(stuck_for, LONGEST_CLEAN_UP_RETRY)));
 }
 
 static void retire(struct step *step)
@@ -181,7 +186,9 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     if (step->phase == STEP_PREPARING)
         return;
     if (step->phase == STEP_WAITING) {
-        if (job_is_busy_before(step->job, step->id.restart) && !facts->stop_us)
+        bool must_wait =
+            job_is_busy_before(step->job, step->id.restart) || !job_scripts_let_start(step->job);
+        if (must_wait && !facts->stop_us && !facts->failure)
             return;
         step->phase = STEP_ACTIVE;
         supervisor_launch(step);
@@ -189,6 +196,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     supervisor_advance(step);
     sampling_advance(step);
     task_epilog_advance(step);
+    unkillable_advance(step);
     if (facts->result_us && !facts->delivered_us)
         (step->id.step == STEP_BATCH ? report_result : completion_advance)(step);
     srun_advance(step);

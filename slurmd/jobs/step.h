@@ -14,7 +14,7 @@
 
 enum step_phase {
     STEP_PREPARING, /* its journal is being made, and the request answered */
-    STEP_WAITING,   /* for an earlier run of the job to end */
+    STEP_WAITING,   /* for an earlier run of the job to end, and for the prolog */
     STEP_ACTIVE,
 };
 
@@ -41,6 +41,7 @@ struct step {
     bool merge_due, merging, journal_failed;
 
     ev_periodic sampler;
+    ev_timer unkillable;
     uint32_t samples_taken, samples_kept;
     struct task_epilog *epilogs; /* that run now */
     struct holds holds;

@@ -9,8 +9,8 @@
 #include "slurmd/jobs/step.h"
 #include "stepd/spec.h"
 
-#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 
 /* In seconds. */
 static const double PING_INTERVAL = 1; /* while a step is ending; an idle shepherd is left alone */
@@ -58,16 +58,8 @@ static bool find_shepherd(struct step *step)
     if (ev_is_active(&step->supervisor.shepherd))
         return true;
     AUTO_FREE char *path = step_spec_path(step->id);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct flock before = { .l_type = F_WRLCK }, after = before;
-    if (fd < 0 || fcntl(fd, F_GETLK, &before) < 0 || before.l_type == F_UNLCK)
-        return false;
-    AUTO_CLOSE int pidfd = process_open_pid(before.l_pid);
-    if (pidfd < 0 || fcntl(fd, F_GETLK, &after) < 0 || after.l_type == F_UNLCK ||
-        after.l_pid != before.l_pid)
-        return false;
-    watch_shepherd(&step->supervisor, take_fd(&pidfd));
-    return true;
+    watch_shepherd(&step->supervisor, process_open_lock_holder(path));
+    return ev_is_active(&step->supervisor.shepherd);
 }
 
 static void vacate(struct step *step)
@@ -348,11 +340,30 @@ void supervisor_launch(struct step *step)
         watch_by_daemon(step);
 }
 
+static char *socket_path_of(const struct step *step)
+{
+    AUTO_FREE char *spec = step_spec_path(step->id);
+    return spec_socket_path(spec);
+}
+
+void supervisor_note_reply(const struct step *step)
+{
+    AUTO_FREE char *path = socket_path_of(step);
+    mknod(path, S_IFREG | 0600, 0);
+}
+
+bool supervisor_never_launched(const struct step *step)
+{
+    struct stat file;
+    AUTO_FREE char *path = socket_path_of(step);
+    return step->facts.accepted.task_count && !step->facts.tasks_started &&
+           stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
 void supervisor_resume(struct step *step)
 {
     struct err err;
-    AUTO_FREE char *spec = step_spec_path(step->id);
-    AUTO_FREE char *path = spec_socket_path(spec);
+    AUTO_FREE char *path = socket_path_of(step);
     int connection = unix_connect(path, SOCK_SEQPACKET, &err);
     if (connection >= 0)
         greet(step, connection);

@@ -33,7 +33,11 @@ struct supervisor {
 
 void supervisor_init(struct step *step);
 void supervisor_launch(struct step *step);
-/* After a restart of the daemon. */
+/* Leaves word that the launch was answered, until a shepherd's socket takes its place. */
+void supervisor_note_reply(const struct step *step);
+/* After a restart: whether that word is still there, so that no task can have been forked. */
+bool supervisor_never_launched(const struct step *step);
+/* After a restart, for any other step. */
 void supervisor_resume(struct step *step);
 /* Does whatever is due. */
 void supervisor_advance(struct step *step);

@@ -49,6 +49,8 @@ static void set_up_kernel(struct step *step, const struct launch *launch)
         return;
     }
     crash_point("after_cgroup_create", NULL);
+    if (step->job->suspended)
+        job_suspend(step->job, true);
     if (witness_add_step(step->id, &err) < 0)
         log_warning("%s runs unwitnessed: %s", step_id_title(step->id).text, err.text);
 }
@@ -82,6 +84,8 @@ static void on_replied(void *context, bool in_time)
     if (!in_time) {
         struct err err = { ETIMEDOUT, "the sender had stopped waiting for the reply" };
         step_fail_launch(step, FAULT_NODE, "reply", &err);
+    } else {
+        supervisor_note_reply(step);
     }
     step->phase = STEP_WAITING;
     step_poke(step);
@@ -94,7 +98,8 @@ static void on_written(struct chore *chore)
     if (admission->status < 0) {
         step->journal_failed = true;
         step_fail_launch(step, FAULT_SPOOL, "spool", &admission->err);
-        drain_node(admission->err.text);
+        AUTO_FREE char *reason = xasprintf("drover: %s", admission->err.text);
+        drain_node(reason);
     }
     admission->request->replied = on_replied;
     admission->request->context = step;
@@ -114,6 +119,7 @@ void launch_admit(struct launch *launch, struct facts *facts, struct request *re
     facts_add_all(&admission->facts, facts);
     admission->step = step_new(facts);
     lane_run(LANE_SPOOL, &admission->chore, write_down, on_written);
+    job_scripts_need_prolog(admission->step->job, &launch->subject);
     set_up_kernel(admission->step, launch);
     spec_clear(&launch->spec);
 }

@@ -3,44 +3,10 @@
 #include "common/alloc.h"
 #include "common/env.h"
 #include "proto/hostlist.h"
+#include "slurmd/launch/per_node.h"
 #include "slurmd/node.h"
 
 #include <inttypes.h>
-
-/* A number for each of the job's nodes. */
-struct per_node {
-    uint32_t *of;
-    size_t count;
-};
-
-static struct per_node expand_cpus(const struct cpu_runs *runs)
-{
-    struct per_node cpus = { 0 };
-    for (uint32_t i = 0; i < MIN(runs->values.count, runs->repeats.count); i++) {
-        size_t repeats = MIN(runs->repeats.items[i], HOSTLIST_MOST_NAMES - cpus.count);
-        cpus.of = xreallocarray(cpus.of, cpus.count + repeats, sizeof *cpus.of);
-        while (repeats--)
-            cpus.of[cpus.count++] = runs->values.items[i];
-    }
-    return cpus;
-}
-
-/* As "4(x2),1". */
-static void set_runs(struct strv *env, const char *name, struct per_node numbers)
-{
-    AUTO_FREE char *text = NULL;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
-    for (size_t first = 0, end; first < numbers.count; first = end) {
-        for (end = first; end < numbers.count && numbers.of[end] == numbers.of[first];)
-            end++;
-        fprintf(out, "%s%u", first ? "," : "", numbers.of[first]);
-        if (end - first > 1)
-            fprintf(out, "(x%zu)", end - first);
-    }
-    fclose(out);
-    env_set(env, name, "%s", text);
-}
 
 /* Gives each node with room up to `most` more tasks, in order. Returns how many are left. */
 static uint64_t deal(struct per_node tasks, const uint32_t *room, uint32_t most, uint64_t left)
@@ -80,7 +46,7 @@ static void lay_out_listed(struct per_node tasks, const char *listed, const char
 
 static void set_layout(struct strv *env, const struct msg_batch_launch *launch)
 {
-    struct per_node cpus = expand_cpus(&launch->cpus);
+    struct per_node cpus = per_node_cpus(&launch->cpus);
     struct per_node tasks = { xcalloc(cpus.count, sizeof *tasks.of), cpus.count };
     uint32_t own_cpus = cpus.count ? cpus.of[0] : 0;
     uint32_t per_task =
@@ -88,7 +54,7 @@ static void set_layout(struct strv *env, const struct msg_batch_launch *launch)
     env_set(env, "SLURM_JOB_NUM_NODES", "%zu", cpus.count);
     env_set(env, "SLURM_NNODES", "%zu", cpus.count);
     env_set(env, "SLURM_CPUS_ON_NODE", "%u", own_cpus);
-    set_runs(env, "SLURM_JOB_CPUS_PER_NODE", cpus);
+    per_node_export(env, "SLURM_JOB_CPUS_PER_NODE", cpus);
     if (env_get(env, "SLURM_CPUS_PER_TASK"))
         env_set(env, "SLURM_CPUS_PER_TASK", "%u", per_task);
 
@@ -102,15 +68,9 @@ static void set_layout(struct strv *env, const struct msg_batch_launch *launch)
         lay_out_listed(tasks, listed, launch->nodes);
     else
         lay_out_blocks(tasks, cpus.of, launch->task_count ? launch->task_count : fitting);
-    set_runs(env, "SLURM_TASKS_PER_NODE", tasks);
+    per_node_export(env, "SLURM_TASKS_PER_NODE", tasks);
     free(cpus.of);
     free(tasks.of);
-}
-
-static void set_text(struct strv *env, const char *name, const char *text)
-{
-    if (text)
-        env_set(env, name, "%s", text);
 }
 
 static void set_default(struct strv *env, const char *name, uint32_t number)
@@ -125,16 +85,16 @@ void batch_env_fill(struct strv *env, const struct msg_batch_launch *launch)
                                          "SLURM_NODEID=0", "SLURM_GTIDS=0" };
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         env_put(env, fixed[i]);
-    set_text(env, "HOSTNAME", node.name);
-    set_text(env, "SLURM_CLUSTER_NAME", node.conf->cluster_name);
-    set_text(env, "SLURM_JOB_NODELIST", launch->nodes);
-    set_text(env, "SLURM_NODELIST", launch->nodes);
-    set_text(env, "SLURM_NODE_ALIASES", launch->alias_list ? launch->alias_list : "(null)");
-    set_text(env, "SLURM_JOB_PARTITION", launch->partition);
-    set_text(env, "SLURM_JOB_ACCOUNT", launch->account);
-    set_text(env, "SLURM_JOB_QOS", launch->qos);
-    set_text(env, "SLURM_JOB_RESERVATION", launch->reservation);
-    set_text(env, "SLURM_OVERCOMMIT", launch->overcommit ? "1" : NULL);
+    env_set_if(env, "HOSTNAME", node.name);
+    env_set_if(env, "SLURM_CLUSTER_NAME", node.conf->cluster_name);
+    env_set_if(env, "SLURM_JOB_NODELIST", launch->nodes);
+    env_set_if(env, "SLURM_NODELIST", launch->nodes);
+    env_set_if(env, "SLURM_NODE_ALIASES", launch->alias_list ? launch->alias_list : "(null)");
+    env_set_if(env, "SLURM_JOB_PARTITION", launch->partition);
+    env_set_if(env, "SLURM_JOB_ACCOUNT", launch->account);
+    env_set_if(env, "SLURM_JOB_QOS", launch->qos);
+    env_set_if(env, "SLURM_JOB_RESERVATION", launch->reservation);
+    env_set_if(env, "SLURM_OVERCOMMIT", launch->overcommit ? "1" : NULL);
     env_set(env, "SLURM_JOB_ID", "%u", launch->job);
     env_set(env, "SLURM_JOBID", "%u", launch->job);
     set_default(env, "SLURM_NTASKS", launch->task_count);

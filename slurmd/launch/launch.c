@@ -73,7 +73,7 @@ static const char *unsupported_feature(const struct job_cred *cred,
 int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
                    struct strings env, struct err *err)
 {
-    *launch = (struct launch){ .cred = cred };
+    *launch = (struct launch){ .cred = cred, .subject = script_subject_of(cred) };
     if (cred_node_share(cred, node.name, &launch->share, err) < 0)
         return -1;
 
@@ -115,6 +115,7 @@ void launch_take_wishes(struct launch *launch, const struct launch_wishes *wishe
     struct step_spec *spec = &launch->spec;
     const char *lacking = unsupported_feature(launch->cred, wishes);
     spec->refusal = lacking ? xstrdup(lacking) : NULL;
+    launch->subject.work_dir = wishes->work_dir;
     spec->work_dir = xstrdup(wishes->work_dir ? wishes->work_dir : "/");
     if (wishes->open_mode != OPEN_MODE_DEFAULT)
         spec->append = wishes->open_mode == OPEN_MODE_APPEND;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/cred.h"
+#include "slurmd/scripts/environment.h"
 #include "stepd/facts.h"
 #include "stepd/spec.h"
 
@@ -9,7 +10,8 @@ struct launch {
     const struct job_cred *cred;
     struct node_share share;
     struct step_spec spec;
-    const char *script; /* of a batch step; it must live as long as the request */
+    struct script_subject subject; /* for the prolog, if this is the job's first launch here */
+    const char *script;            /* of a batch step; it must live as long as the request */
 };
 
 /*

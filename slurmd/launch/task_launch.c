@@ -223,6 +223,7 @@ int task_launch_describe(struct launch *launch, const struct msg_task_launch *ms
     launch_take_wishes(launch, &(struct launch_wishes){ msg->work_dir, msg->acct_frequency,
                                                         msg->container, msg->tres_frequency,
                                                         msg->open_mode, unsupported_feature(msg) });
+    launch->subject.het_job = msg->het.job;
     launch_place(launch, msg->cred.step_nodes, rank, msg->id.het_component, dialect);
     struct placement *placement = &spec->placement.placement;
     placement->has_stream = true;

@@ -60,6 +60,9 @@ static void launch_script(struct request *request)
         return;
     }
     struct step_spec *spec = &launch.spec;
+    launch.subject.het_job = msg->het_job;
+    if (env_get(&spec->env, "SLURM_GET_USER_ENV"))
+        spec->login_seconds = node.conf->get_env_timeout;
     launch.script = msg->script ? msg->script : "";
     launch_take_wishes(&launch,
                        &(struct launch_wishes){ msg->work_dir, msg->acct_frequency, msg->container,

@@ -19,6 +19,10 @@ void handle_step_complete(struct request *request);
 /* prolog.c */
 void handle_prolog_launch(struct request *request);
 
+/* programs.c */
+void handle_health_check(struct request *request);
+void handle_reboot(struct request *request);
+
 /* inspection.c */
 void handle_attach(struct request *request);
 void handle_step_stat(struct request *request);
@@ -31,6 +35,7 @@ void handle_file_bcast(struct request *request);
 void handle_signal_tasks(struct request *request);
 void handle_terminate_tasks(struct request *request);
 void handle_notify(struct request *request);
+void handle_suspend(struct request *request);
 
 /* termination.c */
 void handle_terminate_job(struct request *request);

@@ -5,21 +5,6 @@
 #include "slurmd/launch/admit.h"
 #include "slurmd/node.h"
 
-static void on_answer(void *letter, struct answer *answer)
-{
-    if (outbox_unless_fine(letter, answer, (int[]){ RC_INVALID_JOB_ID, RC_ALREADY_DONE, 0 }))
-        return;
-    outbox_done(letter);
-    free(letter);
-}
-
-static void send_prolog_complete(struct letter *letter)
-{
-    controller_call(MSG_PROLOG_COMPLETE,
-                    &(struct msg_prolog_complete){ letter->job, RC_OK, node.name }, on_answer,
-                    letter);
-}
-
 /* It has no task and no shepherd: it only holds a cgroup until the job ends. */
 static void launch_extern_step(struct request *request, const struct job_cred *cred)
 {
@@ -39,15 +24,21 @@ static void launch_extern_step(struct request *request, const struct job_cred *c
 
 void handle_prolog_launch(struct request *request)
 {
-    const struct job_cred *cred = &((const struct msg_prolog_launch *)request->body)->cred;
-    const struct job *job = job_get(cred->id.job);
-    if (node.conf->prolog_contain && !job_is_revoked(job, cred->restart_count, cred->created) &&
-        !job_find_step(job, cred->restart_count, STEP_EXTERN))
+    const struct msg_prolog_launch *msg = request->body;
+    const struct job_cred *cred = &msg->cred;
+    struct job *job = job_get(cred->id.job);
+    if (job_is_revoked(job, cred->restart_count, cred->created)) {
+        request_reply_rc(request, RC_OK);
+        return;
+    }
+    struct script_subject subject = script_subject_of(cred);
+    subject.het_job = msg->het_job;
+    subject.work_dir = msg->work_dir;
+    subject.gres = &msg->gres;
+    job_scripts_need_prolog(job, &subject);
+    job_scripts_owe_report(job);
+    if (node.conf->prolog_contain && !job_find_step(job, cred->restart_count, STEP_EXTERN))
         launch_extern_step(request, cred);
     else
         request_reply_rc(request, RC_OK);
-
-    struct letter *letter = NEW(struct letter);
-    *letter = (struct letter){ "prolog report", job->id, send_prolog_complete };
-    outbox_post(letter);
 }

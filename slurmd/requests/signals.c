@@ -83,3 +83,14 @@ void handle_notify(struct request *request)
             announce(step, "%s", msg->text);
     request_reply_rc(request, RC_OK);
 }
+
+void handle_suspend(struct request *request)
+{
+    const struct msg_suspend *msg = request->body;
+    if (msg->operation != OPERATION_SUSPEND && msg->operation != OPERATION_RESUME) {
+        request_refuse(request, RC_NOT_SUPPORTED, "operation %u is unknown", msg->operation);
+        return;
+    }
+    job_suspend(job_get(msg->job), msg->operation == OPERATION_SUSPEND);
+    request_reply_rc(request, RC_OK);
+}

@@ -49,6 +49,7 @@ static struct job *revoke_run(const struct msg_kill_job *msg)
         restart--;
     struct job *job = job_get(msg->id.job);
     job_revoke(job, msg->revoked, restart);
+    job_scripts_need_epilog(job, msg);
     bcast_forget_job(job->id);
     struct err still_in_use;
     cgroup_remove_job((struct step_id){ job->id, restart }, &still_in_use);
@@ -79,7 +80,8 @@ void handle_terminate_job(struct request *request)
             stop_gently(step, request);
 
     /* This answer stands in for the epilog report, and saves a message. */
-    bool all_done = is_plain && job_is_clear(job) && !job->revocation.owes_epilog;
+    bool all_done = is_plain && job_is_clear(job) && !job->revocation.owes_epilog &&
+                    job_scripts_epilog_rc(job) == RC_OK;
     if (!all_done)
         job_owe_epilog(job);
     request_reply_rc(request, all_done ? RC_JOB_ALREADY_COMPLETE : RC_OK);

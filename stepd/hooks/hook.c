@@ -15,9 +15,13 @@ static const struct kind {
     int argument_count; /* at least */
     int (*run)(char **arguments, struct err *err);
 } kinds[] = {
-    { "bcast", 2, hook_bcast },     { "task-epilog", 2, hook_task_epilog },
-    { "connect", 2, hook_connect }, { "pmi2", 1, hook_pmi2 },
-    { "pmix", 1, hook_pmix },       { "remove", 2, hook_remove },
+    { "bcast", 2, hook_bcast },
+    { "script", 3, hook_script },
+    { "task-epilog", 2, hook_task_epilog },
+    { "connect", 2, hook_connect },
+    { "pmi2", 1, hook_pmi2 },
+    { "pmix", 1, hook_pmix },
+    { "remove", 2, hook_remove },
 };
 
 int hook_main(int argc, char **argv)

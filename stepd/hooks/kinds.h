@@ -9,3 +9,4 @@ int hook_pmi2(char **arguments, struct err *err);
 int hook_pmix(char **arguments, struct err *err);
 int hook_remove(char **arguments, struct err *err);
 int hook_task_epilog(char **arguments, struct err *err);
+int hook_script(char **arguments, struct err *err);

@@ -23,6 +23,9 @@ int task_complete_environment(struct task *task, struct err *err);
 int task_join_mpi(struct task *task, struct err *err);
 int task_make_tmpdir(struct task *task, struct err *err);
 
+/* login.c */
+int task_load_login_environment(struct task *task, struct err *err);
+
 /* scripts.c */
 int task_call_prologs(struct task *task, struct err *err);
 int task_call_epilogs(struct task *task, struct err *err);

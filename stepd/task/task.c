@@ -7,12 +7,10 @@
 #include "stepd/verdict.h"
 
 #include <grp.h>
-#include <limits.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 static const char FALLBACK_WORK_DIR[] = "/tmp";
 
@@ -42,13 +40,7 @@ static int join_cgroup(struct task *task, struct err *err)
 
 static int shed_protection(struct task *task, struct err *err)
 {
-    sigset_t none;
-    sigemptyset(&none);
-    /* posix_spawn leaves libc's own two signals ignored, and libc will not touch them. */
-    static const struct sigaction by_default;
-    for (int number = 1; number < NSIG; number++)
-        syscall(SYS_rt_sigaction, number, &by_default, NULL, (NSIG - 1) / CHAR_BIT);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    reset_signals();
     if (task->spec->local)
         return 0;
     /* Where the host forbids lowering the score, drover had no protection to shed. */
@@ -133,6 +125,7 @@ static const struct stage launch_stages[] = {
     /* All tasks have truncated a shared file before any writes, and a relaunch repeats nothing. */
     { "gate", wait_at_gate, FAULT_NODE },
     { "support", check_support, FAULT_USER }, /* once the user can read the answer */
+    { "login", task_load_login_environment, FAULT_USER },
     { "workdir", enter_work_dir, FAULT_NODE },
     { "environment", task_complete_environment, FAULT_USER },
     { "binding", task_bind, FAULT_USER },

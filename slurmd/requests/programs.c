@@ -1,0 +1,16 @@
+/* Requests to run one of the site's programs. */
+#include "slurmd/requests/handlers.h"
+
+#include "slurmd/scripts/programs.h"
+
+void handle_health_check(struct request *request)
+{
+    request_reply_rc(request, RC_OK);
+    programs_check_health(NULL);
+}
+
+void handle_reboot(struct request *request)
+{
+    request_reply_rc(request, RC_OK);
+    programs_reboot(((const struct msg_reboot *)request->body)->features);
+}

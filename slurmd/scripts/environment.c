@@ -1,0 +1,73 @@
+#include "slurmd/scripts/environment.h"
+
+#include "common/env.h"
+#include "slurmd/launch/per_node.h"
+#include "slurmd/node.h"
+
+#include <sys/wait.h>
+
+struct script_subject script_subject_of(const struct job_cred *cred)
+{
+    return (struct script_subject){ .job = cred->id.job,
+                                    .restart = cred->restart_count,
+                                    .uid = cred->uid,
+                                    .gid = cred->gid,
+                                    .credential_time = cred->created,
+                                    .nodes = cred->job_nodes,
+                                    .cred = cred };
+}
+
+static void add_credential(struct strv *env, const struct job_cred *cred)
+{
+    env_set_if(env, "SLURM_JOB_USER", cred->user_name);
+    env_set_if(env, "SLURM_JOB_ACCOUNT", cred->account);
+    env_set_if(env, "SLURM_JOB_COMMENT", cred->comment);
+    env_set_if(env, "SLURM_JOB_CONSTRAINTS", cred->constraints);
+    env_set_if(env, "SLURM_JOB_PARTITION", cred->partition);
+    env_set_if(env, "SLURM_JOB_RESERVATION", cred->reservation);
+    env_set_if(env, "SLURM_JOB_STDIN", cred->stdin_name);
+    env_set_if(env, "SLURM_JOB_STDOUT", cred->stdout_name);
+    env_set_if(env, "SLURM_JOB_STDERR", cred->stderr_name);
+    env_set_if(env, "SLURM_NODE_ALIASES", cred->alias_list);
+    env_set(env, "SLURM_JOB_RESTART_COUNT", "%u", cred->restart_count);
+    if (cred->job_task_count)
+        env_set(env, "SLURM_JOB_NTASKS", "%u", cred->job_task_count);
+    if (cred->job_node_count)
+        env_set(env, "SLURM_JOB_NUM_NODES", "%u", cred->job_node_count);
+    struct per_node cpus = per_node_cpus(&cred->cpus);
+    if (cpus.count)
+        per_node_export(env, "SLURM_JOB_CPUS_PER_NODE", cpus);
+    free(cpus.of);
+}
+
+void script_environment(struct strv *env, const struct script_subject *subject, const char *context)
+{
+    env_set_if(env, "SLURM_SCRIPT_CONTEXT", context);
+    env_set_if(env, "SLURMD_NODENAME", node.name);
+    env_set_if(env, "SLURM_CONF", node.conf->path);
+    env_set_if(env, "SLURM_CLUSTER_NAME", node.conf->cluster_name);
+    env_set_if(env, "SLURM_NODELIST", subject->nodes);
+    env_set_if(env, "SLURM_JOB_NODELIST", subject->nodes);
+    env_set_if(env, "SLURM_JOB_WORK_DIR", subject->work_dir);
+    env_set(env, "SLURM_JOB_ID", "%u", subject->job);
+    env_set(env, "SLURM_JOBID", "%u", subject->job);
+    env_set(env, "SLURM_JOB_UID", "%u", subject->uid);
+    env_set(env, "SLURM_UID", "%u", subject->uid);
+    env_set(env, "SLURM_JOB_GID", "%u", subject->gid);
+    if (subject->het_job && subject->het_job != NO_VAL32) {
+        env_set(env, "SLURM_HET_JOB_ID", "%u", subject->het_job);
+        env_set(env, "SLURM_PACK_JOB_ID", "%u", subject->het_job);
+    }
+    if (subject->cred)
+        add_credential(env, subject->cred);
+}
+
+void script_environment_of_end(struct strv *env, uint32_t status, uint32_t derived_status)
+{
+    if (status == INFINITE32)
+        return;
+    env_set(env, "SLURM_JOB_EXIT_CODE", "%u", status);
+    env_set(env, "SLURM_JOB_EXIT_CODE2", "%u:%u", WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+            WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    env_set(env, "SLURM_JOB_DERIVED_EC", "%u", derived_status);
+}

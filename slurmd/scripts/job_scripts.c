@@ -1,0 +1,202 @@
+#include "slurmd/scripts/job_scripts.h"
+
+#include "common/file.h"
+#include "slurmd/controller/drain.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+#include "slurmd/scripts/prolog_report.h"
+
+#include <string.h>
+
+static bool is_pending(const struct script *script)
+{
+    return script->state == SCRIPT_DUE || script->state == SCRIPT_RUNNING;
+}
+
+static bool prolog_is_revoked(const struct job *job)
+{
+    const struct script *prolog = &job->scripts.prolog;
+    return prolog->state && job_is_revoked(job, prolog->restart, prolog->credential_time);
+}
+
+static void on_prolog_done(struct script *script)
+{
+    job_poke(CONTAINER_OF(script, struct job, scripts.prolog));
+}
+
+/* The report of the epilog drains the node too, but after an abort there is none. */
+static void on_epilog_done(struct script *script)
+{
+    struct job *job = CONTAINER_OF(script, struct job, scripts.epilog);
+    if (script->status)
+        log_error("job %u: its epilog failed", job->id);
+    if (script->status && !job->revocation.owes_epilog)
+        drain_node("Epilog error");
+    job_poke(job);
+}
+
+static void describe(struct script *script, const char *kind, const struct strv *programs,
+                     const struct script_subject *subject, struct step_spec *spec)
+{
+    bool is_het = subject->het_job && subject->het_job != NO_VAL32;
+    AUTO_FREE char *name = xasprintf("%u.%s", subject->job, kind);
+    AUTO_FREE char *context = xasprintf("%s_slurmd", kind);
+    spec->accepted.accepted =
+        (struct accepted){ { subject->job, subject->restart },
+                           subject->uid,
+                           .array_job = is_het ? subject->het_job : subject->job,
+                           .credential_time = subject->credential_time };
+    for (size_t i = 0; i < programs->count; i++)
+        strv_add(&spec->argv, programs->items[i]);
+    script_environment(&spec->env, subject, context);
+    script_describe(script, name, spec);
+}
+
+void job_scripts_need_prolog(struct job *job, const struct script_subject *subject)
+{
+    struct job_scripts *scripts = &job->scripts;
+    struct script *prolog = &scripts->prolog;
+    bool has_had_one =
+        prolog->state && prolog->restart == subject->restart && !prolog_is_revoked(job);
+    if (has_had_one || (!node.conf->prolog.count && !node.conf->prolog_alloc))
+        return;
+    prolog->done = on_prolog_done;
+    scripts->failure_told = false;
+    describe(prolog, "prolog", &node.conf->prolog, subject, &(struct step_spec){ 0 });
+    job_poke(job);
+}
+
+void job_scripts_owe_report(struct job *job)
+{
+    job->scripts.owes_report = !node.conf->prolog_no_hold;
+    job_poke(job);
+}
+
+/* The controller repeats a termination until it hears back, and a repeat can come late. */
+static bool has_had_epilog(const struct job *job)
+{
+    const struct script *epilog = &job->scripts.epilog;
+    bool ran_since = false;
+    for (const struct step *step = job->steps; step; step = step->next) {
+        if (!job_revokes_step(job, step))
+            return true;
+        ran_since |= step->facts.accepted.credential_time > epilog->credential_time;
+    }
+    return is_pending(epilog) ||
+           (epilog->state && epilog->restart >= job->revocation.last_restart && !ran_since);
+}
+
+void job_scripts_need_epilog(struct job *job, const struct msg_kill_job *msg)
+{
+    if (!node.conf->epilog.count || has_had_epilog(job))
+        return;
+    struct script_subject subject = { .job = job->id,
+                                      .restart = job->revocation.last_restart,
+                                      .het_job = msg->het_job,
+                                      .uid = msg->uid,
+                                      .gid = msg->gid,
+                                      .credential_time = msg->revoked,
+                                      .nodes = msg->nodes,
+                                      .work_dir = msg->work_dir,
+                                      .cred = msg->cred,
+                                      .gres = &msg->gres };
+    struct step_spec spec = { 0 };
+    script_environment_of_end(&spec.env, msg->status, msg->derived_status);
+    job->scripts.epilog.done = on_epilog_done;
+    describe(&job->scripts.epilog, "epilog", &node.conf->epilog, &subject, &spec);
+}
+
+static bool revoked_run_has_processes(const struct job *job)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (job_revokes_step(job, step) && !step->facts.result_us)
+            return true;
+    return job->scripts.prolog.state == SCRIPT_RUNNING;
+}
+
+void job_scripts_advance(struct job *job)
+{
+    struct job_scripts *scripts = &job->scripts;
+    struct script *prolog = &scripts->prolog;
+    enum script_mode mode = node.conf->prolog_serial ? SCRIPT_SERIAL : SCRIPT_EACH;
+    bool is_revoked = prolog_is_revoked(job);
+    if (prolog->state == SCRIPT_DUE &&
+        (is_revoked ? script_has_hook(prolog)
+                    : !is_pending(&scripts->epilog) && !job_is_busy_before(job, prolog->restart)))
+        script_start(prolog, mode, node.conf->prolog_timeout);
+    if (prolog->state == SCRIPT_DONE)
+        prolog_report(job);
+    if (is_revoked && prolog->state != SCRIPT_RUNNING && !scripts->letter.posted) {
+        script_remove(prolog);
+        scripts->owes_report = false;
+    }
+    if (scripts->epilog.state == SCRIPT_DUE && !revoked_run_has_processes(job))
+        script_start(&scripts->epilog, mode, node.conf->epilog_timeout);
+}
+
+bool job_scripts_let_start(const struct job *job)
+{
+    const struct script *prolog = &job->scripts.prolog;
+    return !is_pending(&job->scripts.epilog) && !is_pending(prolog) && !prolog->status;
+}
+
+bool job_scripts_are_over(const struct job *job)
+{
+    return !is_pending(&job->scripts.epilog) &&
+           !(job->scripts.prolog.state == SCRIPT_RUNNING && prolog_is_revoked(job));
+}
+
+int job_scripts_epilog_rc(const struct job *job)
+{
+    const struct script *epilog = &job->scripts.epilog;
+    return epilog->state == SCRIPT_DONE && epilog->status ? RC_EPILOG_FAILED : RC_OK;
+}
+
+bool job_scripts_are_needed(const struct job *job)
+{
+    return job->scripts.prolog.state || is_pending(&job->scripts.epilog) ||
+           job->scripts.letter.posted;
+}
+
+void job_scripts_forget(struct job *job)
+{
+    script_remove(&job->scripts.epilog);
+}
+
+static void recover_file(const char *name)
+{
+    char kind[8], more;
+    uint32_t id;
+    if (sscanf(name, "%u.%7[a-z]%c", &id, kind, &more) != 2)
+        return;
+    struct job *job = job_get(id);
+    struct job_scripts *scripts = &job->scripts;
+    if (strcmp(kind, "prolog") == 0) {
+        scripts->prolog.done = on_prolog_done;
+        script_recover(&scripts->prolog, name);
+        scripts->owes_report = node.conf->prolog_alloc && !node.conf->prolog_no_hold;
+    } else if (strcmp(kind, "epilog") == 0) {
+        scripts->epilog.done = on_epilog_done;
+        script_recover(&scripts->epilog, name);
+        if (scripts->epilog.state && !job->revocation.time) { /* that had yet to reach the spool */
+            job_revoke(job, scripts->epilog.credential_time, scripts->epilog.restart);
+            job_owe_epilog(job);
+            job->epilog.delayed = true;
+        }
+    }
+}
+
+int job_scripts_recover(struct err *err)
+{
+    AUTO_FREE char *folder = script_folder();
+    if (make_folders(folder, 0700, err) < 0)
+        return -1;
+    AUTO_CLOSEDIR DIR *dir = opendir(folder);
+    for (struct dirent *entry; dir && (entry = readdir(dir));)
+        recover_file(entry->d_name);
+    /* A reboot took the epilog's description. Unanswered, the controller will send it again. */
+    for (struct job *job = job_first(); job; job = job_next(job))
+        if (node.conf->epilog.count && !job->scripts.epilog.state)
+            job->revocation.owes_epilog = false;
+    return 0;
+}

@@ -1,0 +1,86 @@
+#include "slurmd/scripts/prolog_report.h"
+
+#include "slurmd/controller/drain.h"
+#include "slurmd/node.h"
+
+#include <signal.h>
+
+static void finish(struct job *job)
+{
+    outbox_done(&job->scripts.letter);
+    job_poke(job);
+}
+
+static void on_reported(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    if (outbox_unless_answered(&job->scripts.letter, answer))
+        return;
+    job->scripts.owes_report = false;
+    finish(job);
+}
+
+static void send_success(struct letter *letter)
+{
+    controller_call(MSG_PROLOG_COMPLETE,
+                    &(struct msg_prolog_complete){ .job = letter->job, .node = node.name },
+                    on_reported, CONTAINER_OF(letter, struct job, scripts.letter));
+}
+
+/* A job that cannot be requeued is cancelled. */
+static void on_requeued(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    if (outbox_unless_answered(&job->scripts.letter, answer))
+        return;
+    if (answer->rc == RC_DISABLED || answer->rc == RC_BATCH_ONLY)
+        controller_call(
+            MSG_CANCEL_STEP,
+            &(struct msg_cancel_step){ .id = slurm_step_of(job->scripts.prolog.leader, NO_VAL32),
+                                       .signal = SIGKILL },
+            on_reported, job);
+    else
+        on_reported(job, answer);
+}
+
+static void on_job_info(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    const struct script *prolog = &job->scripts.prolog;
+    if (outbox_unless_answered(&job->scripts.letter, answer))
+        return;
+    const struct msg_job_info_reply *info = answer->body;
+    if (answer->type != MSG_JOB_INFO_REPLY || !info->record_count || info->job != job->id ||
+        info->restart_count != prolog->restart || !prolog->status) {
+        finish(job);
+        return;
+    }
+    uint32_t hold =
+        node.conf->no_hold_on_prolog_fail ? 0 : SLURM_JOB_REQUEUE_HOLD | SLURM_JOB_LAUNCH_FAILED;
+    controller_call(
+        MSG_REQUEUE,
+        &(struct msg_requeue){ .job = prolog->leader, .flags = SLURM_JOB_RUNNING | hold },
+        on_requeued, job);
+}
+
+static void send_failure(struct letter *letter)
+{
+    controller_call(MSG_JOB_INFO, &(struct msg_job_info){ .job = letter->job }, on_job_info,
+                    CONTAINER_OF(letter, struct job, scripts.letter));
+}
+
+void prolog_report(struct job *job)
+{
+    struct job_scripts *scripts = &job->scripts;
+    bool failed = scripts->prolog.status;
+    if (scripts->letter.posted || (failed ? scripts->failure_told : !scripts->owes_report))
+        return;
+    if (failed) {
+        log_error("job %u: its prolog failed", job->id);
+        drain_node("Prolog error");
+        scripts->failure_told = true;
+    }
+    scripts->letter =
+        (struct letter){ "prolog report", job->id, failed ? send_failure : send_success };
+    outbox_post(&scripts->letter);
+}

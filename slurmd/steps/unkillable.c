@@ -1,0 +1,40 @@
+#include "slurmd/steps/unkillable.h"
+
+#include "common/loop.h"
+#include "slurmd/controller/drain.h"
+#include "slurmd/node.h"
+#include "slurmd/requests/announce.h"
+#include "slurmd/scripts/programs.h"
+#include "stepd/verdict.h"
+
+/* The result goes out with what is known, and the node leaves service with the process in it. */
+static void on_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    struct step *step = CONTAINER_OF(timer, struct step, unkillable);
+    struct cgroup_usage usage = { 0 };
+    struct err ignored;
+    AUTO_FREE pid_t *pids = NULL;
+    if (step->facts.result_us || !cgroup_members(step->id, &pids))
+        return;
+    announce(step, "*** %s ON %s IS NOT ENDING WITH SIGNALS ***", step_id_title(step->id).text,
+             node.name);
+    step_incident(step, INCIDENT_UNKILLABLE);
+    programs_report_unkillable(step->id);
+    drain_node("Kill task failed");
+    cgroup_read_usage(step->id, &usage, &ignored);
+    step_record(step, &(struct record){ .type = RECORD_RESULT,
+                                        .result = verdict_of(&step->facts, &usage) });
+}
+
+void unkillable_advance(struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    if (facts->result_us) {
+        ev_timer_stop(main_loop(), &step->unkillable);
+    } else if (!ev_is_active(&step->unkillable) &&
+               (facts->stop_us || ending_needs_only_kills(facts))) {
+        uint32_t grace = facts->stop.force == FORCE_TERM ? facts->accepted.kill_wait : 0;
+        ev_init(&step->unkillable, on_timeout);
+        timer_set(&step->unkillable, 1 + grace + node.conf->unkillable_timeout);
+    }
+}
