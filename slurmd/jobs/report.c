@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+static const int64_t FRESH_RESULT_US = 1000000;
+
 void report_finish(struct step *step, enum delivery how)
 {
     step_record(step, &(struct record){ .type = RECORD_DELIVERED, .delivered = { how } });
@@ -144,9 +146,12 @@ static void post(struct step *step, bool delayed)
     outbox_post(&step->letter);
 }
 
+/* A daemon that was stopped or absent may have missed a requeue. */
 void report_result(struct step *step)
 {
-    post(step, false);
+    const struct facts *facts = &step->facts;
+    post(step, facts->incidents[INCIDENT_DAEMON_RESTARTED] ||
+                   wall_clock_us() - facts->result_us > FRESH_RESULT_US);
 }
 
 void report_check(struct step *step)
