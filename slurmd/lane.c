@@ -1,5 +1,6 @@
 #include "slurmd/lane.h"
 
+#include "common/log.h"
 #include "common/loop.h"
 
 #include <pthread.h>
@@ -8,7 +9,8 @@
 #include <utlist.h>
 
 enum {
-    FLUSH_PATIENCE_SECONDS = 2
+    FLUSH_PATIENCE_SECONDS = 2,
+    STUCK_SECONDS = 5
 };
 
 struct lane {
@@ -93,11 +95,26 @@ static void start(struct lane *lane)
     lane->started = true;
 }
 
+/* Says so once for each chore. */
+static void on_watch(UNUSED struct ev_loop *loop, ev_timer *watch, UNUSED int events)
+{
+    for (enum lane_id id = 0; id < LANE_END; id++) {
+        struct lane_status lane = lane_status(id);
+        if (lane.busy_seconds >= STUCK_SECONDS && lane.busy_seconds < 2 * STUCK_SECONDS)
+            log_warning("%s work has been stuck for %.0f s", lane.name, lane.busy_seconds);
+        if (lane.waiting)
+            timer_set(watch, STUCK_SECONDS);
+    }
+}
+
 void lane_run(enum lane_id id, struct chore *chore, chore_function *work, chore_function *done)
 {
+    static ev_timer watch = { .cb = on_watch };
     struct lane *lane = &lanes[id];
     if (!lane->started)
         start(lane);
+    if (!ev_is_active(&watch))
+        timer_set(&watch, STUCK_SECONDS);
     *chore = (struct chore){ work, done };
     pthread_mutex_lock(&lock);
     DL_APPEND(lane->queue, chore);
