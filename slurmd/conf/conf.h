@@ -160,6 +160,8 @@ struct conf {
     bool witness;
     uint64_t journal_max_age;
     uint64_t journal_max_bytes;
+    const char *oom_program; /* or NULL */
+    uint32_t oom_program_timeout;
 
     struct conf_finding *findings;
     size_t finding_count;

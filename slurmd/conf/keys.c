@@ -384,5 +384,7 @@ const struct key drover_keys[] = {
     { "Witness", BOOLEAN(conf.witness), DEFAULT("yes") },
     { "JournalMaxAge", STORE(parse_age, uint64_t, conf.journal_max_age), DEFAULT("7d") },
     { "JournalMaxSize", STORE(parse_size, uint64_t, conf.journal_max_bytes), DEFAULT("256M") },
+    { "OomProgram", PATH(conf.oom_program) },
+    { "OomProgramTimeout", U16(conf.oom_program_timeout), DEFAULT("30") },
     { 0 },
 };

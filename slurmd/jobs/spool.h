@@ -5,6 +5,7 @@
  *     history/42_0.batch              the others, for `drover why`
  *     scripts/42_0.batch-TIME/slurm_script
  *     revocations
+ *     events, drover.sock             see docs/socket.md
  *
  * Every folder is root's alone to change. Callers free the paths.
  */
