@@ -34,8 +34,12 @@ static void on_message(struct channel *channel, struct control_message *message)
 
 static void on_hang_up(struct channel *channel)
 {
-    if (!CONTAINER_OF(channel, struct shepherd, daemon)->begun)
+    struct shepherd *shepherd = CONTAINER_OF(channel, struct shepherd, daemon);
+    if (!shepherd->begun)
         ev_break(main_loop(), EVBREAK_ALL);
+    else if (shepherd->spec.local) /* `drover run` was killed, and has no successor */
+        shepherd_record(
+            shepherd, &(struct record){ .type = RECORD_STOP, .stop = { STOP_CANCEL, FORCE_KILL } });
 }
 
 static bool greet(struct shepherd *shepherd, int connection)

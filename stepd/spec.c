@@ -30,6 +30,7 @@ static const struct field step_fields[] = {
     { STEP(nodes), TEXT },
     { STEP(run_dir), TEXT },
     { STEP(local), NUMBER32 },
+    { STEP(ignored_signals), NUMBER64 },
     { STEP(journal), TEXT },
     { STEP(witnessed), NUMBER32 },
     { STEP(refusal), TEXT },

@@ -41,6 +41,7 @@ struct step_spec {
     char *journal;
     uint32_t witnessed;
     uint32_t local; /* for `drover run`: the task keeps the shepherd's stdio and session */
+    uint64_t ignored_signals; /* bit N-1 for each signal N that the task starts with ignored */
 
     char *refusal; /* a feature that the step needs and drover lacks; the user is told */
     struct numbers groups;

@@ -89,6 +89,8 @@ static int describe_command(struct run *run, struct err *err)
         strv_add(&spec->argv, *word);
     spec_add_task(spec);
     spec->local = true;
+    for (int number = 1; number < NSIG; number++)
+        spec->ignored_signals |= (uint64_t)watch_ignores(number) << (number - 1);
     spec->umask = umask(0);
     umask(spec->umask);
     return read_boot_id(step->boot_id, err) < 0 ? -1 : caller_describe(spec, err);

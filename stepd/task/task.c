@@ -41,6 +41,9 @@ static int join_cgroup(struct task *task, struct err *err)
 static int shed_protection(struct task *task, struct err *err)
 {
     reset_signals();
+    for (int number = 1; number < NSIG; number++)
+        if (task->spec->ignored_signals >> (number - 1) & 1)
+            signal(number, SIG_IGN);
     if (task->spec->local)
         return 0;
     /* Where the host forbids lowering the score, drover had no protection to shed. */
