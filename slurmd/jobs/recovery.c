@@ -10,6 +10,7 @@
 #include "slurmd/jobs/report.h"
 #include "slurmd/jobs/revocations.h"
 #include "slurmd/jobs/spool.h"
+#include "slurmd/mpi/mpi.h"
 #include "slurmd/node.h"
 #include "stepd/journal.h"
 #include "stepd/spec.h"
@@ -156,6 +157,7 @@ int recover_node(struct err *err)
     recover_listed(cgroup_list);
     recover_listed(witness_list);
     remove_stray_scripts();
+    mpi_recover();
     history_start();
     return 0;
 }

@@ -35,6 +35,7 @@ static const struct route routes[] = {
     { MSG_STEP_PIDS,            FROM_OWNER,      handle_step_pids, leading_step },
     { MSG_TASK_LAUNCH,          FROM_ANYONE,     handle_task_launch },
     { MSG_FILE_BCAST,           FROM_ANYONE,     handle_file_bcast },
+    { MSG_FORWARD_DATA,         FROM_ANYONE,     handle_forward_data },
 };
 /* clang-format on */
 

@@ -28,6 +28,9 @@ void handle_attach(struct request *request);
 void handle_step_stat(struct request *request);
 void handle_step_pids(struct request *request);
 
+/* forward_data.c */
+void handle_forward_data(struct request *request);
+
 /* bcast.c */
 void handle_file_bcast(struct request *request);
 

@@ -26,7 +26,8 @@ def leftovers(cluster, only=None):
               if path.name.startswith("job_") and STOCK_ON_V2 not in path.parents]
     for node in [only] if only else cluster.nodes:
         found += [f"shepherd {pid}" for pid in cluster.shepherds(node)]
-        found += [f"file {path}" for path in Path(f"/run/drover/{node}/steps").glob("*")]
+        found += [f"file {path}" for folder in ("steps", "mpi")
+                  for path in Path(f"/run/drover/{node}/{folder}").glob("*")]
         found += [f"entries in {pin}" for pin in (sandbox.BPFFS / "drover" / node).rglob("*")
                   if pin.is_file() and _is_hash_map_with_entries(pin)]
     return found
