@@ -43,6 +43,8 @@ struct accepted {
     char name[64];
     uint32_t has_task_epilog;
     uint32_t sample_period; /* seconds; 0 for no samples */
+    uint64_t run;           /* Slurm's run id, or 0 if it has none */
+    uint32_t oom_kill_step;
 };
 
 struct task_started {

@@ -153,8 +153,10 @@ static void report_epilog(struct job *job)
             return;
         }
     controller_call(MSG_EPILOG_COMPLETE,
-                    &(struct msg_epilog_complete){
-                        .job = job->id, .rc = job_scripts_epilog_rc(job), .node = node.name },
+                    &(struct msg_epilog_complete){ .job = job->id,
+                                                   .rc = job_scripts_epilog_rc(job),
+                                                   .node = node.name,
+                                                   .run = job->revocation.run },
                     on_epilog_sent, job);
 }
 

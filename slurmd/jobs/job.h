@@ -12,6 +12,7 @@ struct revocation {
     uint32_t last_restart; /* the newest run that it can mean */
     int64_t expires;       /* by this node's clock */
     bool owes_epilog;      /* the controller waits to hear that the node is clear of the job */
+    uint64_t run;          /* the run id for that report; not kept over a restart */
 };
 
 struct job {

@@ -40,7 +40,8 @@ void report_completion(struct step *step)
                                                   .uid = step->facts.accepted.uid,
                                                   .status = status_of_step(&step->facts),
                                                   .node = node.name,
-                                                  .acct = acct },
+                                                  .acct = acct,
+                                                  .run = step->facts.accepted.run },
                     on_acknowledged, step);
 }
 
@@ -51,6 +52,9 @@ static bool is_same_job(const struct step *step, const struct answer *answer)
     int64_t launched = step->facts.accepted.credential_time;
     if (answer->type != MSG_JOB_INFO_REPLY || !info->record_count || info->job != step->id.job ||
         info->restart_count < step->id.restart)
+        return false;
+    if (info->restart_count == step->id.restart &&
+        !runs_may_match(info->run, step->facts.accepted.run))
         return false;
     /* A requeue can date the submission one second ahead. */
     return info->restart_count > step->id.restart || !launched ||
@@ -121,8 +125,8 @@ static void on_job_info(void *context, struct answer *answer)
 }
 
 /*
- * The controller cannot tell one run's message from another's, so the node does: what has been
- * delayed, and every requeue, goes only after asking which run the controller is at.
+ * Without a run id the controller cannot tell one run's message from another's, so the node does:
+ * what has been delayed, and every requeue, goes only after asking which run the controller is at.
  */
 static void send_report(struct letter *letter)
 {

@@ -132,10 +132,11 @@ static void apply_remedy(struct step *step)
     if (step->remedy == REMEDY_FAIL)
         wait_to_be_failed(step);
     else
-        controller_call(
-            MSG_REQUEUE,
-            &(struct msg_requeue){ step->id.job, SLURM_JOB_RUNNING | flags[step->remedy] },
-            on_requeued, step);
+        controller_call(MSG_REQUEUE,
+                        &(struct msg_requeue){ step->id.job,
+                                               SLURM_JOB_RUNNING | flags[step->remedy],
+                                               step->facts.accepted.run },
+                        on_requeued, step);
 }
 
 /* A job that takes no updates, such as one of scrontab's, is requeued without its note. */

@@ -10,6 +10,7 @@
 #include "slurmd/jobs/spool.h"
 #include "slurmd/mpi/mpi.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/oom_kill_step.h"
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/task_epilog.h"
 #include "slurmd/steps/unkillable.h"
@@ -45,6 +46,7 @@ size_t step_count(void)
 struct slurm_step step_slurm_id(const struct step *step)
 {
     struct slurm_step id = slurm_step_of(step->id.job, step->id.step);
+    id.run = step->facts.accepted.run;
     if (step->facts.placement.node_count)
         id.het_component = step->facts.placement.het_component;
     return id;
@@ -194,6 +196,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
         supervisor_launch(step);
     }
     supervisor_advance(step);
+    oom_kill_step_advance(step);
     sampling_advance(step);
     task_epilog_advance(step);
     unkillable_advance(step);

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/env.h"
 #include "proto/hostlist.h"
+#include "proto/release_env.h"
 #include "slurmd/launch/per_node.h"
 #include "slurmd/node.h"
 
@@ -64,11 +65,13 @@ static void set_layout(struct strv *env, const struct msg_batch_launch *launch)
         cpus.of[i] = MAX(cpus.of[i] / per_task, 1);
     }
     const char *listed = env_get(env, "SLURM_ARBITRARY_NODELIST");
+    uint32_t wanted = release_batch_tasks(env, launch);
     if (listed)
         lay_out_listed(tasks, listed, launch->nodes);
     else
-        lay_out_blocks(tasks, cpus.of, launch->task_count ? launch->task_count : fitting);
-    per_node_export(env, "SLURM_TASKS_PER_NODE", tasks);
+        lay_out_blocks(tasks, cpus.of, wanted ? wanted : fitting);
+    if (!release_gives_layout(launch))
+        per_node_export(env, "SLURM_TASKS_PER_NODE", tasks);
     free(cpus.of);
     free(tasks.of);
 }
@@ -110,4 +113,5 @@ void batch_env_fill(struct strv *env, const struct msg_batch_launch *launch)
         env_set(env, memory & MEMORY_PER_CPU ? "SLURM_MEM_PER_CPU" : "SLURM_MEM_PER_NODE",
                 "%" PRIu64, memory & ~MEMORY_PER_CPU);
     set_layout(env, launch);
+    release_env_for_batch(env, launch);
 }

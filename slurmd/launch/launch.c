@@ -4,6 +4,7 @@
 #include "common/env.h"
 #include "proto/codes.h"
 #include "proto/hostlist.h"
+#include "proto/release_env.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/node.h"
@@ -50,7 +51,7 @@ static void set_node_variables(struct strv *env, const struct job_cred *cred)
         env_set(env, "SLURM_JOB_USER", "%s", cred->user_name);
     env_set(env, "SLURM_WORKING_CLUSTER", "%s:%s:%u:%u:%u", conf->cluster_name,
             conf->controller_address ? conf->controller_address : conf->controllers[0].address,
-            conf->controller_port, DIALECT_SPOKEN << 8,
+            conf->controller_port, cred->dialect << 8,
             conf->cores_are_consumable ? SELECT_CONS_TRES : SELECT_LINEAR);
 }
 
@@ -67,6 +68,8 @@ static const char *unsupported_feature(const struct job_cred *cred,
         return "--context";
     if (cred->x11)
         return "--x11";
+    if (wishes->wants_stepmgr)
+        return "--stepmgr";
     return wishes->unsupported;
 }
 
@@ -83,7 +86,7 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
     *spec = (struct step_spec){
         .accepted = { .type = RECORD_ACCEPTED,
                       .accepted = { id, cred->uid, cred->gid, .array_task = NOT_IN_ARRAY,
-                                    .credential_time = cred->created,
+                                    .credential_time = cred->created, .run = cred->id.run,
                                     .kill_wait = node.conf->kill_wait } },
         .node = xstrdup(node.name),
         .run_dir = xstrdup(node.run_dir),
@@ -117,6 +120,7 @@ void launch_take_wishes(struct launch *launch, const struct launch_wishes *wishe
     spec->refusal = lacking ? xstrdup(lacking) : NULL;
     launch->subject.work_dir = wishes->work_dir;
     spec->work_dir = xstrdup(wishes->work_dir ? wishes->work_dir : "/");
+    spec->accepted.accepted.oom_kill_step = wishes->oom_kill_step;
     if (wishes->open_mode != OPEN_MODE_DEFAULT)
         spec->append = wishes->open_mode == OPEN_MODE_APPEND;
 
@@ -147,6 +151,7 @@ void launch_seal(struct launch *launch, struct facts *facts)
     accepted->has_task_epilog = accepted->task_count && launch->spec.task_epilogs.count;
     text_copy(accepted->boot_id, sizeof accepted->boot_id, node.boot_id);
     text_copy(accepted->name, sizeof accepted->name, name ? name : "");
+    release_env_for_task(&launch->spec.env, launch->cred, accepted->oom_kill_step);
     resources_describe(accepted, &launch->share);
     spec_to_facts(&launch->spec, facts);
 }

@@ -26,6 +26,7 @@ struct launch_wishes {
     const char *work_dir, *sample_frequency, *container, *tres_frequency;
     uint8_t open_mode;
     const char *unsupported; /* anything else that was asked for and that drover lacks, by name */
+    bool oom_kill_step, wants_stepmgr;
 };
 
 void launch_take_wishes(struct launch *launch, const struct launch_wishes *wishes);

@@ -49,6 +49,7 @@ static struct job *revoke_run(const struct msg_kill_job *msg)
         restart--;
     struct job *job = job_get(msg->id.job);
     job_revoke(job, msg->revoked, restart);
+    job->revocation.run = msg->id.run;
     job_scripts_need_epilog(job, msg);
     bcast_forget_job(job->id);
     struct err still_in_use;
@@ -87,9 +88,22 @@ void handle_terminate_job(struct request *request)
     request_reply_rc(request, all_done ? RC_JOB_ALREADY_COMPLETE : RC_OK);
 }
 
+/* The node listed a run that the controller is past. A later one may be here, or on its way. */
+static struct job *revoke_named_run(const struct msg_kill_job *msg)
+{
+    struct job *job = job_get(msg->id.job);
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (runs_may_match(step->facts.accepted.run, msg->id.run))
+            job_revoke(job, step->facts.accepted.credential_time ?: msg->revoked, step->id.restart);
+    if (job->revocation.time)
+        job_scripts_need_epilog(job, msg);
+    return job;
+}
+
 void handle_abort_job(struct request *request)
 {
-    struct job *job = revoke_run(request->body);
+    const struct msg_kill_job *msg = request->body;
+    struct job *job = msg->id.run ? revoke_named_run(msg) : revoke_run(msg);
     for (struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step))
             step_stop(step, STOP_ABORT, FORCE_KILL);

@@ -67,13 +67,12 @@ static void on_sent(struct stream *stream, const struct err *failure)
     finish(request, !failure);
 }
 
-static void on_signed(struct munge_job *munge)
+static void send_reply(struct request *request)
 {
-    struct request *request = CONTAINER_OF(munge, struct request, munge);
-    request->reply.credential = munge->credential;
+    struct err err;
     crash_point("before_reply", msg_name(request->frame->type));
-    if (!munge->credential || (request->replied && stream_was_abandoned(&request->stream)) ||
-        frame_encode(&request->reply, &request->stream.buffer, &munge->err) < 0) {
+    if ((request->replied && stream_was_abandoned(&request->stream)) ||
+        frame_encode(&request->reply, &request->stream.buffer, &err) < 0) {
         finish(request, false);
         return;
     }
@@ -81,9 +80,23 @@ static void on_signed(struct munge_job *munge)
     stream_write(&request->stream, node.conf->message_timeout);
 }
 
+static void on_signed(struct munge_job *munge)
+{
+    struct request *request = CONTAINER_OF(munge, struct request, munge);
+    request->reply.credential = munge->credential;
+    if (munge->credential)
+        send_reply(request);
+    else
+        finish(request, false);
+}
+
 static void on_closing(UNUSED struct ev_loop *loop, ev_timer *closing, UNUSED int events)
 {
-    finish(CONTAINER_OF(closing, struct request, closing), false);
+    struct request *request = CONTAINER_OF(closing, struct request, closing);
+    if (request->expects_reply)
+        send_reply(request);
+    else
+        finish(request, false);
 }
 
 /* The one reply goes when this node and all those below it have answered. */
@@ -91,13 +104,14 @@ static void try_sending(struct request *request)
 {
     if (!request->answered || request->forwarding)
         return;
-    if (!request->expects_reply) {
+    request->reply.dialect = request->frame->dialect;
+    request->reply.body = buf_bytes(&request->reply_body);
+    if (!request->expects_reply || !dialect_signs_replies(request->reply.dialect)) {
+        request->reply.flags = FRAME_NO_CREDENTIAL;
         ev_init(&request->closing, on_closing);
         ev_feed_event(main_loop(), &request->closing, EV_TIMER);
         return;
     }
-    request->reply.dialect = request->frame->dialect;
-    request->reply.body = buf_bytes(&request->reply_body);
     /* A user could otherwise show root's signature to somebody else. */
     uid_t reader = is_privileged(request->uid) ? AUTH_ANY_READER : request->uid;
     request->munge = (struct munge_job){ on_signed, &request->reply, .reader = reader };
