@@ -141,6 +141,22 @@ int cgroup_finish_join(struct step_id id, struct err *err)
     return cgroup_tree.backend->finish_join(id, err);
 }
 
+int cgroup_adopt(struct step_id id, pid_t pid, struct err *err)
+{
+    if (pid <= 0 || pid == getpid()) /* to the kernel, 0 is the caller */
+        return err_set(err, EINVAL, "adopt pid %d", pid);
+    for (enum controller each = 0; each < N_CONTROLLERS; each++) {
+        if (!tree_has_own_hierarchy(each))
+            continue;
+        AUTO_FREE char *step = tree_step_path(each, id);
+        /* A step has no cgroup in a hierarchy that sets it no limit. */
+        if (cgroupfs_write_number(step, "cgroup.procs", pid, err) < 0 &&
+            (each == MEMORY || err->code != ENOENT))
+            return -1;
+    }
+    return 0;
+}
+
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
 {
     if (cgroup_tree.backend->read_usage(id, usage, err) < 0)

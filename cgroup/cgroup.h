@@ -71,6 +71,8 @@ size_t cgroup_list(struct step_id **ids);
 /* Like fork, for a process with one thread. The child must call cgroup_finish_join first of all. */
 pid_t cgroup_fork(struct step_id id, struct err *err);
 int cgroup_finish_join(struct step_id id, struct err *err);
+/* Moves another process, with all its threads, into the step. */
+int cgroup_adopt(struct step_id id, pid_t pid, struct err *err);
 
 /* The step's processes, those in cgroups beneath it too; the caller frees the array. */
 size_t cgroup_members(struct step_id id, pid_t **pids);

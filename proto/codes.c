@@ -35,6 +35,7 @@ static const struct {
     { RC_JOB_NOT_PENDING, "the job is not pending" },
     { RC_JOB_FINISHED, "the job has finished" },
     { RC_NOT_HET_LEADER, "the job does not lead its heterogeneous job" },
+    { RC_CONFIGLESS_DISABLED, "its SlurmctldParameters lack enable_configless" },
     { RC_USE_BACKUP, "another controller is in charge" },
     { RC_KILL_TASK_FAILED, "a task could not be killed" },
     { RC_JOB_ALREADY_COMPLETE, "nothing of the job is left on the node" },

@@ -85,3 +85,27 @@ static const struct field config_reply_fields[] = {
 };
 const struct wire_type wire_config_reply = WIRE_RECORD(config_reply_fields);
 #undef OWNER
+
+static const struct field config_files_query_fields[] = {
+    { SKIP(u32, "for a node, not a client"), .constant = 1 },
+    { SKIP(u16, "port of a login node's daemon"), .since = V25_05 },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_config_files_query = { .fields = config_files_query_fields };
+
+#define OWNER struct config_file
+static const struct field config_file_fields[] = {
+    { FIELD(exists) }, { FIELD(executable), .since = V23_11 }, { FIELD(name) }, { FIELD(content) },
+    { END_OF_TABLE },
+};
+static const struct wire_type wire_config_file = WIRE_RECORD(config_file_fields);
+#undef OWNER
+
+#define OWNER struct msg_config_files
+static const struct field config_files_fields[] = {
+    { FIELD_AS(files, &wire_config_file), .shape = SHAPE_LIST },
+    { SKIP(string, "SlurmdSpoolDir") },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_config_files = WIRE_RECORD(config_files_fields);
+#undef OWNER

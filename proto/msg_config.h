@@ -14,3 +14,16 @@ struct msg_config_reply {
     uint64_t debug_flags;
     uint32_t conf_hash;
 };
+
+struct config_file {
+    const char *name;    /* as the sender wrote it: not yet fit for a path */
+    const char *content; /* NULL if the file is empty */
+    uint8_t exists, executable;
+};
+
+/* The files that a node without a slurm.conf gets from the controller. */
+struct msg_config_files {
+    struct {
+        ARRAY_OF(struct config_file);
+    } files;
+};

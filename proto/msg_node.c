@@ -206,3 +206,36 @@ static const struct field pid_to_job_reply_fields[] = {
 };
 const struct wire_type wire_pid_to_job_reply = WIRE_RECORD(pid_to_job_reply_fields);
 #undef OWNER
+
+#define OWNER struct msg_caller_id
+static const struct field caller_id_fields[] = {
+    { FIELD(source) },           { FIELD(destination) }, { FIELD(source_port) },
+    { FIELD(destination_port) }, { FIELD(family) },      { END_OF_TABLE },
+};
+const struct wire_type wire_caller_id = WIRE_RECORD(caller_id_fields);
+#undef OWNER
+
+#define OWNER struct msg_caller_id_reply
+static const struct field caller_id_reply_fields[] = {
+    JOB_ID,
+    { FIELD(rc) },
+    { FIELD(node) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_caller_id_reply = WIRE_RECORD(caller_id_reply_fields);
+#undef OWNER
+
+#define OWNER struct msg_set_log_level
+static const struct field set_log_level_fields[] = {
+    { FIELD(level) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_set_log_level = WIRE_RECORD(set_log_level_fields);
+#undef OWNER
+
+static const struct field set_debug_flags_fields[] = {
+    { SKIP(u64, "flags to clear") },
+    { SKIP(u64, "flags to set") },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_set_debug_flags = { .fields = set_debug_flags_fields };

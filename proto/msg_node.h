@@ -95,3 +95,21 @@ struct msg_pid_to_job_reply {
     int32_t rc;
     uint64_t run;
 };
+
+/* A TCP connection, of which the asker holds the far end. */
+struct msg_caller_id {
+    struct bytes source, destination; /* 16 bytes each; an IPv4 address is the first four */
+    uint32_t source_port, destination_port;
+    uint32_t family;
+};
+
+struct msg_caller_id_reply {
+    uint32_t job; /* NO_VAL32 if no job made the connection */
+    int32_t rc;
+    uint64_t run;
+    const char *node;
+};
+
+struct msg_set_log_level {
+    uint32_t level; /* as the numbers of SlurmdDebug */
+};

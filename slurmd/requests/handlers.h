@@ -7,7 +7,12 @@
 void handle_ping(struct request *request);
 void handle_registration_request(struct request *request);
 void handle_reconfigure(struct request *request);
+void handle_reconfigure_with_files(struct request *request);
 void handle_shutdown(struct request *request);
+void handle_set_log_level(struct request *request);
+void handle_set_debug_flags(struct request *request);
+void handle_daemon_status(struct request *request);
+void handle_pid_to_job(struct request *request);
 
 /* batch.c */
 void handle_batch_launch(struct request *request);
