@@ -53,7 +53,8 @@ static void launch_tasks(struct request *request)
     if (launch_prepare(&launch, &msg->cred, msg->id.step, msg->env, &err) < 0) {
         refuse(request, RC_INVALID_CREDENTIAL, err.text);
     } else if (task_launch_describe(&launch, msg, &srun, request->frame->dialect, &err) < 0) {
-        refuse(request, err.code, err.text);
+        log_refusal(&request->peer, step_id_title(id_of(&msg->cred)).text, err.text);
+        request_reply(request, MSG_RC_TEXT, &(struct msg_rc){ err.code, err.text });
         spec_clear(&launch.spec);
     } else {
         struct facts facts = { 0 };
