@@ -23,6 +23,7 @@ struct words incident_words(enum incident_kind kind)
                                         "the daemon restarted, and took it up again" },
         [INCIDENT_REBOOT] = { "reboot", "the node rebooted" },
         [INCIDENT_JOURNAL_LOST] = { "journal_lost", "its journal was lost or damaged" },
+        [INCIDENT_STREAM_BROKEN] = { "stream_broken", "its input and output to srun broke off" },
         [INCIDENT_RESENT] = { "resent", "the controller forgot its result, which was sent again" },
     };
     return LOOK_UP(table, kind);
@@ -171,6 +172,9 @@ char *wording_advice(const struct facts *facts)
                          facts->accepted.id.job);
     if (facts->result.verdict == VERDICT_OOM)
         return advise_on_oom(facts);
+    if (facts->incidents[INCIDENT_STREAM_BROKEN])
+        return xstrdup("The fault is the node's, not the job's: it lost the connection to srun. "
+                       "Output may be missing, and a task that wrote more got SIGPIPE.");
     if (facts->result.verdict == VERDICT_COMPLETED)
         return advise_on_success(facts);
     const char *advice = advise_on_failure(facts);
