@@ -55,7 +55,9 @@ class Daemons:
         self._wait_until_up("munged", (folder / "pid").exists)  # written once it listens
 
     def start_accounting(self):
-        options = ["--no-defaults", f"--datadir={self.home}/db", "--user=root"]
+        # A starting server empties its tmpdir of tables, even those of another server.
+        options = ["--no-defaults", f"--datadir={self.home}/db", f"--tmpdir={self.home}",
+                   "--user=root"]
         self.output("mariadb-install-db", *options, "--skip-test-db", user=0)
         self.start("db", "mariadbd", *options, "--skip-grant-tables", "--bind-address=127.0.0.1",
                    f"--socket={self.home}/db.sock")
