@@ -54,5 +54,5 @@ check-guest: ## as root: run the kernel's and end-to-end tests on cgroup v2, und
 	set -f; $(IN_GUEST) --systemd env DROVER_TEST_SLOW=10 \
 		tests/run --build $(BUILD) --jobs 2 --also guest $(or $(CASES),$(GUEST_CASES))
 
-include tests/lint.mk
+include tests/lint.mk tests/releases.mk
 -include $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)

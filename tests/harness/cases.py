@@ -8,7 +8,8 @@ from .stage import TESTS
 
 # A case with one of these tags runs only on request.
 TAGS = {"slow": "takes minutes", "guest": "is safe only in a virtual machine",
-        "matrix": "is the whole crash matrix"}
+        "matrix": "is the whole crash matrix",
+        "releases": "needs the roots of make check-releases"}
 
 _declared = []
 

@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from . import config, sandbox
+from . import config, release, sandbox
 from .checks import PATIENCE, SLOW, Failure, becomes, expect, skip_unless
 from .daemons import Daemons
 from .faults import Faults
@@ -48,6 +48,9 @@ class Cluster(Daemons, Faults):
         self.daemons = {}
         self._job_numbers = itertools.count(1)
         self._lay_out(stage)
+        self.root = None
+        if stage.root:
+            self.use_slurm_of(stage.root)
         self._prepare_for_stock()
         config.write(home, setup, stage.hardware)
         if setup.start:
@@ -62,6 +65,16 @@ class Cluster(Daemons, Faults):
             if self.is_drover(node):  # under a path of its own, which tells whose a process is
                 shutil.copytree(stage.programs(self.setup.variant), self.programs(node),
                                 copy_function=os.link)
+
+    def use_slurm_of(self, root):
+        """For the daemons and clients that start from now on."""
+        self.root = root
+        release.switch(root, self.home)
+
+    @property
+    def release(self):
+        """Such as "24.11"."""
+        return release.version(self.root)
 
     def start_all(self):
         """Starts the daemons that do not run yet, and waits until every node is idle."""

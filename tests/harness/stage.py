@@ -29,8 +29,9 @@ class Stage:
     """A context manager. Jobs run as nobody, who may be unable to enter the checkout, so all that
     they need is copied here. With no `build` folder, every node runs stock slurmd."""
 
-    def __init__(self, build, keep=False):
+    def __init__(self, build, keep=False, root=None):
         self.build, self.keep = build and Path(build).resolve(), keep
+        self.root = root and Path(root).resolve()  # to take Slurm from
         self.sandboxes = set()
 
     def __enter__(self):
