@@ -163,7 +163,7 @@ const struct key slurm_keys[] = {
     { "KillWait", U16(conf.kill_wait), DEFAULT("30") },
     { "UnkillableStepProgram", TEXT(conf.unkillable_program) },
     { "UnkillableStepTimeout", U16(conf.unkillable_timeout), DEFAULT("60") },
-    { "GetEnvTimeout", U16(conf.get_env_timeout), DEFAULT("2") },
+    { "GetEnvTimeout", U16(conf.get_env_timeout), DEFAULT("120") }, /* what stock in fact allows */
     { "LaunchParameters=disable_send_gids", REFUSED("drover takes groups from the credential") },
     { "LaunchParameters=*_set_cpu_freq", UNSUPPORTED(NO_FREQUENCY) },
     { "LaunchParameters=enable_nss_slurm", UNSUPPORTED("drover does not answer nss_slurm") },

@@ -24,6 +24,8 @@ struct words incident_words(enum incident_kind kind)
         [INCIDENT_REBOOT] = { "reboot", "the node rebooted" },
         [INCIDENT_JOURNAL_LOST] = { "journal_lost", "its journal was lost or damaged" },
         [INCIDENT_STREAM_BROKEN] = { "stream_broken", "its input and output to srun broke off" },
+        [INCIDENT_UNKILLABLE] = { "unkillable",
+                                  "a process outlasted SIGKILL, so the node was drained" },
         [INCIDENT_RESENT] = { "resent", "the controller forgot its result, which was sent again" },
     };
     return LOOK_UP(table, kind);

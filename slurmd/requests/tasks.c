@@ -54,7 +54,10 @@ static void launch_tasks(struct request *request)
         refuse(request, RC_INVALID_CREDENTIAL, err.text);
     } else if (task_launch_describe(&launch, msg, &srun, request->frame->dialect, &err) < 0) {
         log_refusal(&request->peer, step_id_title(id_of(&msg->cred)).text, err.text);
-        request_reply(request, MSG_RC_TEXT, &(struct msg_rc){ err.code, err.text });
+        /* A stock node that had forwarded the request would die of the text. */
+        bool is_direct = request->frame->origin.any.sa_family == AF_UNSPEC;
+        request_reply(request, is_direct ? MSG_RC_TEXT : MSG_RC,
+                      &(struct msg_rc){ err.code, err.text });
         spec_clear(&launch.spec);
     } else {
         struct facts facts = { 0 };
