@@ -1,7 +1,8 @@
 """How steps end: exit statuses, signals and limits, with the lines that scripts search for."""
 import signal
+import subprocess
 
-from harness import alive, becomes, case, contains, expect, lacks, nothing_left, read, until
+from harness import alive, becomes, case, contains, expect, lacks, nothing_left, proc, read, until
 
 from .steps import Step, allocate, no_steps_run, srun
 
@@ -94,3 +95,19 @@ def step_time_limit(c):
              "output")
     expect(output[-3:], ["status 143", "next", "next"], "what follows")
     nothing_left(c)
+
+
+@case(each={"stopped": True, "not_reading": False})
+def a_stuck_srun_does_not_hold_the_node(c, stopped):
+    job, inside = allocate(c, "")
+    step = Step(c, inside, "exec yes", stdout=subprocess.PIPE)
+    task = step.pid()
+    if stopped:
+        step.srun.send_signal(signal.SIGSTOP)
+    until(lambda: "pipe_write" in proc(task, "wchan"), "the task to be held back")
+    c.output("scancel", job.id)
+    until(lambda: not alive(task), "the task to end")
+    if c.is_drover():
+        c.all_idle()
+        step.srun.kill()
+        nothing_left(c)

@@ -2,10 +2,11 @@
 import signal
 import subprocess
 
-from harness import alive, case, contains, expect, nothing_left, read, skip_unless, until
+from harness import (alive, becomes, case, contains, expect, nothing_left, read, script,
+                     skip_unless, until)
 from harness.system import kill
 
-from .steps import Step, allocate, exit_code, no_steps_run
+from .steps import Step, allocate, exit_code, no_steps_run, read_until
 
 # Numbered lines on both streams until the gate opens, and then how many there were.
 STREAM = """for ((n = 0; ; n += 500)); do
@@ -105,6 +106,55 @@ def both_die_together(c):
     no_steps_run(c)
     step.why()
     contains(c.output(*c.cli("why", job.id)), "fault is the node's", "drover why")
+    job.go()
+    job.ends_once()
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def a_labelled_file_through_deaths(c):
+    needs_witness(c)
+    step = Step(c, "-l -o file%t", "for n in 1 2 3; do seq 20000; gate $n; done; exit 3")
+    for gate in "123":
+        step.pid()
+        step.go(gate)
+        if gate != "3":
+            replace_shepherd(c)
+    step.ends(3)
+    expect(read(c.work / "file0") == "".join(f"0: {n}\n" for n in range(1, 20001)) * 3, True,
+           "whether the file has every line once")
+
+
+@case(drover_only=True)
+def an_adopted_step_can_be_attached_to_and_runs_its_epilog(c):
+    needs_witness(c)
+    epilog = script(c.work / "epilog", f"echo $SLURM_PROCID >>{c.work}/epilogs")
+    step = Step(c, f"-n2 -O --task-epilog={epilog}",
+                "[ $rank = 1 ] || exit 0; until [ -e $step.go ]; do echo on; sleep 0.05; done")
+    becomes(lambda: read(c.work / "epilogs"), "0\n", "the epilogs that ran")
+    replace_shepherd(c)
+    watcher = c.popen("sattach", step.id)
+    read_until(watcher.stdout.fileno(), "on")
+    step.go()
+    step.ends()
+    expect(read(c.work / "epilogs"), "0\n1\n", "the epilogs that ran")
+    nothing_left(c)
+
+
+@case(nodes=3, drover_only=True)
+def the_merging_node_restarts(c):
+    """The others have told the first node of their end, and only it knows."""
+    job, inside = allocate(c, "-N3")
+    step = Step(c, f"{inside} -N3", "[ $rank != 0 ] || gate; exit $((rank == 2 ? 9 : 0))")
+    step.pids(3)
+    for node in ("n2", "n3"):
+        becomes(lambda: c.ask("status", node=node)["steps"], [], f"the steps on {node}")
+    c.stop("n1")
+    c.start_node("n1")
+    step.go()
+    step.ends(9)
+    no_steps_run(c)
+    contains(c.output("scontrol", "-d", "show", "job"), "DerivedExitCode=9:0", "the job")
     job.go()
     job.ends_once()
     nothing_left(c)
