@@ -23,7 +23,7 @@ const char *mpi_refusal(const struct msg_task_launch *launch)
             if (text_starts_with(launch->env.items[i], "SLURM_PMI2_SPAWN_SEQ="))
                 return "processes spawned through mpi/pmi2";
         return NULL;
-    case MPI_PLUGIN_PMIX2 ... MPI_PLUGIN_PMIX5:
+    case MPI_PLUGIN_PMIX2 ... MPI_PLUGIN_PMIX6:
         return NULL;
     case MPI_PLUGIN_CRAY_SHASTA:
         return "mpi/cray_shasta";
