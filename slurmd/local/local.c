@@ -111,7 +111,9 @@ static int open_report(struct run *run, struct err *err)
 static int write_report(struct run *run, struct err *err)
 {
     json_auto_t *entry = account_of(&run->facts);
-    AUTO_FREE char *text = json_dumps(entry, JSON_INDENT(2));
+    put(entry, "delivery", NULL); /* there is no controller to deliver to */
+    put(entry, "delivery_text", NULL);
+    AUTO_FREE char *text = json_dumps(entry, JSON_INDENT(2) | JSON_REAL_PRECISION(16));
     if (caller_become(&run->spec, err) < 0)
         return -1;
     bool written = text && dprintf(run->report, "%s\n", text) > 0 && close(run->report) == 0;

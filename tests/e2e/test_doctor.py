@@ -5,7 +5,7 @@ import signal
 import socket
 from pathlib import Path
 
-from harness import NOBODY, ROOT, case, cgroups, contains, expect, lacks, read, sandbox
+from harness import NOBODY, ROOT, case, cgroups, contains, expect, lacks, read, sandbox, until
 from harness.system import mount, unmount
 
 CHECKS = ["configuration", "settings", "hardware", "munge", "controller", "clock", "hash", "cgroup",
@@ -119,7 +119,7 @@ def own_munged(c, key, through=()):
     (folder / "key").write_bytes(key)
     c.start("munged2", *through, "munged", "--foreground", "--force", f"--socket={folder}/socket",
             f"--key-file={folder}/key", f"--pid-file={folder}/pid", f"--seed-file={folder}/seed")
-    c._wait_until_up("munged2", (folder / "pid").exists)
+    until((folder / "pid").exists, "the second munged to start")
     (folder / "slurm.conf").write_text(read(c.conf).replace("/munge/", "/munge2/"))
     return "-N", "n1", "-f", folder / "slurm.conf"
 
