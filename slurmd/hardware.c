@@ -2,12 +2,19 @@
 #include "slurmd/hardware.h"
 
 #include "common/alloc.h"
+#include "common/text.h"
+#include "slurmd/launch/binding_set.h"
 
 #include <hwloc.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
+
+enum {
+    MASK_WORDS = 8192 / (8 * sizeof(long)) /* for as many CPUs as Linux can have */
+};
 
 static void destroy_topology(hwloc_topology_t *topology)
 {
@@ -106,6 +113,23 @@ static uint64_t memory_mib(void)
     return (uint64_t)((float)sysconf(_SC_PHYS_PAGES) * ((double)sysconf(_SC_PAGESIZE) / MIB));
 }
 
+static void find_reserved_cpus(struct hardware *hardware, const struct conf *conf)
+{
+    const struct cpu_layout *layout = &conf->layout;
+    uint32_t cores = layout->sockets * layout->cores;
+    AUTO_FREE bool *own = xcalloc(cores, sizeof *own);
+    AUTO_SET hwloc_bitmap_t abstract = set_new();
+    for (uint32_t core = 0; core < cores; core++) {
+        own[core] = conf->reserved_cores[core] != conf->daemon_avoids_reserved;
+        for (uint32_t i = 0; conf->reserved_cores[core] && i < layout->threads; i++)
+            hwloc_bitmap_set(abstract, core * layout->threads + i);
+    }
+    hardware->daemon_cpus = hardware_cpu_list(hardware, own, cores);
+    /* Otherwise releases disagree on the numbers; each can find the cores by itself. */
+    if (layout->cpus == cores * layout->threads)
+        hardware->reserved_cpus = set_list(abstract);
+}
+
 int hardware_detect(struct hardware *hardware, const struct conf *conf, struct err *err)
 {
     __attribute__((cleanup(destroy_topology))) hwloc_topology_t topology = NULL;
@@ -119,6 +143,8 @@ int hardware_detect(struct hardware *hardware, const struct conf *conf, struct e
         .linux_cpu = number_cpus(topology, &actual),
     };
     find_numa_nodes(topology, hardware);
+    if (conf && conf->reserved_cores)
+        find_reserved_cpus(hardware, conf);
     return 0;
 }
 
@@ -126,6 +152,8 @@ void hardware_clear(struct hardware *hardware)
 {
     free(hardware->linux_cpu);
     free(hardware->numa_node);
+    free(hardware->reserved_cpus);
+    free(hardware->daemon_cpus);
     *hardware = (struct hardware){ 0 };
 }
 
@@ -176,16 +204,47 @@ uint32_t hardware_cpu_index(const struct hardware *hardware, uint32_t core, uint
 
 char *hardware_cpu_list(const struct hardware *hardware, const bool *cores, size_t count)
 {
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    if (!cpus)
-        abort();
+    AUTO_SET hwloc_bitmap_t cpus = set_new();
     for (size_t core = 0; core < count; core++)
         for (size_t thread = 0; cores[core] && thread < hardware->registered.threads; thread++)
             hwloc_bitmap_set(cpus, hardware->linux_cpu[hardware_cpu_index(hardware, core, thread)]);
+    return set_list(cpus);
+}
 
-    size_t size = hwloc_bitmap_list_snprintf(NULL, 0, cpus) + 1;
-    char *list = xcalloc(size, 1);
-    hwloc_bitmap_list_snprintf(list, size, cpus);
-    hwloc_bitmap_free(cpus);
-    return list;
+static int bind_threads(const char *list, struct err *err)
+{
+    AUTO_SET hwloc_bitmap_t cpus = set_new();
+    hwloc_bitmap_list_sscanf(cpus, list);
+    unsigned long mask[MASK_WORDS];
+    hwloc_bitmap_to_ulongs(cpus, MASK_WORDS, mask);
+    AUTO_CLOSEDIR DIR *threads = opendir("/proc/self/task");
+    if (!threads)
+        return err_set(err, errno, "list the daemon's threads");
+    uint64_t id;
+    for (struct dirent *entry; (entry = readdir(threads));)
+        if (text_to_number(entry->d_name, INT32_MAX, &id) &&
+            sched_setaffinity((pid_t)id, sizeof mask, (cpu_set_t *)mask) < 0)
+            return err_set(err, errno, "bind the daemon to CPUs %s", list);
+    return 0;
+}
+
+static char *own_cpus(void)
+{
+    unsigned long mask[MASK_WORDS] = { 0 };
+    AUTO_SET hwloc_bitmap_t cpus = set_new();
+    sched_getaffinity(0, sizeof mask, (cpu_set_t *)mask);
+    hwloc_bitmap_from_ulongs(cpus, MASK_WORDS, mask);
+    return set_list(cpus);
+}
+
+int hardware_confine(const struct hardware *hardware, char **usual, struct err *err)
+{
+    if (hardware->daemon_cpus) {
+        *usual = *usual ?: own_cpus();
+        return bind_threads(hardware->daemon_cpus, err);
+    }
+    if (*usual && bind_threads(*usual, err) < 0)
+        return -1;
+    free(TAKE(*usual));
+    return 0;
 }

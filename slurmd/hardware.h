@@ -10,6 +10,10 @@ struct hardware {
     uint32_t *linux_cpu; /* for each of the `actual.cpus`, in socket, core, thread order */
     uint32_t *numa_node; /* of each of them, in the same order */
     uint32_t numa_nodes; /* the highest node's number, plus one */
+
+    /* Lists such as "0-3,8", or NULL if no core is reserved. */
+    char *reserved_cpus; /* in Slurm's abstract numbers; also NULL if its CPUs are not threads */
+    char *daemon_cpus;   /* in Linux's: where the daemon and the shepherds run */
 };
 
 /* `conf` may be NULL, for `-C`. HWLOC_SYNTHETIC stands in for the machine. */
@@ -33,3 +37,9 @@ uint32_t hardware_cpu_index(const struct hardware *hardware, uint32_t core, uint
  * abstract ones. Empty if there are none. The caller frees it.
  */
 char *hardware_cpu_list(const struct hardware *hardware, const bool *cores, size_t count);
+
+/*
+ * Keeps this process, and what it starts, on `daemon_cpus`; or lets it go again. Sets `*usual` to
+ * the CPUs that tasks must get back, or to NULL. For the main thread only.
+ */
+int hardware_confine(const struct hardware *hardware, char **usual, struct err *err);

@@ -1,3 +1,4 @@
+/* Reads the configuration, at the start and again, and puts it in force. */
 #include "slurmd/node.h"
 
 #include "common/alloc.h"
@@ -33,17 +34,16 @@ static void read_files(struct chore *chore)
 
 static int judge_findings(const struct conf *conf, struct err *err)
 {
-    int status = 0;
+    bool is_first_fatal = true; /* that one is the caller's to report */
     for (size_t i = 0; i < conf->finding_count; i++) {
         const struct conf_finding *found = &conf->findings[i];
-        if (found->fatal && status == 0)
-            status = err_set(err, 0, "%s:%u: %s=%s: %s", found->file, found->line, found->key,
-                             found->value, found->reason);
+        if (found->fatal && is_first_fatal)
+            is_first_fatal = false;
         else
             log_at(found->fatal ? LEVEL_ERROR : LEVEL_WARNING, "%s:%u: %s=%s: %s", found->file,
                    found->line, found->key, found->value, found->reason);
     }
-    return status;
+    return conf_check_findings(conf, err);
 }
 
 /* Swaps the reading with the settings in use, and frees whichever are not wanted. */
@@ -59,6 +59,8 @@ static int put_in_force(struct reading *reading)
         node.tmp_disk_mib = reading->tmp_disk_mib;
         reading->conf = old.conf;
         reading->hardware = old.hardware;
+        if (hardware_confine(&node.hardware, &node.usual_cpus, &reading->err) < 0)
+            log_warning("%s", reading->err.text);
     }
     if (reading->conf)
         conf_free(reading->conf);

@@ -8,6 +8,8 @@ struct node {
     struct conf *conf; /* replaced by a reload, so keep no pointer into it */
     struct hardware hardware;
     uint32_t tmp_disk_mib;
+    char
+        *usual_cpus; /* for tasks with no binding, while the daemon is on reserved cores; or NULL */
 
     /* These stay as they were at the start. */
     char *name;
@@ -26,6 +28,12 @@ extern struct node node;
 static inline bool is_privileged(uid_t uid)
 {
     return uid == 0 || uid == node.conf->slurm_uid;
+}
+
+/* Whether `asker` may learn about a job of `owner`. */
+static inline bool may_know_of(uid_t asker, uid_t owner)
+{
+    return asker == owner || is_privileged(asker);
 }
 
 /* Reads the configuration and looks at the machine. Either argument may be NULL. */

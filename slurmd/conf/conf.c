@@ -10,6 +10,9 @@
 #define obstack_chunk_alloc xmalloc
 #define obstack_chunk_free free
 
+#define USUAL_PATH "/etc/slurm/slurm.conf"
+#define CACHED_PATH "/run/slurm/conf/slurm.conf" /* on a configless node */
+
 #define LONGEST_CLUSTER_NAME 255
 #define DEFAULT_TREE_WIDTH 50
 #define DEFAULT_CRED_EXPIRE 120
@@ -86,25 +89,27 @@ int parse_controller_line(struct load *load, struct setting *line, struct err *e
     return reader_expect_end(line, err);
 }
 
-static int add_script(struct strv *scripts, struct setting *line, struct err *err)
+/* A relative name is one that the controller sends to configless nodes. */
+static int add_script(const struct conf *conf, struct strv *scripts, struct setting *line,
+                      struct err *err)
 {
     if (strlen(line->value) > CONF_LONGEST_VALUE)
         return err_set(err, 0, "%s is longer than %d bytes", line->key, CONF_LONGEST_VALUE);
     if (scripts->count == CONF_MOST_SCRIPTS)
         return err_set(err, 0, "%s is given more than %d times", line->key, CONF_MOST_SCRIPTS);
     if (*line->value)
-        strv_add(scripts, line->value);
+        strv_take(scripts, path_beside(conf->path, line->value));
     return reader_expect_end(line, err);
 }
 
 int parse_prolog_line(struct load *load, struct setting *line, struct err *err)
 {
-    return add_script(&load->conf.prolog, line, err);
+    return add_script(&load->conf, &load->conf.prolog, line, err);
 }
 
 int parse_epilog_line(struct load *load, struct setting *line, struct err *err)
 {
-    return add_script(&load->conf.epilog, line, err);
+    return add_script(&load->conf, &load->conf.epilog, line, err);
 }
 
 static int take_line(void *context, struct setting *line, struct err *err)
@@ -154,7 +159,7 @@ static int read_slurm_conf(struct load *load, struct err *err)
     if (nodes_apply_own(load, err) < 0 || section_apply(&intake.section, load, err) < 0)
         return -1;
     nodes_finish(load);
-    return finish_controllers(load, err);
+    return reserved_finish(load, err) < 0 ? -1 : finish_controllers(load, err);
 }
 
 /* Any other failure is left for the reader to report. */
@@ -200,19 +205,28 @@ static int derive(struct load *load, struct err *err)
     return 0;
 }
 
-static const char *usual_path(void)
+static const char *local_path(void)
 {
-    /* Distributions, builds from source, Debian before 11, and a configless node's cache. */
-    static const char *const places[] = { "/etc/slurm/slurm.conf", "/usr/local/etc/slurm.conf",
-                                          "/etc/slurm-llnl/slurm.conf",
-                                          "/run/slurm/conf/slurm.conf" };
+    /* Distributions, builds from source, and Debian before 11. */
+    static const char *const places[] = { USUAL_PATH, "/usr/local/etc/slurm.conf",
+                                          "/etc/slurm-llnl/slurm.conf" };
     const char *chosen = getenv("SLURM_CONF");
     if (chosen && *chosen)
         return chosen;
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (!is_missing(places[i]))
             return places[i];
-    return places[0];
+    return NULL;
+}
+
+bool conf_is_local(void)
+{
+    return local_path() != NULL;
+}
+
+static const char *usual_path(void)
+{
+    return local_path() ?: is_missing(CACHED_PATH) ? USUAL_PATH : CACHED_PATH;
 }
 
 /* Links are not resolved: the other files lie beside the name that the site uses. */
@@ -273,9 +287,21 @@ void conf_free(struct conf *conf)
     free(conf->nodes);
     strv_clear(&conf->prolog);
     strv_clear(&conf->epilog);
+    free(conf->reserved_cores);
     free(conf->controllers);
     free(conf->findings);
     free(conf);
+}
+
+int conf_check_findings(const struct conf *conf, struct err *err)
+{
+    for (size_t i = 0; i < conf->finding_count; i++) {
+        const struct conf_finding *found = &conf->findings[i];
+        if (found->fatal)
+            return err_set(err, 0, "%s:%u: %s=%s: %s", found->file, found->line, found->key,
+                           found->value, found->reason);
+    }
+    return 0;
 }
 
 const struct conf_node *conf_find_node(const struct conf *conf, const char *name)

@@ -84,7 +84,10 @@ struct conf {
     struct cpu_layout layout; /* as its NodeName line has it */
     uint64_t real_memory_mib;
     uint32_t tmp_disk_mib;
-    bool shares_host; /* slurm.conf puts other nodes on the same host */
+    bool *reserved_cores; /* for each core of `layout`; NULL if jobs may have them all */
+    uint64_t reserved_memory_mib;
+    bool daemon_avoids_reserved; /* SlurmdOffSpec */
+    bool shares_host;            /* slurm.conf puts other nodes on the same host */
 
     const char *spool_dir;
     const char *spool_pattern; /* the same with %n and %h left in, for other nodes to fill */
@@ -97,11 +100,10 @@ struct conf {
     uint32_t message_timeout;
     uint32_t tcp_timeout;
     uint32_t slurmd_timeout;
-    uint32_t batch_start_timeout;
     uint32_t tree_width;
     uint32_t max_tasks_per_node;
-    uint32_t return_to_service;
 
+    bool look_up_users; /* disable_send_gids: credentials hold no names or groups */
     bool job_file_append;
     uint32_t propagate_priority; /* PropagatePrioProcess: 0, 1 or 2 */
     uint32_t propagate_limits;   /* bit (1 << RLIMIT_*) for each limit that jobs bring along */
@@ -113,14 +115,12 @@ struct conf {
     bool autobind_threads; /* TaskPluginParam=Autobind= */
     bool autobind_cores;
     bool autobind_sockets;
-    bool block_within_node; /* CR_CORE_DEFAULT_DIST_BLOCK */
-    bool memory_is_consumable;
+    bool block_within_node;    /* CR_CORE_DEFAULT_DIST_BLOCK */
     bool cores_are_consumable; /* select/cons_res or select/cons_tres */
     bool pack_nodes;           /* CR_Pack_Nodes */
     bool gang_scheduling;
     const char *task_prolog; /* or NULL */
     const char *task_epilog; /* or NULL */
-    const char *mpi_default; /* without "mpi/"; "none" by default */
 
     /* The site's programs. Each may be absent: an empty list, or NULL. */
     struct strv prolog; /* paths or glob patterns, in the order of the files */
@@ -178,6 +178,16 @@ struct conf {
  */
 struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err);
 void conf_free(struct conf *conf);
+
+/* Whether a NULL path leads to a slurm.conf of the node's own, rather than to a cached one. */
+bool conf_is_local(void);
+
+/* Fails with the first finding that is fatal. */
+int conf_check_findings(const struct conf *conf, struct err *err);
+
+/* Between Slurm's numbers for SlurmdDebug and drover's levels. */
+enum log_level conf_log_level(uint32_t number);
+uint16_t conf_log_number(enum log_level level);
 
 /* Any node of the cluster, or NULL. */
 const struct conf_node *conf_find_node(const struct conf *conf, const char *name);

@@ -32,7 +32,6 @@
 #define NO_FREQUENCY  "drover sets no CPU or GPU frequency"
 #define NO_KEEPALIVE  "drover leaves TCP keep-alive to the kernel's settings"
 #define NO_GRES       "drover neither registers nor assigns generic resources"
-#define NO_RESERVING  "drover does not confine itself to reserved cores or memory"
 #define OWN_CGROUPS   "drover finds and lays out its cgroups by itself"
 
 const struct key slurm_keys[] = {
@@ -93,10 +92,8 @@ const struct key slurm_keys[] = {
     { "MetricsType", UNSUPPORTED("drover serves no HTTP") },
     { "SlurmdHttpAuthParameters", UNSUPPORTED("drover serves no HTTP") },
     { "TmpFS", PATH(conf.tmp_fs), DEFAULT("/tmp") },
-    { "ReturnToService", U16(conf.return_to_service) },
 
     /* The network */
-    { "BatchStartTimeout", U16(conf.batch_start_timeout), DEFAULT("10") },
     { "MessageTimeout", U16(conf.message_timeout), DEFAULT("10") },
     { "SlurmdTimeout", U16(conf.slurmd_timeout), DEFAULT("300") },
     { "TCPTimeout", U16(conf.tcp_timeout), DEFAULT("2") },
@@ -124,7 +121,6 @@ const struct key slurm_keys[] = {
     { "SelectType=cons_*", FLAG(conf.cores_are_consumable) },
     { "SelectType=linear", HONOURED },
     { "SelectType=*", REFUSED(NO_PLUGINS) },
-    { "SelectTypeParameters=CR_*Memory", FLAG(conf.memory_is_consumable) },
     { "SelectTypeParameters=CR_Pack_Nodes", FLAG(conf.pack_nodes) },
     { "SelectTypeParameters=CR_CORE_DEFAULT_DIST_BLOCK", FLAG(conf.block_within_node) },
     { "SelectTypeParameters=*", IRRELEVANT },
@@ -147,6 +143,7 @@ const struct key slurm_keys[] = {
     { "TaskPluginParam=Cores", HONOURED },
     { "TaskPluginParam=Sockets", HONOURED },
     { "TaskPluginParam=Verbose", HONOURED },
+    { "TaskPluginParam=SlurmdOffSpec", FLAG(conf.daemon_avoids_reserved) },
     { "TaskPluginParam=*", UNSUPPORTED("drover knows only the options that bind tasks") },
     { "CoreSpecPlugin", REFUSED(NO_PLUGINS) },
     { "CpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
@@ -164,12 +161,12 @@ const struct key slurm_keys[] = {
     { "UnkillableStepProgram", TEXT(conf.unkillable_program) },
     { "UnkillableStepTimeout", U16(conf.unkillable_timeout), DEFAULT("60") },
     { "GetEnvTimeout", U16(conf.get_env_timeout), DEFAULT("120") }, /* what stock in fact allows */
-    { "LaunchParameters=disable_send_gids", REFUSED("drover takes groups from the credential") },
+    { "LaunchParameters=disable_send_gids", FLAG(conf.look_up_users) },
     { "LaunchParameters=*_set_cpu_freq", UNSUPPORTED(NO_FREQUENCY) },
     { "LaunchParameters=enable_nss_slurm", UNSUPPORTED("drover does not answer nss_slurm") },
     { "LaunchParameters=mem_sort", UNSUPPORTED("drover does not sort NUMA memory") },
     { "LaunchParameters=slurmstepd_memlock*", UNSUPPORTED("shepherds lock no memory") },
-    { "LaunchParameters=ulimit_pam_adopt", UNSUPPORTED("drover adopts no ssh logins") },
+    { "LaunchParameters=ulimit_pam_adopt", UNSUPPORTED("drover sets no resource limits on ssh logins") },
     { "LaunchParameters=cray_net_exclusive", IRRELEVANT },
     { "LaunchParameters=lustre_no_flush", IRRELEVANT },
     { "LaunchParameters=mpir_use_nodeaddr", IRRELEVANT },
@@ -177,13 +174,13 @@ const struct key slurm_keys[] = {
     { "LaunchParameters=srun_exclusive_allocation", IRRELEVANT },
     { "LaunchParameters=test_exec", IRRELEVANT },
     { "LaunchParameters=use_interactive_step", IRRELEVANT },
-    { "MpiDefault=none", TEXT(conf.mpi_default), DEFAULT("none") },
-    { "MpiDefault=pmi2", TEXT(conf.mpi_default) },
-    { "MpiDefault=pmix", TEXT(conf.mpi_default) },
-    { "MpiDefault=pmix_v3", TEXT(conf.mpi_default) },
-    { "MpiDefault=pmix_v4", TEXT(conf.mpi_default) },
-    { "MpiDefault=pmix_v5", TEXT(conf.mpi_default) },
-    { "MpiDefault=*", TEXT(conf.mpi_default), UNSUPPORTED("drover serves only PMI2 and PMIx") },
+    { "MpiDefault=none", HONOURED }, /* srun names the plugin in each launch */
+    { "MpiDefault=pmi2", HONOURED },
+    { "MpiDefault=pmix", HONOURED },
+    { "MpiDefault=pmix_v3", HONOURED },
+    { "MpiDefault=pmix_v4", HONOURED },
+    { "MpiDefault=pmix_v5", HONOURED },
+    { "MpiDefault=*", UNSUPPORTED("drover serves only PMI2 and PMIx") },
     { "TaskProlog", TEXT(conf.task_prolog) },
     { "TaskEpilog", TEXT(conf.task_epilog) },
     { "Prolog", LINE(parse_prolog_line) },
@@ -201,6 +198,7 @@ const struct key slurm_keys[] = {
     { "PrologFlags=RunInJob", FLAG(conf.prolog_contain),
       UNSUPPORTED("drover runs prologs and epilogs outside the job's cgroup") },
     { "SchedulerParameters=nohold_on_prolog_fail", FLAG(conf.no_hold_on_prolog_fail) },
+    { "SchedulerParameters=spec_cores_first", FLAG(reserve_lowest) },
     { "SchedulerParameters=*", IRRELEVANT },
     { "X11Parameters", UNSUPPORTED(NO_X11) },
     { "PrEpPlugins=script", IRRELEVANT },
@@ -226,6 +224,7 @@ const struct key slurm_keys[] = {
     { "AcctGatherFilesystemType", UNSUPPORTED(NO_GATHERING) },
     { "AcctGatherInfinibandType", UNSUPPORTED(NO_GATHERING) },
     { "AcctGatherInterconnectType", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherNodeFreq", UNSUPPORTED(NO_GATHERING) },
     { "AcctGatherProfileType", UNSUPPORTED(NO_GATHERING) },
 
     /* For the controller and the clients */
@@ -240,9 +239,10 @@ const struct key slurm_keys[] = {
     { "AccountingStoragePass", IRRELEVANT }, { "AccountingStoragePort", IRRELEVANT },
     { "AccountingStorageTRES", IRRELEVANT }, { "AccountingStorageType", IRRELEVANT },
     { "AccountingStorageUser", IRRELEVANT }, { "AccountingStoreFlags", IRRELEVANT },
-    { "AccountingStoreJobComment", IRRELEVANT }, { "AcctGatherNodeFreq", IRRELEVANT },
+    { "AccountingStoreJobComment", IRRELEVANT },
     { "AllowSpecResourcesUsage", IRRELEVANT }, { "AuthAltParameters", IRRELEVANT },
     { "AuthAltTypes", IRRELEVANT }, { "BcastExclude", IRRELEVANT },
+    { "BatchStartTimeout", IRRELEVANT }, { "ReturnToService", IRRELEVANT },
     { "BcastParameters", IRRELEVANT }, { "BurstBufferParameters", IRRELEVANT },
     { "BurstBufferType", IRRELEVANT }, { "CertgenParameters", IRRELEVANT },
     { "CertgenType", IRRELEVANT }, { "CertmgrParameters", IRRELEVANT },
@@ -337,9 +337,9 @@ const struct key node_keys[] = {
     { "TmpDisk", U32(conf.tmp_disk_mib) },
     { "Gres", REFUSED(NO_GRES) },
     { "GresConf", REFUSED(NO_GRES) },
-    { "CoreSpecCount", UNSUPPORTED(NO_RESERVING) },
-    { "CpuSpecList", UNSUPPORTED(NO_RESERVING) },
-    { "MemSpecLimit", UNSUPPORTED(NO_RESERVING) },
+    { "CoreSpecCount", U16(reserved_count) },
+    { "CpuSpecList", TEXT(reserved_cpus) },
+    { "MemSpecLimit", U64(conf.reserved_memory_mib) },
     { "BcastAddr", UNSUPPORTED("drover forwards everything to NodeAddr") },
     { "Parameters", UNSUPPORTED("drover reads only the cluster's SlurmdParameters") },
     { "CpuBind", IRRELEVANT }, { "Feature", IRRELEVANT }, { "Features", IRRELEVANT },

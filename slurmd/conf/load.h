@@ -39,6 +39,9 @@ struct load {
     struct conf_controller old_primary, old_backup;
     uint32_t slurmd_port;
     uint32_t sockets_per_board;
+    const char *reserved_cpus;
+    uint32_t reserved_count;
+    bool reserve_lowest;
     bool no_ipv4;
     const char *plugstack;
 };
@@ -66,6 +69,10 @@ int section_apply(const struct section *section, struct load *load, struct err *
 int nodes_apply_own(struct load *load, struct err *err);
 /* Fills in what depends on other nodes and keys, once slurm.conf is applied. */
 void nodes_finish(struct load *load);
+
+/* reserved.c */
+/* Picks the reserved cores, once slurm.conf is applied. */
+int reserved_finish(struct load *load, struct err *err);
 
 /* plugstack.c */
 /* Notes a finding for each SPANK plugin. */

@@ -168,29 +168,41 @@ int parse_user(UNUSED struct load *load, void *field, const char *text, struct e
     return 0;
 }
 
+/* A level's number is its place here. */
+static const struct word log_levels[] = {
+    { "quiet", LEVEL_ERROR },
+    { "fatal", LEVEL_ERROR },
+    { "error", LEVEL_WARNING },
+    { "info", LEVEL_INFO },
+    { "verbose", LEVEL_INFO },
+    { "debug", LEVEL_DEBUG },
+    { "debug2", LEVEL_DEBUG },
+    { "debug3", LEVEL_DEBUG },
+    { "debug4", LEVEL_DEBUG },
+    { "debug5", LEVEL_DEBUG },
+    { 0 },
+};
+
+enum log_level conf_log_level(uint32_t number)
+{
+    return log_levels[MIN(number, COUNT_OF(log_levels) - 2)].value;
+}
+
+uint16_t conf_log_number(enum log_level level)
+{
+    uint16_t number = 0;
+    while (log_levels[number].value < level)
+        number++;
+    return number;
+}
+
 int parse_log_level(UNUSED struct load *load, void *field, const char *text, struct err *err)
 {
-    static const struct word levels[] = {
-        /* A level's number is its place here. */
-        { "quiet", LEVEL_ERROR },
-        { "fatal", LEVEL_ERROR },
-        { "error", LEVEL_WARNING },
-        { "info", LEVEL_INFO },
-        { "verbose", LEVEL_INFO },
-        { "debug", LEVEL_DEBUG },
-        { "debug2", LEVEL_DEBUG },
-        { "debug3", LEVEL_DEBUG },
-        { "debug4", LEVEL_DEBUG },
-        { "debug5", LEVEL_DEBUG },
-        { 0 },
-    };
     uint64_t number;
-    const struct word *level = text_to_number(text, UINT16_MAX, &number)
-                                   ? &levels[MIN(number, COUNT_OF(levels) - 2)]
-                                   : find_word(levels, text);
-    if (!level)
+    const struct word *word = find_word(log_levels, text);
+    if (!word && !text_to_number(text, UINT16_MAX, &number))
         return err_set(err, 0, "expected quiet, fatal, error, info, verbose or debug to debug5");
-    *(enum log_level *)field = level->value;
+    *(enum log_level *)field = word ? word->value : conf_log_level(number);
     return 0;
 }
 

@@ -34,7 +34,7 @@ static void a_whole_site(UNUSED void **state)
     assert_int_equal(conf->kill_wait, 45);
     assert_int_equal(conf->accounting_period, 15);
     assert_true(conf->accounting && conf->task_cgroup && conf->task_affinity);
-    assert_true(conf->memory_is_consumable && conf->cores_are_consumable);
+    assert_true(conf->cores_are_consumable);
     assert_true(conf->prolog_alloc && conf->prolog_contain && conf->job_file_append);
     assert_true(conf->cgroup.constrain_cores && conf->cgroup.constrain_swap);
     assert_int_equal(conf->orphan_policy, ORPHAN_HOLD);
@@ -60,15 +60,13 @@ static void defaults(UNUSED void **state)
     assert_string_equal(conf->pid_file, "/var/run/slurmd.pid");
     assert_null(conf->log_file);
     assert_string_equal(conf->tmp_fs, "/tmp");
-    assert_string_equal(conf->mpi_default, "none");
     assert_int_equal(conf->log_level, LEVEL_INFO);
     assert_int_equal(conf->kill_wait, 30);
     assert_int_equal(conf->message_timeout, 10);
     assert_int_equal(conf->slurmd_timeout, 300);
-    assert_int_equal(conf->batch_start_timeout, 10);
     assert_int_equal(conf->tree_width, 50);
     assert_int_equal(conf->accounting_period, 30);
-    assert_false(conf->accounting || conf->task_cgroup || conf->memory_is_consumable);
+    assert_false(conf->accounting || conf->task_cgroup);
     assert_true(conf->ipv4 && !conf->ipv6);
     assert_int_equal(conf->cgroup.min_ram_mib, 30);
     assert_int_equal(conf->cgroup.swappiness, CONF_UNSET);
@@ -90,7 +88,6 @@ static void spellings_that_slurm_allows(UNUSED void **state)
     assert_string_equal(site_with("TmpFS=\"/with space\"")->tmp_fs, "/with space");
     assert_string_equal(site_with("TmpFS=\"\"")->tmp_fs, "/tmp");
     assert_string_equal(site_with("TmpFS=/a\\\\\nKillWait=1")->tmp_fs, "/a\\");
-    assert_string_equal(site_with("MpiDefault=mpi/pmix")->mpi_default, "pmix");
     assert_string_equal(site_with("ControlMachine=old")->controllers[0].name, "head");
     assert_string_equal(site_with("SlurmctldAddr=10.1.1.1")->controller_address, "10.1.1.1");
     assert_int_equal(site_with("SlurmdDebug=3")->log_level, LEVEL_INFO);
@@ -98,7 +95,6 @@ static void spellings_that_slurm_allows(UNUSED void **state)
     assert_int_equal(site_with("SlurmUser=4321")->slurm_uid, 4321);
     uid_t uid = site_with("SlurmUser=nobody")->slurm_uid;
     assert_int_equal(uid, getpwnam("nobody")->pw_uid);
-    assert_true(site_with("SelectTypeParameters=CR_Memory")->memory_is_consumable);
     assert_true(site_with("PreemptMode=SUSPEND,GANG")->gang_scheduling);
     assert_false(site_with("CommunicationParameters=EnableIPv6,DisableIPv4")->ipv4);
     assert_false(site_with("TaskPlugin=cgroup\nTaskPlugin=affinity")->task_cgroup);
@@ -229,12 +225,31 @@ static void when_memory_settings_count(UNUSED void **state)
     assert_int_equal(conf_memory_limits(site_load("n1"), 8000, 64).swappiness, 100);
 }
 
+static void scripts_and_their_limits(UNUSED void **state)
+{
+    const struct conf *conf = site_with("Prolog=/a/*\nEpilog=near\nprolog=/b\nProlog=\"\"");
+    assert_int_equal(conf->prolog.count, 2);
+    assert_string_equal(conf->prolog.items[0], "/a/*");
+    assert_string_equal(conf->prolog.items[1], "/b");
+    assert_string_equal(conf->epilog.items[0], site_path("near"));
+    assert_int_equal(conf->prolog_timeout + conf->epilog_timeout, 0);
+
+    conf = site_with("PrologTimeout=5\nPrologEpilogTimeout=9");
+    assert_int_equal(conf->prolog_timeout, 5);
+    assert_int_equal(conf->epilog_timeout, 9);
+    assert_int_equal(site_with("PrologEpilogTimeout=INFINITE")->epilog_timeout, 0);
+    assert_true(site_with("PrologFlags=NoHold")->prolog_alloc);
+    assert_true(
+        site_with("SchedulerParameters=defer,nohold_on_prolog_fail")->no_hold_on_prolog_fail);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SITE_TEST(a_whole_site),
         SITE_TEST(defaults),
         SITE_TEST(spellings_that_slurm_allows),
+        SITE_TEST(scripts_and_their_limits),
         SITE_TEST(propagated_limits),
         SITE_TEST(findings),
         SITE_TEST(what_is_not_in_use_is_no_finding),

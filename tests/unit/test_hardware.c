@@ -1,6 +1,7 @@
 /* Counting and numbering processors, on hwloc's synthetic machines. */
 #include "slurmd/hardware.h"
 
+#include "common/alloc.h"
 #include "tests/unit/support/conf_site.h"
 
 #include <fnmatch.h>
@@ -118,6 +119,44 @@ static void this_machine(UNUSED void **state)
     assert_int_equal(hardware_tmp_disk_mib("no/such/folder"), 0);
 }
 
+static void reserve(const char *lines)
+{
+    AUTO_FREE char *text =
+        xasprintf(SITE_HEAD "NodeName=n1 Sockets=2 CoresPerSocket=2 ThreadsPerCore=2 %s\n", lines);
+    site_write("slurm.conf", text);
+}
+
+static void expect_reserved(const char *lines, const char *abstract, const char *daemon)
+{
+    reserve(lines);
+    detect(TWO_SOCKETS, site_load("n1"));
+    assert_string_equal(hardware.reserved_cpus ?: "none", abstract);
+    assert_string_equal(hardware.daemon_cpus ?: "any", daemon);
+}
+
+static void reserved_cores(UNUSED void **state)
+{
+    expect_reserved("CoreSpecCount=0", "none", "any");
+    expect_reserved("CoreSpecCount=1", "6-7", "3,7");
+    expect_reserved("CoreSpecCount=2", "2-3,6-7", "1,3,5,7");
+    expect_reserved("CoreSpecCount=2\nSchedulerParameters=spec_cores_first", "0-1,4-5", "0,2,4,6");
+    expect_reserved("CpuSpecList=1,4-5", "0-1,4-5", "0,2,4,6");
+    expect_reserved("CpuSpecList=0\nTaskPluginParam=SlurmdOffSpec", "0-1", "1-3,5-7");
+    expect_reserved("CPUs=4 CpuSpecList=1", "none", "1,5");
+}
+
+static void reserving_what_is_not_there(UNUSED void **state)
+{
+    reserve("CoreSpecCount=4");
+    site_expect_error("slurm.conf:3: CoreSpecCount=4: it leaves jobs none");
+    static const char *const lists[] = { "8", "3-1", "1-", "x", "0-99999999999999999999" };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        AUTO_FREE char *line = xasprintf("CpuSpecList=%s", lists[i]);
+        reserve(line);
+        site_expect_error("expected CPUs from 0 to 7");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +167,8 @@ int main(void)
         cmocka_unit_test(cores_of_a_node_configured_otherwise),
         cmocka_unit_test(description),
         cmocka_unit_test(this_machine),
+        SITE_TEST(reserved_cores),
+        SITE_TEST(reserving_what_is_not_there),
     };
     return cmocka_run_group_tests(tests, NULL, clear);
 }

@@ -99,13 +99,13 @@ char *conf_summary(const struct conf *conf)
     FILE *out = open_memstream(&text, &size);
     put_addresses(out, conf);
     PUT_TEXT(cluster_name), PUT_TEXT(munge_socket), PUT_TEXT(spool_dir), PUT_TEXT(pid_file);
-    PUT_TEXT(log_file), PUT_TEXT(tmp_fs), PUT_TEXT(task_prolog), PUT_TEXT(mpi_default);
+    PUT_TEXT(log_file), PUT_TEXT(tmp_fs), PUT_TEXT(task_prolog);
     PUT(controller_port), PUT(controller_port_count), PUT(slurm_uid), PUT(munge_ttl);
     PUT(cred_expire), PUT(layout.cpus), PUT(layout.boards), PUT(layout.sockets), PUT(layout.cores);
     PUT(layout.threads), PUT(real_memory_mib), PUT(shares_host), PUT(log_level), PUT(kill_wait);
-    PUT(message_timeout), PUT(tree_width), PUT(return_to_service), PUT(job_file_append);
+    PUT(message_timeout), PUT(tree_width), PUT(job_file_append);
     PUT(propagate_limits), PUT(accounting), PUT(accounting_period), PUT(task_cgroup);
-    PUT(task_affinity), PUT(memory_is_consumable), PUT(cores_are_consumable), PUT(prolog_alloc);
+    PUT(task_affinity), PUT(cores_are_consumable), PUT(prolog_alloc);
     PUT(prolog_contain), PUT(cgroup.constrain_cores), PUT(cgroup.constrain_ram);
     PUT(cgroup.constrain_swap), PUT(cgroup.allowed_swap_percent), PUT(cgroup.swappiness);
     PUT(orphan_policy), PUT(orphan_retries), PUT(node_oom_policy), PUT(witness);
