@@ -2,7 +2,10 @@
 #include "slurmd/requests/handlers.h"
 
 #include "common/loop.h"
+#include "slurmd/configless.h"
+#include "slurmd/controller/controller.h"
 #include "slurmd/controller/registration.h"
+#include "slurmd/jobs/job.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
 
@@ -26,6 +29,12 @@ void handle_reconfigure(struct request *request)
     node_reload();
 }
 
+void handle_reconfigure_with_files(struct request *request)
+{
+    configless_take(TAKE(request->body));
+    request_reply_rc(request, RC_OK);
+}
+
 static void leave(UNUSED void *context, UNUSED bool in_time)
 {
     ev_break(main_loop(), EVBREAK_ALL);
@@ -36,4 +45,88 @@ void handle_shutdown(struct request *request)
 {
     request->replied = leave;
     request_reply_rc(request, RC_OK);
+}
+
+/* It lasts until the next reconfiguration. */
+void handle_set_log_level(struct request *request)
+{
+    log_set_level(conf_log_level(((const struct msg_set_log_level *)request->body)->level));
+    request_reply_rc(request, RC_OK);
+}
+
+void handle_set_debug_flags(struct request *request)
+{
+    request_refuse(request, RC_NOT_SUPPORTED, "drover has no DebugFlags");
+}
+
+static bool is_shown(const struct step *step, uid_t asker)
+{
+    return !step->facts.result_us && may_know_of(asker, step->facts.accepted.uid);
+}
+
+/* "42, 42.0". The caller frees it. */
+static char *list_steps(uid_t asker)
+{
+    char *text;
+    size_t size;
+    FILE *out = xopen_memstream(&text, &size);
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next) {
+            if (!is_shown(step, asker))
+                continue;
+            fprintf(out, "%s%u", ftell(out) ? ", " : "", job->id);
+            if (step->id.step != STEP_BATCH)
+                fprintf(out, ".%s", step_label(step->id.step).text);
+        }
+    if (!ftell(out))
+        fputs("NONE", out);
+    fclose(out);
+    return text;
+}
+
+void handle_daemon_status(struct request *request)
+{
+    const struct cpu_layout *layout = &node.hardware.actual;
+    AUTO_FREE char *steps = list_steps(request->uid);
+    struct msg_daemon_status_reply reply = {
+        .started = node.started,
+        .last_controller_message = controller_status().last_heard_us / 1000000,
+        .log_level = conf_log_number(node.conf->log_level),
+        .cpus = layout->cpus,
+        .boards = layout->boards,
+        .sockets = layout->sockets,
+        .cores_per_socket = layout->cores,
+        .threads_per_core = layout->threads,
+        .memory_mib = node.hardware.memory_mib,
+        .tmp_disk_mib = node.tmp_disk_mib,
+        .pid = getpid(),
+        .hostname = node.name,
+        .log_file = node.conf->log_file,
+        .steps = steps,
+        .version = "drover-" DROVER_VERSION,
+    };
+    request_reply(request, MSG_DAEMON_STATUS_REPLY, &reply);
+}
+
+static bool has_member(const struct step *step, uint32_t pid)
+{
+    AUTO_FREE pid_t *pids = NULL;
+    size_t count = cgroup_members(step->id, &pids);
+    for (size_t i = 0; i < count; i++)
+        if ((uint32_t)pids[i] == pid)
+            return true;
+    return false;
+}
+
+void handle_pid_to_job(struct request *request)
+{
+    uint32_t pid = ((const struct msg_pid_to_job *)request->body)->pid;
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (is_shown(step, request->uid) && has_member(step, pid)) {
+                struct msg_pid_to_job_reply reply = { job->id, RC_OK, step_slurm_id(step).run };
+                request_reply(request, MSG_PID_TO_JOB_REPLY, &reply);
+                return;
+            }
+    request_reply_rc(request, RC_INVALID_JOB_ID);
 }

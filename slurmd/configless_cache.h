@@ -1,0 +1,19 @@
+/* A configless node's files in the spool. Every call may block, and any thread may make one. */
+#pragma once
+
+#include "proto/msg.h"
+
+/*
+ * Reads the files as the daemon would, without touching the cache. If it could run with them,
+ * returns the folder that they belong in, which the caller frees.
+ */
+char *cache_check(const struct msg_config_files *files, const char *node_name, struct err *err);
+
+/* Replaces each file at a stroke. */
+int cache_store(const char *folder, const struct msg_config_files *files, struct err *err);
+
+/* Links the folder from where Slurm's commands look. */
+int cache_announce(const char *folder, struct err *err);
+
+/* The node's cache as an earlier daemon of this boot announced it, or NULL. The caller frees it. */
+char *cache_find(const char *node_name);

@@ -1,0 +1,167 @@
+/* Makes and removes the sockets. One lane does both, so a reused name is never removed late. */
+#include "slurmd/stepsock/stepsock.h"
+
+#include "common/alloc.h"
+#include "common/loop.h"
+#include "common/unix_socket.h"
+#include "slurmd/lane.h"
+#include "slurmd/node.h"
+#include "slurmd/stepsock/client.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <uthash.h>
+
+static const double ACCEPT_PAUSE = 0.1;
+
+/* A socket's name has no restart count, so it belongs to the newest run. */
+struct socket_key {
+    uint32_t job, step;
+};
+
+static struct step_socket {
+    struct socket_key key;
+    const struct step *step; /* NULL once it is on its way out */
+    char *path;
+    int fd;
+    struct err *failure;
+    struct chore making, removal;
+    ev_io io;
+    ev_timer pause;
+    UT_hash_handle hh;
+} * sockets;
+
+static void on_connection(struct ev_loop *loop, ev_io *io, UNUSED int events)
+{
+    struct step_socket *socket = CONTAINER_OF(io, struct step_socket, io);
+    int fd = accept4(socket->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd >= 0) {
+        stepsock_admit(fd, socket->step->id);
+    } else if (errno != EAGAIN) { /* out of descriptors, and it would stay readable */
+        ev_io_stop(loop, io);
+        timer_set(&socket->pause, ACCEPT_PAUSE);
+    }
+}
+
+static void on_pause_over(struct ev_loop *loop, ev_timer *pause, UNUSED int events)
+{
+    ev_io_start(loop, &CONTAINER_OF(pause, struct step_socket, pause)->io);
+}
+
+static void make(struct chore *chore)
+{
+    struct step_socket *socket = CONTAINER_OF(chore, struct step_socket, making);
+    struct err err;
+    if ((socket->fd = unix_listen(socket->path, SOCK_STREAM, 0777, &err)) < 0)
+        socket->failure = xmemdup(&err, sizeof err);
+}
+
+static void on_made(struct chore *chore)
+{
+    struct step_socket *socket = CONTAINER_OF(chore, struct step_socket, making);
+    AUTO_FREE struct err *failure = socket->failure;
+    if (!socket->step)
+        return;
+    if (failure) {
+        log_warning("scontrol and pam_slurm_adopt will not find %s: %s",
+                    step_id_title(socket->step->id).text, failure->text);
+        return;
+    }
+    ev_io_set(&socket->io, socket->fd, EV_READ);
+    ev_io_start(main_loop(), &socket->io);
+}
+
+static char *path_of(const struct step *step)
+{
+    struct slurm_step id = step_slurm_id(step);
+    if (id.het_component == NO_VAL32)
+        return xasprintf("%s/%s_%u.%u", node.spool_dir, node.name, id.job, id.step);
+    return xasprintf("%s/%s_%u.%u.%u", node.spool_dir, node.name, id.job, id.step,
+                     id.het_component);
+}
+
+static void open_socket(const struct step *step, struct socket_key key)
+{
+    struct step_socket *socket = NEW(struct step_socket);
+    *socket = (struct step_socket){ key, step, path_of(step), -1 };
+    ev_init(&socket->io, on_connection);
+    ev_init(&socket->pause, on_pause_over);
+    HASH_ADD(hh, sockets, key, sizeof key, socket);
+    lane_run(LANE_REMOVAL, &socket->making, make, on_made);
+}
+
+static void remove_name(struct chore *chore)
+{
+    unlink(CONTAINER_OF(chore, struct step_socket, removal)->path);
+}
+
+static void on_removed(struct chore *chore)
+{
+    AUTO_FREE struct step_socket *socket = CONTAINER_OF(chore, struct step_socket, removal);
+    close_fd(&socket->fd);
+    free(socket->path);
+}
+
+static void close_socket(struct step_socket *socket)
+{
+    HASH_DEL(sockets, socket);
+    socket->step = NULL;
+    ev_io_stop(main_loop(), &socket->io);
+    ev_timer_stop(main_loop(), &socket->pause);
+    lane_run(LANE_REMOVAL, &socket->removal, remove_name, on_removed);
+}
+
+void stepsock_advance(struct step *step)
+{
+    struct socket_key key = { step->id.job, step->id.step };
+    struct step_socket *socket;
+    HASH_FIND(hh, sockets, &key, sizeof key, socket);
+    if (step->facts.result_us) {
+        if (socket && socket->step == step)
+            close_socket(socket);
+    } else if (!socket || socket->step->facts.accepted_us < step->facts.accepted_us) {
+        if (socket)
+            close_socket(socket);
+        open_socket(step, key);
+    }
+}
+
+static bool is_socket_name(const char *name)
+{
+    size_t length = strlen(node.name);
+    if (strncmp(name, node.name, length) != 0 || name[length] != '_')
+        return false;
+    const char *numbers = name + length + 1;
+    return strchr(numbers, '.') && !numbers[strspn(numbers, "0123456789.")];
+}
+
+/* One that still answers is a stock slurmstepd's. */
+static bool is_abandoned(const char *path)
+{
+    struct err err;
+    struct stat status;
+    AUTO_CLOSE int fd = unix_connect(path, SOCK_STREAM, &err);
+    return fd < 0 && err.code == ECONNREFUSED && lstat(path, &status) == 0 &&
+           S_ISSOCK(status.st_mode);
+}
+
+static void sweep(UNUSED struct chore *chore)
+{
+    AUTO_CLOSEDIR DIR *dir = opendir(node.spool_dir);
+    for (struct dirent *entry; dir && (entry = readdir(dir));) {
+        AUTO_FREE char *path = xasprintf("%s/%s", node.spool_dir, entry->d_name);
+        if (is_socket_name(entry->d_name) && is_abandoned(path))
+            unlink(path);
+    }
+}
+
+static void on_swept(struct chore *chore)
+{
+    free(chore);
+}
+
+void stepsock_sweep(void)
+{
+    lane_run(LANE_REMOVAL, NEW(struct chore), sweep, on_swept);
+}
