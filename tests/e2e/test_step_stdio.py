@@ -50,7 +50,7 @@ def input_routing(c):
 
 @case(nodes=2, drover_only=True)  # stock 22.05 leaves srun waiting
 def uneven_input(c):
-    done = srun(c, FOUR, "[ $SLURM_PROCID != 1 ] || wc -c", input="x" * 3000000)
+    done = srun(c, "-N1 -n4 -O", "[ $SLURM_PROCID != 1 ] || wc -c", input="x" * 3000000)
     expect((done.returncode, done.stdout), (0, "3000000\n"), "when the others end without reading")
     for rank in range(4):
         (c.work / f"in{rank}").write_text(f"for {rank}\n")
