@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+int answer_seconds = 3;
 static struct checkup *checkup;
 
 struct checkup *checkup_new(void)

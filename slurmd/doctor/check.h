@@ -40,10 +40,9 @@ struct checkup {
     struct check checks[CHECK_END];
 };
 
-enum {
-    CHECK_SECONDS = 5, /* for each check */
-    ANSWER_SECONDS = 3 /* for each answer of another program */
-};
+/* How long another program may take to answer. A whole check gets two seconds more. */
+extern int answer_seconds;
+#define CHECK_SECONDS (answer_seconds + 2)
 
 /* Shared with the processes that are forked later. */
 struct checkup *checkup_new(void);

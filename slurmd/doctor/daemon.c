@@ -18,7 +18,7 @@ struct daemon_state daemon_ask(const char *socket)
         daemon.life = daemon.err.code == EAGAIN ? DAEMON_SILENT : DAEMON_ABSENT;
         return daemon;
     }
-    struct timeval patience = { ANSWER_SECONDS };
+    struct timeval patience = { answer_seconds };
     fcntl(fd, F_SETFL, 0);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
     send(fd, REQUEST, strlen(REQUEST), MSG_NOSIGNAL);
@@ -27,7 +27,7 @@ struct daemon_state daemon_ask(const char *socket)
     if (daemon.status)
         daemon.life = DAEMON_ANSWERS;
     else
-        err_fill(&daemon.err, 0, "%s gave no answer within %d s", socket, ANSWER_SECONDS);
+        err_fill(&daemon.err, 0, "%s gave no answer within %d s", socket, answer_seconds);
     return daemon;
 }
 

@@ -11,13 +11,14 @@
 #include <signal.h>
 
 static const char USAGE[] =
-    "usage: drover doctor [-N NODE] [-f FILE] [--socket PATH] [--json]\n"
+    "usage: drover doctor [-N NODE] [-f FILE] [--socket PATH] [--timeout S] [--json]\n"
     "Checks whether this node can serve Slurm, with the daemon up or down. Changes nothing.\n"
     "\n"
     "  -N NODE        check this node (default: that of --socket, then $SLURMD_NODENAME,\n"
     "                 then the one with this host's name)\n"
     "  -f FILE        read FILE as slurm.conf (default: the daemon's, then $SLURM_CONF)\n"
     "  --socket PATH  the daemon's diagnostic socket\n"
+    "  --timeout S    wait S seconds for each answer (default: 3)\n"
     "  --json         print JSON\n"
     "\n"
     "Exits 0 if no check failed (warnings are allowed), 1 if one did, 2 for a wrong option.\n"
@@ -28,17 +29,27 @@ static const char USAGE[] =
 
 enum {
     EXIT_USAGE = 2,
-    MOST_SECONDS = 3 * CHECK_SECONDS, /* even if a process is stuck where no alarm reaches it */
+    LONGEST_TIMEOUT = 3600,
+    CHECKS_IN_A_ROW = 3,
 };
+
+static bool set_timeout(const char *text)
+{
+    uint64_t seconds;
+    if (!text_to_number(text, LONGEST_TIMEOUT, &seconds) || !seconds) {
+        fprintf(stderr, "drover doctor: --timeout takes 1 to %d seconds\n", LONGEST_TIMEOUT);
+        return false;
+    }
+    answer_seconds = (int)seconds;
+    return true;
+}
 
 static bool parse_options(int argc, char **argv, struct patient *patient, bool *json)
 {
     static const struct option long_options[] = {
-        { "help", no_argument, NULL, 'h' },
-        { "json", no_argument, NULL, 'j' },
-        { "node", required_argument, NULL, 'N' },
-        { "socket", required_argument, NULL, 's' },
-        { 0 },
+        { "help", no_argument, NULL, 'h' },          { "json", no_argument, NULL, 'j' },
+        { "node", required_argument, NULL, 'N' },    { "socket", required_argument, NULL, 's' },
+        { "timeout", required_argument, NULL, 't' }, { 0 },
     };
     argv[0] = "drover doctor"; /* for getopt's complaints */
     for (int key; (key = getopt_long(argc, argv, "f:hN:", long_options, NULL)) >= 0;)
@@ -52,7 +63,7 @@ static bool parse_options(int argc, char **argv, struct patient *patient, bool *
             *json = true;
         else if (key == 'h')
             exit(fputs(USAGE, stdout) < 0);
-        else
+        else if (key != 't' || !set_timeout(optarg))
             return false;
     if (optind < argc)
         fputs("drover doctor: takes only options\n", stderr);
@@ -113,7 +124,7 @@ static void detach(void)
     signal(SIGPIPE, SIG_IGN);
 }
 
-/* The pipe closes when the last process of the examination has ended. */
+/* The pipe closes when the last process has ended, but one may be stuck where no alarm reaches. */
 static int examine_and_wait(struct checkup *checkup, const struct patient *patient)
 {
     int ends[2];
@@ -126,7 +137,7 @@ static int examine_and_wait(struct checkup *checkup, const struct patient *patie
         _exit(EXIT_SUCCESS);
     }
     close(ends[1]);
-    poll(&(struct pollfd){ ends[0], POLLIN }, 1, MOST_SECONDS * 1000);
+    poll(&(struct pollfd){ ends[0], POLLIN }, 1, CHECKS_IN_A_ROW * CHECK_SECONDS * 1000);
     return close(ends[0]);
 }
 

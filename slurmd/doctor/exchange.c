@@ -25,7 +25,7 @@ static int encode(enum dialect dialect, enum msg_type type, struct buf *out, str
 
 static int open_connection(const union address *address, struct err *err)
 {
-    struct timeval patience = { ANSWER_SECONDS };
+    struct timeval patience = { answer_seconds };
     AUTO_CLOSE int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
@@ -39,7 +39,7 @@ static int receive(int fd, void *bytes, size_t size, struct err *err)
     ssize_t got = recv(fd, bytes, size, MSG_WAITALL);
     if (got < 0 && errno == EAGAIN)
         return err_set(err, 0, "it takes connections, but gave no answer within %d s",
-                       ANSWER_SECONDS);
+                       answer_seconds);
     return got == (ssize_t)size ? 0 : err_set(err, ENODATA, "read the answer");
 }
 

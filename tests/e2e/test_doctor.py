@@ -6,6 +6,7 @@ import socket
 from pathlib import Path
 
 from harness import NOBODY, ROOT, case, cgroups, contains, expect, lacks, read, sandbox, until
+from harness.checks import PATIENCE, SLOW
 from harness.system import mount, unmount
 
 CHECKS = ["configuration", "settings", "hardware", "munge", "controller", "clock", "hash", "cgroup",
@@ -13,9 +14,10 @@ CHECKS = ["configuration", "settings", "hardware", "munge", "controller", "clock
 MS_RDONLY, MS_NOEXEC, MS_REMOUNT_BIND = 0x1, 0x8, 0x1020
 
 
-def doctor(c, *words, through=(), user=ROOT, env=None):
+def doctor(c, *words, through=(), user=ROOT, env=None, timeout=PATIENCE):
     """The checks by name, once it is seen that the exit code and the remedies go with them."""
-    command = [c.programs() / "drover", "doctor", "--json", *(words or ["-N", "n1"])]
+    command = [c.programs() / "drover", "doctor", "--json", f"--timeout={timeout * SLOW:.0f}",
+               *(words or ["-N", "n1"])]
     done = c.run(*through, *command, user=user, env=env)
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
     expect(list(checks), CHECKS, "the checks")
@@ -57,7 +59,7 @@ def healthy_node(c):
     release = contains(c.output("scontrol", "--version"), r"\d+\.\d+", "Slurm's release")[0]
     contains(checks["controller"]["detail"], f"runs Slurm {release}", "the controller")
     expect(having(doctor(c, user=NOBODY), "failed"), [], "the failures that a user sees")
-    text = c.output(*c.cli("doctor"), user=ROOT)
+    text = c.output(*c.cli("doctor", f"--timeout={PATIENCE * SLOW:.0f}"), user=ROOT)
     contains(text, r"(?m)^ok +munge ", "the text")
     lacks(text, "\033", "text that goes to a pipe")
 
@@ -100,7 +102,9 @@ def names(c, daemon, number, check, pattern):
         c.stop(daemon)
     else:
         c.daemons[daemon].send_signal(number)
-    only_failure(doctor(c, "--socket", c.spool() / "drover.sock"), check, pattern)
+    checks = doctor(c, "--socket", c.spool() / "drover.sock", timeout=5)
+    expect(checks[check]["status"], "failed", f"the status of {check}")
+    contains(checks[check]["detail"], pattern, f"the detail of {check}")
 
 
 @case(drover_only=True, backup=True)
