@@ -12,25 +12,35 @@ struct column {
     uint64_t memory, resident;
 };
 
-/* A column shows the highest of its samples, or the last one before it if it has none. */
-static void fill_columns(const json_t *samples, double start, double span, struct column *columns)
+struct period {
+    double start, end;
+};
+
+/* A journal can have its samples out of order. */
+static struct period period_of(const json_t *samples)
 {
-    size_t next = 0;
-    struct column last = { 0 };
-    for (int x = 0; x < WIDTH; x++) {
-        double until = start + span * (x + 1) / WIDTH;
-        struct column highest = { 0 };
-        size_t first = next;
-        for (const json_t *sample; (sample = json_array_get(samples, next)); next++) {
-            if (x < WIDTH - 1 && seconds_in(sample, "time") > until)
-                break;
-            last = (struct column){ count_in(sample, "memory_bytes"),
-                                    count_in(sample, "resident_bytes") };
-            highest.memory = MAX(highest.memory, last.memory);
-            highest.resident = MAX(highest.resident, last.resident);
-        }
-        columns[x] = next > first ? highest : last;
+    double first = seconds_in(json_array_get(samples, 0), "time");
+    struct period period = { first, first };
+    for (size_t i = 1; i < json_array_size(samples); i++) {
+        double time = seconds_in(json_array_get(samples, i), "time");
+        period = (struct period){ MIN(period.start, time), MAX(period.end, time) };
     }
+    return period;
+}
+
+/* A column shows the highest of its samples, or the column before it if it has none. */
+static void fill_columns(const json_t *samples, struct period period, struct column *columns)
+{
+    for (size_t i = 0; i < json_array_size(samples); i++) {
+        const json_t *sample = json_array_get(samples, i);
+        double share = (seconds_in(sample, "time") - period.start) / (period.end - period.start);
+        struct column *column = &columns[(int)(share * (WIDTH - 1))];
+        column->resident = MAX(column->resident, count_in(sample, "resident_bytes"));
+        column->memory = MAX(column->memory, count_in(sample, "memory_bytes"));
+    }
+    for (int x = 1; x < WIDTH; x++)
+        if (!columns[x].memory && !columns[x].resident)
+            columns[x] = columns[x - 1];
 }
 
 static void show_level(const struct column *columns, uint64_t top, int level)
@@ -49,13 +59,11 @@ static void show_level(const struct column *columns, uint64_t top, int level)
 void show_chart(const json_t *step)
 {
     const json_t *samples = json_object_get(step, "samples");
-    size_t count = json_array_size(samples);
-    if (count < FEWEST_SAMPLES)
+    struct period period = period_of(samples);
+    if (json_array_size(samples) < FEWEST_SAMPLES || period.end <= period.start)
         return;
-    double start = seconds_in(json_array_get(samples, 0), "time");
-    double span = seconds_in(json_array_get(samples, count - 1), "time") - start;
-    struct column columns[WIDTH];
-    fill_columns(samples, start, span, columns);
+    struct column columns[WIDTH] = { 0 };
+    fill_columns(samples, period, columns);
 
     uint64_t top = 0, limit = count_in(step, "limit_bytes");
     for (int x = 0; x < WIDTH; x++)
@@ -66,5 +74,6 @@ void show_chart(const json_t *step)
         top = MAX(top, limit);
     for (int level = HEIGHT; level > 0; level--)
         show_level(columns, top, level);
-    printf("  %10s  over %s; # is resident, . is page cache\n", "", text_duration(span).text);
+    printf("  %10s  over %s; # is resident, . is page cache\n", "",
+           text_duration(period.end - period.start).text);
 }

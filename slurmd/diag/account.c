@@ -73,7 +73,7 @@ static void add_memory(json_t *account, const struct facts *facts)
                               : NULL);
     put_flag(account, "reached_limit", result->reached_limit);
     put_number(account, "peak_bytes", result->peak);
-    put_number(account, "peak_resident_bytes", result->peak_resident);
+    put_number(account, "peak_resident_bytes", MAX(facts->peak_resident, result->peak_resident));
     put(account, "stalled_seconds", json_real((double)result->stalled_us / 1e6));
     put(account, "cpu_seconds", json_real((double)(result->user_us + result->system_us) / 1e6));
 }
@@ -98,15 +98,25 @@ static void add_incident(json_t *incident, const struct record *record)
     put_text(incident, "text", words.text);
 }
 
+static void add_sample(json_t *sample, const struct record *record)
+{
+    put_time(sample, "time", record->time_us);
+    put_number(sample, "memory_bytes", record->sample.memory);
+    put_number(sample, "resident_bytes", record->sample.resident);
+}
+
 /* Only the records themselves know when each thing happened. */
 static void add_timeline(json_t *account, const struct facts *facts)
 {
     json_t *victims = put_array(account, "victims");
     json_t *incidents = put_array(account, "incidents");
+    json_t *samples = put_array(account, "samples");
     struct record_cursor cursor = { facts->log, facts->log_size };
     for (struct record record; records_next(&cursor, &record);) {
         if (record.type == RECORD_OOM_KILL)
             add_victim(append_object(victims), facts, &record);
+        else if (record.type == RECORD_SAMPLE)
+            add_sample(append_object(samples), &record);
         else if (record.type == RECORD_INCIDENT)
             add_incident(append_object(incidents), &record);
         if (json_array_size(incidents) > MAX_LISTED_INCIDENTS)
@@ -128,8 +138,8 @@ void account_add_usage(json_t *account, const struct facts *facts, const struct 
 {
     put_number(account, "memory_bytes", usage->memory);
     put_number(account, "resident_bytes", usage->resident);
-    put_number(account, "peak_bytes", MAX(usage->peak, usage->memory));
-    put_number(account, "peak_resident_bytes", usage->resident);
+    put_number(account, "peak_bytes", MAX(usage->peak, MAX(usage->memory, facts->peak_resident)));
+    put_number(account, "peak_resident_bytes", MAX(facts->peak_resident, usage->resident));
     put_number(account, "oom_kills", MAX(usage->oom_kills, facts->oom_kills));
     put_flag(account, "reached_limit", usage_reached_limit(facts, usage));
     put(account, "stalled_seconds", json_real((double)usage->stalled_us / 1e6));

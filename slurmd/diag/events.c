@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/diag/client.h"
+#include "slurmd/diag/oom_program.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/lane.h"
 #include "slurmd/node.h"
@@ -111,4 +112,6 @@ void events_publish(struct event *event)
     event_log(event);
     client_wake_streams();
     copy_soon();
+    if (event->type == EVENT_OOM_KILL)
+        oom_program_run(event);
 }

@@ -1,5 +1,6 @@
 """`drover why` and `drover status`, for people and as JSON."""
 import json
+import re
 import signal
 import socket
 
@@ -217,3 +218,19 @@ def why_finds_array_tasks_and_steps_in_a_long_history(c):
     for name in (f"{array.id}_5", f"{other.id}.0", "1000"):
         expect(c.run(*c.cli("why", name)).returncode, 1, f"exit code for {name}")
     expect(c.run(*c.cli("why", other.id), user=OTHER_USER).returncode, 1, "a stranger's exit code")
+
+
+@case(drover_only=True, conf="JobAcctGatherFrequency=1")
+def why_charts_memory_over_time(c):
+    job = c.sbatch("gate; python3 -c 'import signal; held = b\"x\" * (70 << 20); signal.pause()'",
+                   "--mem=128")
+    job.started()
+
+    def samples(least):
+        return [sample for sample in job.why()["samples"] if sample["resident_bytes"] >= least]
+    until(lambda: len(samples(0)) >= 2, "samples of the idle job")
+    job.go()
+    until(lambda: samples(70 * MIB), "a sample of the busy job")
+    chart = re.findall(r"\|(.*)\|", c.output(*c.cli("why", job.id)))
+    expect(["".join(line[column] for line in chart).replace(".", " ") for column in (0, -1)],
+           ["    #", "  ###"], f"the first and last columns of {chart}")

@@ -145,6 +145,28 @@ def a_follower_learns_that_the_daemon_is_gone(c):
     expect(follower.returncode, 3, "exit code")
 
 
+@case(drover_only=True, drover_conf="OomProgram={home}/on-oom")
+def oom_program_gets_the_event(c):
+    script(c.home / "on-oom", f"cat >{c.home}/got; echo run by $(id -u) on $SLURMD_NODENAME")
+    c.sbatch("exec workload anon 300", "--mem=64").ends(OOM)
+    until(lambda: "run by 0 on n1" in c.log(), "the program's output in the log")
+    expect([json.loads(read(c.home / "got"))], events(c, "--type", "oom_kill"), "its input")
+
+
+@case(drover_only=True, drover_conf="OomProgram={home}/on-oom\nOomProgramTimeout=2")
+def oom_program_is_killed_at_its_time_limit(c):
+    script(c.home / "on-oom", f"sleep 600 & echo $! >{c.home}/child; wait")
+    c.sbatch("exec workload anon 300", "--mem=64").ends(OOM)
+    until(lambda: "killed at its time limit of 2 s" in c.log(), "the line in the log")
+    until(lambda: not alive(int(read(c.home / "child"))), "the program's child to be killed")
+
+
+@case(drover_only=True, drover_conf="OomProgram={home}/missing")
+def a_missing_oom_program_is_logged(c):
+    c.sbatch("exec workload anon 300", "--mem=64").ends(OOM)
+    until(lambda: "cannot be started: No such file" in c.log(), "the line in the log")
+
+
 @case(drover_only=True)
 def hostile_names_stay_text(c):
     skip_unless(c.ask("status")["witness"], "the BPF witness does not load here")

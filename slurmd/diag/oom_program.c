@@ -1,0 +1,108 @@
+#include "slurmd/diag/oom_program.h"
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "common/strv.h"
+#include "slurmd/lane.h"
+#include "slurmd/logging.h"
+#include "slurmd/node.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+
+static const size_t MAX_WAITING = 256;
+
+/* All of it happens on a lane, since even starting a program can hang on its file system. */
+struct run {
+    struct chore chore;
+    char *program, *input;
+    struct strv env;
+    uint64_t seq;
+    int log, seconds;
+    struct err err;
+};
+
+static pid_t spawn(struct run *run, int input)
+{
+    posix_spawn_file_actions_t files;
+    posix_spawn_file_actions_init(&files);
+    posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&files, run->log, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, run->log, STDERR_FILENO);
+    posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    pid_t pid;
+    int error = posix_spawn(&pid, run->program, &files, &attributes,
+                            (char *[]){ run->program, NULL }, run->env.items);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&files);
+    return error ? err_set(&run->err, error, "cannot be started") : pid;
+}
+
+static int pipe_holding(const char *text, struct err *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return err_set(err, errno, "cannot be given its input");
+    write_all(ends[1], text, strlen(text)); /* an event is smaller than any pipe */
+    close(ends[1]);
+    return ends[0];
+}
+
+/* The loop reaps every child, so a pid that is already gone has simply ended. */
+static void work(struct chore *chore)
+{
+    struct run *run = CONTAINER_OF(chore, struct run, chore);
+    AUTO_CLOSE int input = pipe_holding(run->input, &run->err);
+    pid_t pid = input < 0 ? -1 : spawn(run, input);
+    AUTO_CLOSE int pidfd = pid < 0 ? -1 : process_open_pid(pid);
+    if (pidfd < 0 || poll(&(struct pollfd){ pidfd, POLLIN }, 1, run->seconds * 1000) != 0)
+        return;
+    kill(-pid, SIGKILL);
+    err_fill(&run->err, 0, "was killed at its time limit of %d s", run->seconds);
+}
+
+static void on_done(struct chore *chore)
+{
+    AUTO_FREE struct run *run = CONTAINER_OF(chore, struct run, chore);
+    if (*run->err.text)
+        log_error("OomProgram %s, for event %" PRIu64 ", %s", run->program, run->seq,
+                  run->err.text);
+    strv_clear(&run->env);
+    free(run->program);
+    free(run->input);
+}
+
+void oom_program_run(const struct event *event)
+{
+    if (!node.conf->oom_program)
+        return;
+    if (lane_status(LANE_OOM_PROGRAM).waiting >= MAX_WAITING) {
+        log_error("OomProgram is not run for event %" PRIu64 ": %zu runs wait already", event->seq,
+                  MAX_WAITING);
+        return;
+    }
+    json_auto_t *object = event_to_json(event);
+    struct run *run = NEW(struct run);
+    *run = (struct run){ .program = xstrdup(node.conf->oom_program),
+                         .input = to_json_line(object),
+                         .seq = event->seq,
+                         .log = logging_descriptor(),
+                         .seconds = (int)MAX(node.conf->oom_program_timeout, 1) };
+    strv_add(&run->env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    strv_take(&run->env, xasprintf("SLURM_CONF=%s", node.conf->path));
+    strv_take(&run->env, xasprintf("SLURMD_NODENAME=%s", node.name));
+    lane_run(LANE_OOM_PROGRAM, &run->chore, work, on_done);
+}
