@@ -4,6 +4,7 @@ import signal
 from harness import OOM, alive, case, contains, expect, kill, nothing_left, proc, read, until
 
 NO_WITNESS = dict(label="no_witness", drover_conf="Witness=no", drover_only=True)
+LONG_GRACE = "KillWait=600"  # it counts from the cancel, whoever carries that out
 DAEMON_WATCHES = "the daemon watched it itself"
 TRAPS = 'trap "echo USR1 >>$HERE/got" USR1; trap "echo TERM >>$HERE/got" TERM; echo >$HERE/ready\n'
 
@@ -119,8 +120,8 @@ def a_stopped_shepherd_is_replaced_after(c, ending, want):
     nothing_left(c)
 
 
-@case(drover_only=True)
-@case(**NO_WITNESS)
+@case(drover_only=True, conf=LONG_GRACE)
+@case(**NO_WITNESS, conf=LONG_GRACE)
 def a_cancel_needs_no_answer_from_the_shepherd(c):
     job, _ = running(c, "gate")
     stop_shepherd(c)
@@ -144,7 +145,7 @@ def recovery_waits_on_no_stopped_shepherd(c, ended):
     nothing_left(c)
 
 
-@case(drover_only=True)
+@case(drover_only=True, conf=LONG_GRACE)
 def a_cancel_needs_no_shepherd_program(c):
     job, _ = running(c, "gate")
     (c.programs() / "drover-stepd").unlink()

@@ -9,7 +9,7 @@ import re
 import signal
 import threading
 import time
-from collections import namedtuple
+from collections import Counter, namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
 from .checks import Failure, expect, until
@@ -69,7 +69,7 @@ class Trial:
         self.folder = matrix.folder(node)
         self.command, self.truth = ENDINGS[plan.ending]
         self.crashed = False
-        self.killed = set()
+        self.killed = Counter()
 
     def arm(self):
         """The crash comes when its point is next passed."""
@@ -83,7 +83,7 @@ class Trial:
             self.cluster.stop(self.node)
         if "shepherd" in VICTIMS[victim]:
             self.cluster.kill_shepherds(self.node)
-        self.killed |= VICTIMS[victim]
+        self.killed.update(VICTIMS[victim])
 
     def start_daemon(self):
         self.cluster.start_node(self.node, env={"DROVER_CRASH_DIR": str(self.folder)}, wait=False)
@@ -123,7 +123,7 @@ class Trial:
     def ends(self, job, runs=1):
         """The outcome is the true one. Only a status that nobody could see may cost a rerun."""
         expect(self.outcome(job), self.truth, f"job {job.id}")
-        unseen = not self.witnessed and self.killed == VICTIMS["both"]
+        unseen = 0 if self.witnessed else min(self.killed["shepherd"], self.killed["daemon"])
         if len(job.runs()) not in range(runs, runs + 1 + unseen):
             raise Failure(f"job {job.id} ran {len(job.runs())} times, not {runs}")
 
