@@ -252,7 +252,7 @@ void bcast_store(struct request *request)
                        MOST_BROADCASTS);
         return;
     }
-    struct err err;
+    struct err err = { 0 };
     timer_set(&broadcast->idle, BCAST_IDLE_SECONDS);
     if (take_block(broadcast, request, &err) < 0)
         request_refuse(request, err.code, "user %u: %s", request->uid, err.text);

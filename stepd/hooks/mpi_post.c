@@ -125,28 +125,63 @@ void mpi_call_srun(struct bytes request, exchange_done *done, void *context)
     buf_append(post(true, done, context), request.data, request.size);
 }
 
-static void run_errand(enum mpi_errand_kind kind, char *node, struct bytes data,
-                       exchange_done *done)
+static void run_errand(enum mpi_errand_kind kind, const char *node, struct bytes data,
+                       exchange_done *done, void *context)
 {
     struct mpi_errand errand = { kind };
     text_copy(errand.node, sizeof errand.node, node);
-    struct buf *out = post(false, done, node);
+    struct buf *out = post(false, done, context);
     put_u32(out, sizeof errand + data.size);
     buf_append(out, &errand, sizeof errand);
     buf_append(out, data.data, data.size);
 }
 
-static void on_sent(void *node, UNUSED struct bytes reply, int error)
+struct mpi_batch {
+    size_t holds; /* one until it is closed, and one for each message under way */
+    void (*then)(void *context);
+    void *context;
+};
+
+struct receipt {
+    const char *node;
+    struct mpi_batch *batch; /* or NULL */
+};
+
+struct mpi_batch *mpi_batch_open(void (*then)(void *context), void *context)
 {
+    return xmemdup(&(struct mpi_batch){ 1, then, context }, sizeof(struct mpi_batch));
+}
+
+void mpi_batch_close(struct mpi_batch *batch)
+{
+    if (--batch->holds)
+        return;
+    batch->then(batch->context);
+    free(batch);
+}
+
+static void on_sent(void *context, UNUSED struct bytes reply, int error)
+{
+    AUTO_FREE struct receipt *receipt = context;
     if (error == EPROTONOSUPPORT)
-        mpi_kill_step("%s does not run drover, as all nodes of a PMIx step must", (char *)node);
+        mpi_kill_step("%s does not run drover, as all nodes of a PMIx step must", receipt->node);
     else if (error)
-        mpi_kill_step("cannot reach the step on %s: %s", (char *)node, strerror(error));
+        mpi_kill_step("cannot reach the step on %s: %s", receipt->node, strerror(error));
+    else if (receipt->batch)
+        mpi_batch_close(receipt->batch);
+}
+
+void mpi_batch_send(struct mpi_batch *batch, uint32_t node, struct bytes message)
+{
+    struct receipt receipt = { mpi.nodes.items[node], batch };
+    if (batch)
+        batch->holds++;
+    run_errand(ERRAND_SEND, receipt.node, message, on_sent, xmemdup(&receipt, sizeof receipt));
 }
 
 void mpi_send(uint32_t node, struct bytes message)
 {
-    run_errand(ERRAND_SEND, mpi.nodes.items[node], message, on_sent);
+    mpi_batch_send(NULL, node, message);
 }
 
 static void log_failure(UNUSED void *context, UNUSED struct bytes reply, int error)
@@ -161,12 +196,12 @@ void mpi_tell(const char *format, ...)
     va_start(args, format);
     AUTO_FREE char *line = xvasprintf(format, args);
     va_end(args);
-    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, log_failure);
+    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, log_failure, NULL);
 }
 
 static void kill_step(UNUSED void *context, UNUSED struct bytes reply, UNUSED int error)
 {
-    run_errand(ERRAND_KILL, "", (struct bytes){ 0 }, log_failure);
+    run_errand(ERRAND_KILL, "", (struct bytes){ 0 }, log_failure, NULL);
 }
 
 void mpi_kill_step(const char *format, ...)
@@ -179,5 +214,5 @@ void mpi_kill_step(const char *format, ...)
     va_start(args, format);
     AUTO_FREE char *line = xvasprintf(format, args);
     va_end(args);
-    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, kill_step);
+    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, kill_step, NULL);
 }

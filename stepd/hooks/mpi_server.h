@@ -32,7 +32,7 @@ struct mpi_service {
 };
 
 /* Serves until the daemon kills the process. */
-int mpi_serve(const char *folder, const struct mpi_service *service, struct err *err);
+int mpi_serve(const char *folder, const struct mpi_service *chosen, struct err *err);
 /* Lets a task go on, with more variables. */
 void mpi_greet(int fd, char *const *variables);
 
@@ -40,6 +40,15 @@ void mpi_greet(int fd, char *const *variables);
 
 /* If it cannot be delivered, the step ends. */
 void mpi_send(uint32_t node, struct bytes message);
+
+/*
+ * Messages that must arrive before the tasks here go on, since these may then end, and the server
+ * with them. `then` is called once the batch is closed and all of it is delivered.
+ */
+struct mpi_batch *mpi_batch_open(void (*then)(void *context), void *context);
+void mpi_batch_send(struct mpi_batch *batch, uint32_t node, struct bytes message);
+void mpi_batch_close(struct mpi_batch *batch);
+
 /* To the port of srun's that the plan names. */
 void mpi_call_srun(struct bytes request, exchange_done *done, void *context);
 /* Writes a line to the step's stderr. */

@@ -34,7 +34,8 @@ void pmi_ring_start(void)
     parts = xcalloc(part_count, sizeof *parts);
 }
 
-static void send_stretch(uint32_t node, enum tree_command command, struct stretch stretch)
+static void send_stretch(struct mpi_batch *batch, uint32_t node, enum tree_command command,
+                         struct stretch stretch)
 {
     AUTO_BUF struct buf message = { 0 };
     put_u16(&message, command);
@@ -43,7 +44,7 @@ static void send_stretch(uint32_t node, enum tree_command command, struct stretc
     put_u32(&message, stretch.count);
     put_string(&message, stretch.left);
     put_string(&message, stretch.right);
-    mpi_send(node, buf_bytes(&message));
+    mpi_batch_send(batch, node, buf_bytes(&message));
 }
 
 static struct stretch get_stretch(struct reading *message)
@@ -54,19 +55,29 @@ static struct stretch get_stretch(struct reading *message)
     return stretch;
 }
 
+static void reply_to_tasks(void *context)
+{
+    AUTO_FREE struct strv *replies = context;
+    for (size_t i = 0; i < replies->count; i++)
+        pmi_reply(&pmi_tasks[i], "cmd=ring-response;rc=0;%s", replies->items[i]);
+    strv_clear(replies);
+}
+
 static void hand_out(struct stretch whole)
 {
+    struct strv *replies = NEW(struct strv);
+    struct mpi_batch *batch = mpi_batch_open(reply_to_tasks, replies);
     uint32_t place = whole.count;
     for (uint32_t i = 0; i < part_count; place += parts[i++].count) {
         struct stretch own = { place, i > 0 ? parts[i - 1].right : whole.left,
                                i + 1 < part_count ? parts[i + 1].left : whole.right };
         if (i >= mpi.local_count)
-            send_stretch(first_child + i - mpi.local_count, TREE_RING_REPLY, own);
+            send_stretch(batch, first_child + i - mpi.local_count, TREE_RING_REPLY, own);
         else
-            pmi_reply(&pmi_tasks[i],
-                      "cmd=ring-response;rc=0;ring-count=%u;ring-left=%s;ring-right=%s;", own.count,
-                      own.left, own.right);
+            strv_take(replies, xasprintf("ring-count=%u;ring-left=%s;ring-right=%s;", own.count,
+                                         own.left, own.right));
     }
+    mpi_batch_close(batch);
     for (struct part *part = parts; part < parts + part_count; part++) {
         free(part->left);
         free(part->right);
@@ -87,7 +98,7 @@ static void add_part(uint32_t index, struct stretch stretch)
     for (uint32_t i = 0; i < part_count; i++)
         whole.count += parts[i].count;
     if (mpi.node > 0)
-        send_stretch((mpi.node - 1) / width, TREE_RING, whole);
+        send_stretch(NULL, (mpi.node - 1) / width, TREE_RING, whole);
     else /* the ends meet */
         hand_out((struct stretch){ 0, whole.right, whole.left });
 }

@@ -19,7 +19,7 @@ struct entry {
     uint64_t key;
     uint32_t *nodes;
     size_t node_count, place;
-    struct buf data;
+    struct buf data; /* first its own, and in the end that of all */
     pmix_modex_cbfunc_t done;
     void *context;
 };
@@ -85,18 +85,26 @@ static struct fence *read_name(struct reading *message, struct group **group)
     return message->broken ? NULL : fence_of(*group = group_of(high << 32 | low), number);
 }
 
+static void release_ranks(void *context)
+{
+    AUTO_FREE struct entry *entry = context;
+    hand_to_library(entry->done, entry->context, PMIX_SUCCESS, buf_bytes(&entry->data));
+    buf_clear(&entry->data);
+    free(entry->nodes);
+}
+
 static void complete(struct group *group, struct fence *fence, struct bytes whole)
 {
     struct entry *entry = fence->entry;
     AUTO_BUF struct buf message = fence_message(PEER_FENCE_DOWN, fence);
     buf_append(&message, whole.data, whole.size);
+    buf_append(&entry->data, whole.data, whole.size);
+    struct mpi_batch *batch = mpi_batch_open(release_ranks, entry);
     for (size_t i = 0; i < child_count(entry); i++)
-        mpi_send(entry->nodes[entry->place * WIDTH + 1 + i], buf_bytes(&message));
-    hand_to_library(entry->done, entry->context, PMIX_SUCCESS, whole);
+        mpi_batch_send(batch, entry->nodes[entry->place * WIDTH + 1 + i], buf_bytes(&message));
+    mpi_batch_close(batch);
     DL_DELETE(group->open, fence);
     buf_clear(&fence->data);
-    free(entry->nodes);
-    free(entry);
     free(fence);
 }
 
@@ -145,6 +153,7 @@ static void enter(void *argument)
 {
     struct entry *entry = argument;
     AUTO_BUF struct buf data = entry->data;
+    entry->data = (struct buf){ 0 };
     struct group *group = group_of(entry->key);
     struct fence *fence = fence_of(group, group->entered);
     group->entered++;
