@@ -100,7 +100,8 @@ def credential(c, job, signer=ROOT, nodes=b"n1", lifetime=600):
     return fields + wire.string(munge.communicate(fields)[0].strip())
 
 
-def send(c, cred, data=b"data", number=1, flags=LAST_BLOCK, user=NOBODY, compression=0, name="copy"):
+def send(c, cred, data=b"data", number=1, flags=LAST_BLOCK, user=NOBODY, compression=0,
+         name="copy"):
     """Sends one of a file's equally long blocks, and returns the node's code."""
     body = b"".join([
         struct.pack(">IHHHI", number, compression, flags, 0o644, 0), wire.string(b"root"),
