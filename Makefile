@@ -11,7 +11,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-pr
 	-Wmissing-prototypes -Wvla -Wno-missing-field-initializers
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DDROVER_VERSION='"$(VERSION)"' -I. -I$(BUILD) \
 	$(addprefix -isystem ,$(shell pkg-config --variable=includedir pmix))
-ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) -fPIE -ffunction-sections -fdata-sections \
+HARDENING := -fPIE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection
+ALL_CFLAGS = $(LANGUAGE) $(WARNINGS) $(HARDENING) -ffunction-sections -fdata-sections \
 	$(CPPFLAGS) $(CFLAGS) $(VARIANT)
 ALL_LDFLAGS = -pie -Wl,--gc-sections,--as-needed,-z,relro,-z,now $(CFLAGS) $(VARIANT) $(LDFLAGS)
 
@@ -21,17 +23,15 @@ CLI_LIBS := -ljansson
 SLURMD_LIBS := $(STEPD_LIBS) $(CLI_LIBS) -lmunge -lhwloc -lbpf -lsystemd -lpthread
 
 FOLDERS := cli slurmd stepd cgroup proto common
-SOURCES := $(filter-out %.bpf.c,$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c)))
+SOURCES := $(filter-out %.bpf.c %.host.c,$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-PROGRAMS := $(if $(wildcard slurmd/main.c),$(BUILD)/bin/drover-slurmd) \
-	$(if $(wildcard stepd/main.c),$(BUILD)/bin/drover-stepd) \
-	$(if $(wildcard cli/main.c),$(BUILD)/bin/drover)
+PROGRAMS := $(addprefix $(BUILD)/bin/,drover-slurmd drover-stepd drover)
 
 .PHONY: all install uninstall clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/libdrover.a $(PROGRAMS) ## build the three programs into build/bin
+all: $(PROGRAMS) ## build the three programs into build/bin
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -64,6 +64,6 @@ clean: ## remove build/
 help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 16
 
--include cgroup/witness.mk
+include cgroup/witness.mk stepd/confine/filter.mk
 include tests/tests.mk
 -include $(OBJECTS:.o=.d)

@@ -10,7 +10,6 @@
 #include "common/unix_socket.h"
 #include "stepd/task/task.h"
 
-#include <malloc.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -48,8 +47,7 @@ static void open_gate(struct shepherd *shepherd)
     AUTO_FREE char *passes = xcalloc(count, 1);
     write_all(gate->opener, passes, count); /* fails only if every child is dead */
     crash_point("after_gate", NULL);
-    spec_drop_commands(&shepherd->spec);
-    malloc_trim(0);
+    shepherd_settle_down(shepherd);
 }
 
 void launcher_update(struct shepherd *shepherd)

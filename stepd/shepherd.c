@@ -5,9 +5,11 @@
 #include "common/crashpoint.h"
 #include "common/log.h"
 #include "common/loop.h"
+#include "stepd/confine/confine.h"
 #include "stepd/journal.h"
 #include "stepd/verdict.h"
 
+#include <malloc.h>
 #include <sys/stat.h>
 
 static void fall_behind(struct shepherd *shepherd, const struct err *err)
@@ -91,6 +93,16 @@ static void record_for_ending(struct ending *ending, struct record *record)
     shepherd_record(shepherd, record);
 }
 
+void shepherd_settle_down(struct shepherd *shepherd)
+{
+    struct err err;
+    struct phrase title = step_id_title(shepherd->facts.accepted.id);
+    spec_drop_commands(&shepherd->spec);
+    malloc_trim(0);
+    if (confine(title.text, &err) < 0)
+        log_warning("%s: its shepherd runs unconfined: %s", title.text, err.text);
+}
+
 void shepherd_begin(struct shepherd *shepherd)
 {
     struct err err;
@@ -105,7 +117,7 @@ void shepherd_begin(struct shepherd *shepherd)
         crash_point("before_adopt", NULL);
         launcher_reopen_stderr(shepherd);
         stream_adopt(shepherd);
-        spec_drop_commands(&shepherd->spec);
+        shepherd_settle_down(shepherd);
     } else if (shepherd->facts.placement.has_stream) {
         stream_start(shepherd);
     } else {

@@ -119,7 +119,7 @@ static int plan_pmix(const struct msg_task_launch *launch, const struct step_spe
 
     /* In a folder that all can write to, a name that can be guessed can be taken first. */
     uint64_t nonce = 0;
-    getrandom(&nonce, sizeof nonce, GRND_INSECURE);
+    UNUSED ssize_t always_whole = getrandom(&nonce, sizeof nonce, GRND_INSECURE);
     const char *base = env_get(&spec->env, "SLURM_PMIX_TMPDIR");
     env_set(plan, "scratch", "%s/pmix.%s.%012jx", base && *base == '/' ? base : node.conf->tmp_fs,
             env_get(plan, "name"), (uintmax_t)nonce >> 16);
