@@ -1,0 +1,154 @@
+"""The site's Prolog and Epilog: order, environment, failure, and crashes in the middle of them."""
+import os
+import signal
+from pathlib import Path
+
+from harness import (alive, becomes, case, contains, expect, kill, nothing_left, read, script,
+                     until)
+from harness.system import parent
+
+BOTH = "Prolog={home}/prolog\nEpilog={home}/epilog\n"
+
+
+def install(c, name, body=""):
+    """The script notes its start and its end in the file `order`."""
+    order = c.work / "order"
+    order.touch()
+    order.chmod(0o666)
+    return script(c.home / name, f"""PATH=/usr/bin:/bin; cd {c.work}; env >{name}.env
+        echo $$ >{name}.pid; echo {name} >>order
+        {body}
+        echo {name}-done >>order""")
+
+
+def order(c):
+    return read(c.work / "order").split()
+
+
+def held_at_gate(c, name):
+    install(c, name, f"until [ -e {name}.go ]; do sleep 0.05; done")
+
+
+def running(c, name):
+    until(lambda: name in order(c), f"the {name} to start")
+    return int(read(c.work / f"{name}.pid"))
+
+
+def reason(c):
+    return c.output("sinfo", "-h", "-o", "%t %E").strip()
+
+
+@case(conf=BOTH, label="at_launch")
+@case(conf=BOTH + "PrologFlags=Alloc", label="alloc")
+@case(conf=BOTH + "PrologFlags=Contain,Serial", label="contain")
+def once_around_all_steps(c):
+    install(c, "prolog")
+    install(c, "epilog")
+    job = c.sbatch(f"for n in 1 2; do srun sh -c 'echo step >>{c.work}/order'; done; exit 3",
+                   "--comment='$(id) x' --export=ALL,MINE=1")
+    job.ends_once("FAILED 3:0")
+    expect(order(c), ["prolog", "prolog-done", "step", "step", "epilog", "epilog-done"], "order")
+    for name in ("prolog", "epilog"):
+        env = dict(line.split("=", 1) for line in read(c.work / f"{name}.env").splitlines())
+        wanted = {"SLURM_JOB_ID": job.id, "SLURM_JOB_USER": "nobody", "MINE": None,
+                  "SLURM_JOB_WORK_DIR": str(c.work), "SLURM_SCRIPT_CONTEXT": f"{name}_slurmd"}
+        expect({key: env.get(key) for key in wanted}, wanted, f"the {name}'s variables")
+    expect((env["SLURM_JOB_EXIT_CODE2"], env["SLURM_JOB_COMMENT"]), ("3:0", "$(id) x"), "epilog")
+    nothing_left(c)
+
+
+@case(conf="Prolog={home}/prolog.*")
+def a_pattern_runs_in_reverse_and_stops_at_a_failure(c):
+    install(c, "prolog.1")
+    install(c, "prolog.2", "exit 1")
+    install(c, "prolog.3")
+    job = c.sbatch("true")
+    becomes(lambda: reason(c), "drain Prolog error", "the node")
+    becomes(lambda: (job.state(), job.show()["Priority"]), ("PENDING", "0"), "the job")
+    expect((order(c), job.runs()), (["prolog.3", "prolog.3-done", "prolog.2"], []), "what ran")
+
+
+@case(conf=BOTH, drover_only=True)
+def a_failed_prolog_ends_a_job_that_cannot_be_requeued(c):
+    install(c, "prolog", "echo no scratch space; exit 1")
+    install(c, "epilog")
+    done = c.run("srun", "echo", "ran")
+    expect((done.returncode != 0, done.stdout), (True, ""), "srun's failure and output")
+    becomes(lambda: reason(c), "drain Prolog error", "the node")
+    contains(c.log(), "prolog failed with exit code 1: no scratch space", "the log")
+    expect(order(c), ["prolog", "epilog", "epilog-done"], "order")
+    nothing_left(c)
+
+
+@case(conf=BOTH + "PrologEpilogTimeout=2", each={"fails": "exit 1", "hangs": "sleep 600"})
+def a_bad_epilog_drains_the_node(c, body):
+    install(c, "prolog")
+    install(c, "epilog", body)
+    c.sbatch("true").ends()
+    becomes(lambda: reason(c), "drain Epilog error", "the node")
+    nothing_left(c)
+
+
+@case(conf=BOTH)
+def a_cancel_during_the_prolog_waits_for_it(c):
+    held_at_gate(c, "prolog")
+    install(c, "epilog")
+    job = c.sbatch("true")
+    running(c, "prolog")
+    c.output("scancel", job.id)
+    becomes(job.state, "COMPLETING", "the job")
+    (c.work / "prolog.go").touch()
+    becomes(job.state, "CANCELLED", "the job")
+    expect((order(c), job.runs()), (["prolog", "prolog-done", "epilog", "epilog-done"], []), "order")
+    nothing_left(c)
+
+
+CRASHES = {f"{name}-{who}": (name, who) for name in ("prolog", "epilog")
+           for who in ("daemon", "hook", "both", "daemon_until_the_end")}
+
+
+@case(conf=BOTH, drover_only=True, each=CRASHES, label="at_launch")
+@case(conf=BOTH + "PrologFlags=Contain", drover_only=True, label="contain",
+      each={key: CRASHES[key] for key in ("prolog-both", "prolog-daemon_until_the_end")})
+def a_crash_neither_skips_it_nor_strands_the_job(c, name, who):
+    install(c, "prolog")
+    install(c, "epilog")
+    held_at_gate(c, name)
+    job = c.sbatch(f"echo job >>{c.work}/order; exit 5")
+    pid = running(c, name)
+    if "PrologFlags" not in c.setup.conf and name == "prolog":
+        until(lambda: any(path.suffix == ".sock" for path in Path("/run/drover/n1/steps").iterdir()),
+              "the launch to be answered")
+    if who != "hook":
+        c.stop("n1")
+    if who in ("hook", "both"):
+        kill([parent(pid)])
+        until(lambda: not alive(pid), "the script to die with its hook")
+    if who == "daemon_until_the_end":
+        (c.work / f"{name}.go").touch()
+        until(lambda: not c.shepherds(), "the hook to end")
+    if who != "hook":
+        c.start_node()
+    if who in ("hook", "both"):
+        until(lambda: order(c).count(name) == 2, f"the {name} to start again")
+    (c.work / f"{name}.go").touch()
+    job.ends_once("FAILED 5:0")
+    wanted = ["prolog", "prolog-done", "job", "epilog", "epilog-done"]
+    if who in ("hook", "both"):
+        wanted.insert(wanted.index(name), name)
+    expect(order(c), wanted, "order")
+    nothing_left(c)
+
+
+@case(conf=BOTH, drover_only=True)
+def a_reboot_does_not_skip_the_epilog(c):
+    install(c, "prolog")
+    held_at_gate(c, "epilog")
+    job = c.sbatch("true")
+    pid = running(c, "epilog")
+    os.kill(pid, signal.SIGSTOP)
+    c.power_off()
+    (c.work / "epilog.go").touch()
+    c.start_node()
+    job.ends_once()
+    expect(order(c)[2:], ["epilog", "epilog", "epilog-done"], "order")
