@@ -44,7 +44,7 @@ check-slow: ## as root: run the end-to-end tests that take minutes
 	+@$(SUBMAKE) all
 	set -f; tests/run --build $(BUILD) --only slow $(CASES)
 
-GUEST_CASES := exit oom limits cancel crash orphans.the_machine_runs_out
+GUEST_CASES := run exit oom limits cancel crash orphans.the_machine_runs_out
 GUEST_UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_cgroup*.c tests/unit/test_witness*.c))
 IN_GUEST := GUEST_DISK=2G GUEST_TIMEOUT=7200 tests/guest
 
