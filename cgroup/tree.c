@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-const char *const controller_names[N_CONTROLLERS] = { "memory", "freezer", "cpuacct", "cpuset" };
+const char *const controller_names[N_CONTROLLERS] = { "memory", "freezer", "cpuacct", "cpuset",
+                                                      "devices" };
 
 struct cgroup_tree cgroup_tree;
 

@@ -8,7 +8,8 @@ enum controller {
     MEMORY,
     FREEZER,
     CPUACCT,
-    CPUSET,
+    CPUSET, /* a step has a cgroup in this one and the next only where it needs one */
+    DEVICES,
     N_CONTROLLERS
 };
 extern const char *const controller_names[N_CONTROLLERS];

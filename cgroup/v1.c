@@ -1,4 +1,4 @@
-/* cgroup v1: the same folders in up to four hierarchies, of which only memory is required. */
+/* cgroup v1: the same folders in up to five hierarchies, of which only memory is required. */
 #include "cgroup/cgroupfs.h"
 #include "cgroup/tree.h"
 #include "common/alloc.h"
@@ -37,7 +37,7 @@ static int prepare(struct err *err)
 {
     for (enum controller each = 0; each < N_CONTROLLERS; each++) {
         const char *home = cgroup_tree.home[each];
-        if (!home)
+        if (!home || each == DEVICES)
             continue;
         AUTO_FREE char *copy = xstrdup(home);
         const char *all_nodes = dirname(copy);
@@ -92,7 +92,7 @@ static int make_limited(char *path_of(enum controller, struct step_id), struct s
                         const struct cgroup_limits *limits, bool confined, struct err *err)
 {
     for (enum controller each = 0; each < N_CONTROLLERS; each++) {
-        if (!cgroup_tree.home[each] || (each == CPUSET && !confined))
+        if (!cgroup_tree.home[each] || each == DEVICES || (each == CPUSET && !confined))
             continue;
         AUTO_FREE char *cgroup = path_of(each, id);
         if (cgroupfs_make(cgroup, err) < 0 ||
@@ -127,8 +127,7 @@ static int finish_join(struct step_id id, struct err *err)
         if (!tree_has_own_hierarchy(each))
             continue;
         AUTO_FREE char *step = tree_step_path(each, id);
-        /* A step that may use every core has no cpuset. */
-        if (join(step, err) < 0 && !(each == CPUSET && err->code == ENOENT))
+        if (join(step, err) < 0 && !(each >= CPUSET && err->code == ENOENT))
             return -1;
     }
     return 0;

@@ -35,6 +35,7 @@ static const struct field step_fields[] = {
     { STEP(witnessed), NUMBER32 },
     { STEP(refusal), TEXT },
     { STEP(groups), NUMBERS },
+    { STEP(denied_devices), TEXTS },
     { STEP(work_dir), TEXT },
     { STEP(login_seconds), NUMBER32 },
     { STEP(append), NUMBER32 },
@@ -73,6 +74,7 @@ static const struct field task_fields[] = {
     { TASK(cpus), TEXT },
     { TASK(memory_nodes), TEXT },
     { TASK(memory_mode), NUMBER32 },
+    { TASK(denied_devices), TEXTS },
     { TASK(binding_report), TEXT },
     { 0 },
 };

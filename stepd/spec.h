@@ -20,6 +20,7 @@ struct task_spec {
     struct strv env;              /* on top of the step's */
     char *cpus, *memory_nodes;    /* lists such as "0-3,8"; NULL for no binding */
     uint32_t memory_mode;         /* MPOL_* */
+    struct strv denied_devices;   /* in place of the step's, unless empty */
     char *binding_report;         /* for stderr, with "{pid}" to be filled in */
 };
 
@@ -45,6 +46,7 @@ struct step_spec {
 
     char *refusal; /* a feature that the step needs and drover lacks; the user is told */
     struct numbers groups;
+    struct strv denied_devices; /* see cgroup/devices.h */
     char *work_dir;
     uint32_t login_seconds; /* to load the login environment in; 0 to do without */
     uint32_t append;        /* to output files, rather than truncating them */

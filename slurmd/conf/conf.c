@@ -248,6 +248,7 @@ static int read_all(struct load *load, const char *path, struct err *err)
 
     if (set_path(load, path, err) < 0 || read_slurm_conf(load, err) < 0 ||
         read_optional(load, "cgroup.conf", cgroup_keys, err) < 0 ||
+        conf_gres_read(&load->conf.gres, load->gres_names, load, err) < 0 ||
         read_optional(load, "drover.conf", drover_keys, err) < 0 || check_plugstack(load, err) < 0)
         return -1;
     return derive(load, err);
@@ -283,6 +284,7 @@ void conf_free(struct conf *conf)
         return;
     obstack_free(conf->strings, NULL);
     free(conf->strings);
+    conf_gres_clear(&conf->gres);
     node_table_clear(conf->nodes);
     free(conf->nodes);
     strv_clear(&conf->prolog);

@@ -5,6 +5,7 @@
 #include "common/err.h"
 #include "common/log.h"
 #include "common/strv.h"
+#include "slurmd/conf/gres.h"
 
 /* A number that the files leave out and that has no default. */
 #define CONF_UNSET UINT32_MAX
@@ -152,6 +153,7 @@ struct conf {
     bool no_address_cache;  /* NoAddrCache: resolve a name at each use */
 
     struct conf_cgroup cgroup;
+    struct conf_gres gres;
 
     /* drover.conf */
     enum orphan_policy orphan_policy;

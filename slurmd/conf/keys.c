@@ -31,7 +31,6 @@
 #define NO_GATHERING  "drover gathers no energy, network, file system or profile data"
 #define NO_FREQUENCY  "drover sets no CPU or GPU frequency"
 #define NO_KEEPALIVE  "drover leaves TCP keep-alive to the kernel's settings"
-#define NO_GRES       "drover neither registers nor assigns generic resources"
 #define OWN_CGROUPS   "drover finds and lays out its cgroups by itself"
 
 const struct key slurm_keys[] = {
@@ -147,6 +146,7 @@ const struct key slurm_keys[] = {
     { "TaskPluginParam=*", UNSUPPORTED("drover knows only the options that bind tasks") },
     { "CoreSpecPlugin", REFUSED(NO_PLUGINS) },
     { "CpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
+    { "GresTypes", TEXT(gres_names) },
     { "GpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
     { "VSizeFactor", U16(conf.vsize_factor) },
     { "PropagatePrioProcess", U16(conf.propagate_priority) },
@@ -256,7 +256,7 @@ const struct key slurm_keys[] = {
     { "EpilogSlurmctld", IRRELEVANT }, { "ExtSensorsFreq", IRRELEVANT },
     { "ExtSensorsType", IRRELEVANT }, { "FairShareDampeningFactor", IRRELEVANT },
     { "FastSchedule", IRRELEVANT }, { "FederationParameters", IRRELEVANT },
-    { "FirstJobId", IRRELEVANT }, { "GresTypes", IRRELEVANT }, { "GroupUpdateForce", IRRELEVANT },
+    { "FirstJobId", IRRELEVANT }, { "GroupUpdateForce", IRRELEVANT },
     { "GroupUpdateTime", IRRELEVANT },
     { "HealthCheckNodeState", IRRELEVANT }, { "HttpParserType", IRRELEVANT },
     { "InactiveLimit", IRRELEVANT }, { "InteractiveStepOptions", IRRELEVANT },
@@ -335,8 +335,8 @@ const struct key node_keys[] = {
     { "ThreadsPerCore", U16(conf.layout.threads) },
     { "RealMemory", U64(conf.real_memory_mib), DEFAULT("1") },
     { "TmpDisk", U32(conf.tmp_disk_mib) },
-    { "Gres", REFUSED(NO_GRES) },
-    { "GresConf", REFUSED(NO_GRES) },
+    { "Gres", HONOURED }, /* gres.c reads it */
+    { "GresConf", REFUSED("drover takes a node's devices from gres.conf only") },
     { "CoreSpecCount", U16(reserved_count) },
     { "CpuSpecList", TEXT(reserved_cpus) },
     { "MemSpecLimit", U64(conf.reserved_memory_mib) },
@@ -359,8 +359,7 @@ const struct key cgroup_keys[] = {
     { "MaxSwapPercent", PERCENT(conf.cgroup.max_swap_percent), DEFAULT("100") },
     { "MinRAMSpace", U64(conf.cgroup.min_ram_mib), DEFAULT("30") },
     { "MemorySwappiness", U32(conf.cgroup.swappiness), DEFAULT("INFINITE") },
-    /* It guards only the devices of a Gres, and a node that has one is refused. */
-    { "ConstrainDevices", UNSUPPORTED("drover does not restrict access to devices") },
+    { "ConstrainDevices", BOOLEAN(conf.gres.constrained) },
     { "ConstrainKmemSpace", UNSUPPORTED("drover sets no separate limit on kernel memory") },
     { "SignalChildrenProcesses", UNSUPPORTED("drover signals processes as Slurm 22.05 does") },
     { "TaskAffinity", UNSUPPORTED("it is retired: name task/affinity in TaskPlugin") },

@@ -44,6 +44,7 @@ struct load {
     bool reserve_lowest;
     bool no_ipv4;
     const char *plugstack;
+    const char *gres_names;
 };
 
 /* conf.c */

@@ -70,6 +70,7 @@ static void send_registration(struct letter *letter)
         .memory_mib = node.hardware.memory_mib,
         .tmp_disk_mib = node.tmp_disk_mib,
         .steps = list_steps(),
+        .gres = node.conf->gres.records,
     };
     node_load_and_memory(&message.load_hundredths, &message.free_memory_mib);
     asked_again = false;

@@ -1,5 +1,6 @@
 #include "slurmd/launch/admit.h"
 
+#include "cgroup/devices.h"
 #include "common/crashpoint.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
@@ -44,7 +45,8 @@ static void set_up_kernel(struct step *step, const struct launch *launch)
         return;
     }
     crash_point("before_cgroup_create", NULL);
-    if (resources_create_cgroup(step->id, &launch->share, &err) < 0) {
+    if (resources_create_cgroup(step->id, &launch->share, &err) < 0 ||
+        devices_deny(step->id, &launch->spec.denied_devices, &err) < 0) {
         step_fail_launch(step, FAULT_NODE, "cgroup", &err);
         return;
     }

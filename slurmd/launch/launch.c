@@ -5,6 +5,7 @@
 #include "proto/codes.h"
 #include "proto/hostlist.h"
 #include "proto/release_env.h"
+#include "slurmd/gres/gres.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/node.h"
@@ -60,8 +61,6 @@ static const char *unsupported_feature(const struct job_cred *cred,
 {
     if (wishes->container)
         return "--container";
-    if (cred->job_gres.count)
-        return "generic resources (--gres, --gpus)";
     if (wishes->tres_frequency)
         return "--gpu-freq";
     if (cred->selinux_context)
@@ -108,6 +107,7 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
         strv_add(&spec->task_prologs, node.conf->task_prolog);
     if (node.conf->task_epilog)
         strv_add(&spec->task_epilogs, node.conf->task_epilog);
+    gres_describe_step(launch);
     follow_instructions(spec, step);
     set_node_variables(&spec->env, cred);
     return 0;

@@ -4,6 +4,7 @@
 #include "common/env.h"
 #include "proto/hostlist.h"
 #include "slurmd/bcast/bcast.h"
+#include "slurmd/gres/gres.h"
 #include "slurmd/launch/binding.h"
 #include "slurmd/launch/file_names.h"
 #include "slurmd/launch/multi_prog.h"
@@ -185,7 +186,7 @@ static int bind_tasks(struct launch *launch, const struct msg_task_launch *msg, 
         task->binding_report = TAKE(binding.tasks[i].report);
     }
     binding_clear(&binding);
-    return 0;
+    return gres_bind_tasks(launch, msg, err);
 }
 
 static int refuse(struct err *err, int rc, const char *reason)

@@ -1,6 +1,8 @@
 #include "slurmd/scripts/environment.h"
 
 #include "common/env.h"
+#include "proto/hostlist.h"
+#include "slurmd/gres/gres.h"
 #include "slurmd/launch/per_node.h"
 #include "slurmd/node.h"
 
@@ -14,7 +16,8 @@ struct script_subject script_subject_of(const struct job_cred *cred)
                                     .gid = cred->gid,
                                     .credential_time = cred->created,
                                     .nodes = cred->job_nodes,
-                                    .cred = cred };
+                                    .cred = cred,
+                                    .gres = &cred->job_gres };
 }
 
 static void add_credential(struct strv *env, const struct job_cred *cred)
@@ -58,6 +61,10 @@ void script_environment(struct strv *env, const struct script_subject *subject, 
         env_set(env, "SLURM_HET_JOB_ID", "%u", subject->het_job);
         env_set(env, "SLURM_PACK_JOB_ID", "%u", subject->het_job);
     }
+    struct err not_ours;
+    int rank = subject->gres ? hostlist_index(subject->nodes, node.name, &not_ours) : -1;
+    if (rank >= 0)
+        gres_prolog_env(env, subject->gres, rank);
     if (subject->cred)
         add_credential(env, subject->cred);
 }

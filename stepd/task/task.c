@@ -1,6 +1,7 @@
 #include "stepd/task/stages.h"
 
 #include "cgroup/cgroup.h"
+#include "cgroup/devices.h"
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/unix_socket.h"
@@ -36,6 +37,13 @@ void task_report(const struct task *task, struct task_report report, int fd)
 static int join_cgroup(struct task *task, struct err *err)
 {
     return cgroup_finish_join(task->spec->accepted.accepted.id, err);
+}
+
+/* Sets the step's rules again, so that no crash of the daemon can have left them half set. */
+static int give_up_devices(struct task *task, struct err *err)
+{
+    return devices_enter(task->spec->accepted.accepted.id, &task->spec->denied_devices, task->index,
+                         &task_spec_of(task)->denied_devices, err);
 }
 
 static int shed_protection(struct task *task, struct err *err)
@@ -123,6 +131,7 @@ static const struct stage launch_stages[] = {
     { "session", start_session, FAULT_NODE },
     { "priority", set_priority, FAULT_NODE }, /* raising it needs root */
     { "mpi", task_join_mpi, FAULT_NODE },     /* as does the server's socket */
+    { "devices", give_up_devices, FAULT_NODE },
     { "user", become_user, FAULT_NODE },
     { STAGE_FILES, task_open_files, FAULT_USER }, /* as the user, who chose the paths */
     /* All tasks have truncated a shared file before any writes, and a relaunch repeats nothing. */
@@ -151,6 +160,7 @@ static const struct stage epilog_stages[] = {
     { "descriptors", task_take_descriptors },
     { "protection", shed_protection },
     { "session", start_session },
+    { "devices", give_up_devices },
     { "user", become_user },
     { "workdir", enter_work_dir },
     { "environment", task_complete_environment },

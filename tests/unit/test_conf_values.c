@@ -135,12 +135,11 @@ static void findings(UNUSED void **state)
     expect_finding(site_with("CpuFreqDef=low"), "CpuFreqDef", "low", 3, false);
     expect_finding(site_with("LaunchParameters=new"), "LaunchParameters", "new", 3, false);
     expect_finding(site_with("NewKey=1 More=2"), "NewKey", "1", 3, false);
-    expect_finding(site_with("NodeName=DEFAULT Gres=gpu:2"), "Gres", "gpu:2", 3, true);
     expect_finding(site_with("NodeName=DEFAULT Colour=red"), "Colour", "red", 3, false);
 
-    site_write("cgroup.conf", "\nConstrainDevices=yes\n");
+    site_write("cgroup.conf", "\nConstrainKmemSpace=yes\n");
     const struct conf *conf = site_with("");
-    expect_finding(conf, "ConstrainDevices", "yes", 2, false);
+    expect_finding(conf, "ConstrainKmemSpace", "yes", 2, false);
     assert_string_equal(conf->findings[0].file, site_path("cgroup.conf"));
 }
 

@@ -1,0 +1,66 @@
+/* A task with a list of its own gets a cgroup beneath its step's. */
+#include "cgroup/devices.h"
+
+#include "cgroup/cgroupfs.h"
+#include "cgroup/devices_filter.h"
+#include "cgroup/tree.h"
+#include "common/alloc.h"
+#include "common/file.h"
+
+/* On v1 the folders are made only when needed, and the job's may vanish while it is empty. */
+static int make_cgroup(const char *cgroup, struct err *err)
+{
+    int tries = 0;
+    while (make_folders(cgroup, 0755, err) < 0)
+        if ((err->code != ENOENT && err->code != ENODEV) || ++tries == 5)
+            return -1;
+    return 0;
+}
+
+static int deny(const char *cgroup, const struct strv *denied, struct err *err)
+{
+    if (make_cgroup(cgroup, err) < 0)
+        return -1;
+    if (cgroup_version() == 2)
+        return devices_filter_attach(cgroup, denied, err);
+    for (size_t i = 0; i < denied->count; i++) {
+        AUTO_FREE char *rule = xasprintf("%s rwm", denied->items[i]);
+        if (cgroupfs_write(cgroup, "devices.deny", rule, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static char *step_cgroup(struct step_id id, struct err *err)
+{
+    enum controller controller = cgroup_version() == 2 ? MEMORY : DEVICES;
+    if (cgroup_tree.home[controller])
+        return tree_step_path(controller, id);
+    err_fill(err, ENOTSUP, "ConstrainDevices: the devices controller is not mounted");
+    return NULL;
+}
+
+int devices_deny(struct step_id id, const struct strv *denied, struct err *err)
+{
+    if (!denied->count)
+        return 0;
+    AUTO_FREE char *step = step_cgroup(id, err);
+    return step ? deny(step, denied, err) : -1;
+}
+
+int devices_enter(struct step_id id, const struct strv *step_denied, uint32_t task,
+                  const struct strv *task_denied, struct err *err)
+{
+    const struct strv *denied = task_denied->count ? task_denied : step_denied;
+    if (!denied->count)
+        return 0;
+    AUTO_FREE char *step = step_cgroup(id, err);
+    if (!step)
+        return -1;
+    AUTO_FREE char *own = task_denied->count ? xasprintf("%s/task_%u", step, task) : NULL;
+    if (deny(own ?: step, denied, err) < 0)
+        return -1;
+    if (cgroup_version() == 1)
+        return cgroupfs_write(own ?: step, "tasks", "0", err);
+    return own ? cgroupfs_write(own, "cgroup.procs", "0", err) : 0;
+}

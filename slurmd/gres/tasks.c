@@ -1,0 +1,153 @@
+/* Gives each task of a step the part of its devices that the user's binding picks. */
+#include "slurmd/gres/gres.h"
+
+#include "common/alloc.h"
+#include "proto/codes.h"
+#include "slurmd/gres/access.h"
+#include "slurmd/gres/bind.h"
+#include "slurmd/launch/resources.h"
+#include "slurmd/node.h"
+
+#include <hwloc.h>
+#include <string.h>
+
+/* One kind's binding, on its way through the tasks. */
+struct deal {
+    const struct gres_kind *kind;
+    struct gres_binding binding;
+    struct units step;
+    bool tasks_share; /* they keep each other's devices, and so the step's numbers */
+    hwloc_bitmap_t near_cpus[GRES_MOST_FILES]; /* for each of `step`; NULL for all */
+};
+
+static hwloc_bitmap_t set_of(const char *list)
+{
+    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    if (!set || (*list && hwloc_bitmap_list_sscanf(set, list) < 0))
+        abort(); /* out of memory: drover wrote or checked the list */
+    return set;
+}
+
+static hwloc_bitmap_t cpus_of_cores(const char *list)
+{
+    size_t count = (size_t)node.hardware.registered.sockets * node.hardware.registered.cores;
+    AUTO_FREE bool *cores = xcalloc(count, sizeof *cores);
+    for (char *end; *list; list = end + (*end != '\0')) {
+        size_t core = strtoul(list, &end, 10);
+        size_t last = *end == '-' ? strtoul(end + 1, &end, 10) : core;
+        for (; core <= last && core < count; core++)
+            cores[core] = true;
+    }
+    AUTO_FREE char *cpus = hardware_cpu_list(&node.hardware, cores, count);
+    return set_of(cpus);
+}
+
+/* `cpus` is NULL for a task that may run anywhere. */
+static struct units units_near(const struct deal *deal, const char *cpus)
+{
+    if (!cpus)
+        return deal->step;
+    struct units near = { 0 };
+    hwloc_bitmap_t own = set_of(cpus);
+    for (uint32_t i = 0; i < deal->step.count; i++)
+        if (!deal->near_cpus[i] || hwloc_bitmap_intersects(own, deal->near_cpus[i]))
+            units_add(&near, deal->step.items[i]);
+    hwloc_bitmap_free(own);
+    return near;
+}
+
+static struct units positions_in_step(const struct deal *deal, const struct units *own)
+{
+    struct units positions = { 0 };
+    for (uint32_t i = 0; i < deal->step.count && positions.count < own->count; i++)
+        if (deal->step.items[i] == own->items[positions.count])
+            units_add(&positions, i);
+    return positions;
+}
+
+static void tell(struct task_spec *task, char *line)
+{
+    AUTO_FREE char *earlier = task->binding_report;
+    task->binding_report = xasprintf("%s%s\n", earlier ?: "", line);
+    free(line);
+}
+
+static char *verbose_line(const struct deal *deal, const struct units *own,
+                          const struct units *seen)
+{
+    AUTO_FREE char *usable = units_mask(seen);
+    AUTO_FREE char *allocated = units_mask(&deal->step);
+    AUTO_FREE char *global = units_list(own, "");
+    AUTO_FREE char *local = units_list(seen, "");
+    return xasprintf("gpu-bind: usable_gres=%s; bit_alloc=%s; local_inx=%u; global_list=%s; "
+                     "local_list=%s",
+                     usable, allocated, seen == own ? 0 : deal->step.count, global, local);
+}
+
+static void bind_task(const struct deal *deal, struct task_spec *task, uint32_t index,
+                      const char *step_cpus, struct access *access)
+{
+    bool constrained = node.conf->gres.constrained;
+    struct units near = units_near(deal, task->cpus ?: step_cpus);
+    struct units own = gres_binding_pick(&deal->binding, index, &deal->step, &near, constrained);
+    if (!own.count) {
+        units_add(&own, deal->step.items[0]);
+        tell(task, xasprintf("slurmstepd: error: Bind request for %s does not specify any devices "
+                             "within the allocation for task %u. Binding to the first device in "
+                             "the allocation instead.",
+                             deal->kind->name, index));
+    }
+    struct units local =
+        deal->tasks_share ? positions_in_step(deal, &own) : units_renumbered(own.count);
+    const struct units *seen = constrained ? &local : &own;
+    units_set_variables(&task->env, deal->kind, false, &own, seen);
+    access_grant(access, deal->kind, deal->tasks_share ? &deal->step : &own);
+    if (deal->binding.verbose)
+        tell(task, verbose_line(deal, &own, seen));
+}
+
+static int bind_kind(struct launch *launch, const struct msg_task_launch *msg,
+                     const struct gres_kind *kind, struct access *access, struct err *err)
+{
+    struct step_spec *spec = &launch->spec;
+    struct deal deal = { kind, .step = units_of_step(launch, kind),
+                         .tasks_share = msg->flags & LAUNCH_SHARE_GRES_AMONG_TASKS };
+    if (!deal.step.count)
+        return 0;
+    if (gres_binding_parse(&deal.binding, kind->name, msg->tres_bind, msg->accel_bind_flags,
+                           spec->task_count, err) < 0)
+        return -1;
+    for (uint32_t i = 0; i < deal.step.count; i++) {
+        const char *cores = kind->units[deal.step.items[i]].cores;
+        deal.near_cpus[i] = cores ? cpus_of_cores(cores) : NULL;
+    }
+    AUTO_FREE char *step_cpus =
+        node.conf->cgroup.constrain_cores ? resources_cpu_list(launch->share.step_cores) : NULL;
+    for (uint32_t i = 0; i < spec->task_count; i++)
+        bind_task(&deal, &spec->tasks[i], i, step_cpus, &access[i]);
+    for (uint32_t i = 0; i < deal.step.count; i++)
+        hwloc_bitmap_free(deal.near_cpus[i]);
+    free(deal.binding.values);
+    return 0;
+}
+
+int gres_bind_tasks(struct launch *launch, const struct msg_task_launch *msg, struct err *err)
+{
+    const struct conf_gres *gres = &node.conf->gres;
+    struct step_spec *spec = &launch->spec;
+    if ((!msg->tres_bind && !msg->accel_bind_flags) || msg->id.step == STEP_INTERACTIVE)
+        return 0;
+    AUTO_FREE struct access *access = xcalloc(spec->task_count, sizeof *access);
+    for (size_t i = 0; i < gres->kind_count; i++)
+        if (bind_kind(launch, msg, &gres->kinds[i], access, err) < 0) {
+            err->code = EINVAL;
+            return -1;
+        }
+    for (size_t i = 0; i < spec->task_count; i++) {
+        struct strv *denied = &spec->tasks[i].denied_devices;
+        access_list_denied(&access[i], denied);
+        if (denied->count == spec->denied_devices.count) /* it needs no cgroup of its own */
+            strv_clear(denied);
+    }
+    return 0;
+}
