@@ -33,7 +33,7 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,drover-slurmd drover-stepd drover)
 
 all: $(PROGRAMS) ## build the three programs into build/bin
 
-$(BUILD)/%.o: %.c
+$(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 

@@ -28,11 +28,11 @@ def reboot_program(c):
     becomes(lambda: read(c.work / "rebooted"), "-r now\n", "the program's arguments", seconds=90)
 
 
-@case(conf="UnkillableStepTimeout=1\nUnkillableStepProgram={home}/report", drover_only=True)
+@case(conf="UnkillableStepTimeout=1\nUnkillableStepProgram={home}/tell", drover_only=True)
 def an_unkillable_process_drains_the_node_and_keeps_the_result(c):
     """On cgroup v1, a process that is frozen from above cannot even die."""
     skip_unless(not cgroups.is_v2(), "on cgroup v2 a frozen process can be killed")
-    script(c.home / "report", f"echo $SLURM_JOB_ID >{c.work}/reported")
+    script(c.home / "tell", f"echo $SLURM_JOB_ID >{c.work}/reported")
     job = c.sbatch("sleep 600 & echo $! >$HERE/pid; gate; exit 6")
     stuck, ice = job.pid(), Path("/sys/fs/cgroup/freezer/ice")
     ice.mkdir()
