@@ -123,21 +123,35 @@ static int walk_job_cred(struct wire *wire, void *value)
     return walk_signed(wire, job_cred_fields, cred, &cred->signature);
 }
 
-/* srun passes a credential on as the controller made it, so launches say which dialect that was. */
+static int walk_job_cred_in(enum dialect dialect, struct wire *wire, struct job_cred *cred)
+{
+    struct wire inner = *wire;
+    inner.dialect = dialect;
+    if (walk_job_cred(&inner, cred) < 0)
+        return -1;
+    wire->left = inner.left;
+    return 0;
+}
+
+/*
+ * srun passes a credential on as the controller made it, so launches say which dialect that was.
+ * Inside an allocation srun 26.05 names its own, even if the nodes have drawn an older credential.
+ */
 static int walk_versioned_job_cred(struct wire *wire, void *value)
 {
     struct job_cred *cred = value;
     uint16_t version = (cred->dialect ? cred->dialect : wire->dialect) << 8;
     if (wire_walk(wire, &wire_u16, &version) < 0)
         return -1;
-    struct wire inner = *wire;
-    inner.dialect = version >> 8;
-    if (!msg_known(MSG_TASK_LAUNCH, inner.dialect))
-        return err_set(wire->err, EPROTONOSUPPORT, "dialect %u", inner.dialect);
-    if (walk_job_cred(&inner, cred) < 0)
+    enum dialect dialect = version >> 8;
+    if (!dialect_is_supported(dialect))
+        return err_set(wire->err, EPROTONOSUPPORT, "dialect %u", dialect);
+    if (walk_job_cred_in(dialect, wire, cred) == 0)
+        return 0;
+    if (wire->out || dialect != V26_05)
         return -1;
-    wire->left = inner.left;
-    return 0;
+    *cred = (struct job_cred){ 0 };
+    return walk_job_cred_in(V25_11, wire, cred); /* the layout of 24.11 and 25.05 too */
 }
 
 static int walk_bcast_cred(struct wire *wire, void *value)

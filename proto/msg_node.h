@@ -47,6 +47,7 @@ struct msg_registration {
 
     struct slurm_steps steps;
     uint64_t specialized_memory_mib;
+    const char *extra, *instance_id, *instance_type, *parameters;
 };
 
 struct msg_registration_reply {

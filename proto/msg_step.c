@@ -129,8 +129,6 @@ static const struct field task_launch_fields[] = {
     { FIELD(log_level) },
     { SKIP(u32, "SwitchType other than switch/none"), .constant = SWITCH_NONE, .fixed = true,
       .until = V23_02 },
-    { SKIP(u32, "SwitchType other than switch/none"), .fixed = true, .since = V24_05,
-      .until = V24_05 },
     { WHOLE("credential", &no_switch) },
     { SKIP(string, "options tag"), .text = "job_options" },
     { FIELD_AS(spank_options, &spank_option), .shape = SHAPE_ARRAY },
