@@ -10,7 +10,8 @@ static struct err err;
 static void each_fixture(void (*check)(const char *name, const struct frame *frame))
 {
     glob_t found;
-    assert_int_equal(glob(FIXTURES "*.bin", 0, NULL, &found), 0);
+    AUTO_FREE char *pattern = fixture_path("*.bin");
+    assert_int_equal(glob(pattern, 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) {
         const char *file = basename(found.gl_pathv[i]);
         AUTO_FREE char *name = xstrndup(file, strcspn(file, "."));
@@ -32,11 +33,12 @@ static struct bytes after_prefix(const struct buf *bytes)
     return (struct bytes){ bytes->data + FRAME_PREFIX_BYTES, bytes->size - FRAME_PREFIX_BYTES };
 }
 
-/* The clients fill in fields of these that drover's tables drop. */
+/* Slurm fills in fields of these that drover's tables drop. */
 static bool drops_fields(enum msg_type type)
 {
+    bool names_a_step = type == MSG_PID_TO_JOB_REPLY || type == MSG_PROLOG_COMPLETE;
     return type == MSG_JOB_INFO_REPLY || type == MSG_JOB_INFO || type == MSG_UPDATE_JOB ||
-           type == MSG_REQUEUE || type == MSG_REBOOT;
+           type == MSG_REQUEUE || type == MSG_REBOOT || (fixture_release >= V25_11 && names_a_step);
 }
 
 static void check_rewriting(const char *name, const struct frame *frame)
@@ -58,6 +60,32 @@ static void check_rewriting(const char *name, const struct frame *frame)
 static void rewrites_exactly(UNUSED void **state)
 {
     each_fixture(check_rewriting);
+}
+
+/* What a message says in one dialect can be said in each, and is then written the same again. */
+static void check_translation(const char *name, const struct frame *frame)
+{
+    AUTO_ARENA void *msg = fixture_msg(name);
+    if (frame->type == MSG_UPDATE_JOB)
+        ((struct msg_update_job *)msg)->select_plugin = SELECT_CONS_TRES;
+    for (enum dialect dialect = DIALECT_SPOKEN; dialect <= DIALECT_NEWEST; dialect++) {
+        AUTO_BUF struct buf once = { 0 };
+        AUTO_BUF struct buf twice = { 0 };
+        if (frame->type == MSG_PROLOG_LAUNCH || frame->type == MSG_TERMINATE_JOB)
+            if (dialect > frame->dialect) /* a newer credential has more to say about GRES */
+                break;
+        assert_ok(msg_encode(frame->type, dialect, msg, &once, &err), err);
+        AUTO_ARENA void *again = msg_decode(frame->type, dialect, buf_bytes(&once), &err);
+        if (!again)
+            fail_msg("%s in dialect %u: %s", name, dialect, err.text);
+        assert_ok(msg_encode(frame->type, dialect, again, &twice, &err), err);
+        assert_bytes_equal(buf_bytes(&twice), buf_bytes(&once));
+    }
+}
+
+static void translates_into_every_dialect(UNUSED void **state)
+{
+    each_fixture(check_translation);
 }
 
 static void check_truncation(UNUSED const char *name, const struct frame *frame)
@@ -165,9 +193,12 @@ static void refuses_to_write_nonsense(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(rewrites_exactly),          cmocka_unit_test(refuses_every_truncation),
-        cmocka_unit_test(survives_damage),           cmocka_unit_test(names_the_fault),
+        cmocka_unit_test(rewrites_exactly),
+        cmocka_unit_test(refuses_every_truncation),
+        cmocka_unit_test(survives_damage),
+        cmocka_unit_test(names_the_fault),
         cmocka_unit_test(refuses_to_write_nonsense),
+        cmocka_unit_test(translates_into_every_dialect),
     };
-    return cmocka_run_group_tests_name("proto_damage", tests, NULL, NULL);
+    return run_for_each_release("proto_damage", tests, COUNT_OF(tests));
 }

@@ -28,7 +28,7 @@ static void registration(UNUSED void **state)
     assert_string_equal(node->node, "n2");
     assert_string_equal(node->hostname, "localhost");
     assert_memory_equal(node->os, "Linux", 5);
-    assert_memory_equal(node->version, "22.05", 5);
+    assert_memory_equal(node->version, dialect_release(fixture_release), 5);
     assert_int_equal(node->cpus, node->sockets * node->cores_per_socket * node->threads_per_core);
     assert_true(node->flags & REGISTRATION_WANTS_REPLY);
     assert_int_equal(node->gres.count, 2);
@@ -69,7 +69,6 @@ static void batch_launch(UNUSED void **state)
     assert_int_equal(launch->job, 1);
     assert_int_equal(launch->array_task, NO_VAL32);
     assert_int_equal(launch->uid, NOBODY);
-    assert_null(launch->user_name);
     assert_string_equal(launch->cred.user_name, "nobody");
     assert_string_equal(launch->partition, "all");
     assert_string_equal(launch->nodes, "n[1-3]");
@@ -157,7 +156,7 @@ static void job_update(UNUSED void **state)
     struct msg_update_job update = MSG_UPDATE_JOB_UNSET;
     update.admin_comment = "noted";
     AUTO_BUF struct buf ours = { 0 };
-    assert_ok(msg_encode(MSG_UPDATE_JOB, V22_05, &update, &ours, &err), err);
+    assert_ok(msg_encode(MSG_UPDATE_JOB, fixture_release, &update, &ours, &err), err);
 
     AUTO_ARENA struct frame *frame = fixture_frame("update_job");
     const uint8_t *theirs = frame->body.data;
@@ -173,6 +172,8 @@ static void task_launch(UNUSED void **state)
 {
     AUTO_ARENA struct msg_task_launch *launch = fixture_msg("task_launch");
     expect_step(launch->id, 1, 0);
+    assert_int_equal(launch->uid, NOBODY);
+    assert_int_equal(launch->gid, NOBODY);
     assert_string_equal(launch->nodes, "n[1-3]");
     assert_int_equal(launch->task_count, 3);
     assert_int_equal(launch->tasks.count, 3);
@@ -225,6 +226,35 @@ static void step_life(UNUSED void **state)
     assert_contains(fence->socket_path, "sock.pmi2.");
 }
 
+static void run_ids(UNUSED void **state)
+{
+    AUTO_ARENA struct msg_batch_launch *launch = fixture_msg("batch_launch");
+    AUTO_ARENA struct msg_batch_complete *complete = fixture_msg("batch_complete");
+    AUTO_ARENA struct msg_kill_job *end = fixture_msg("terminate_job");
+    AUTO_ARENA struct msg_job_info_reply *job = fixture_msg("job_info_reply");
+    uint64_t run = launch->cred.id.run;
+    assert_int_equal(run != 0, fixture_release == V26_05);
+    assert_int_equal(complete->run, run);
+    assert_int_equal(end->id.run, run);
+    assert_int_equal(job->run, run);
+    assert_string_equal(run_text(UINT64_MAX - 1).text, "sFZZZZZZZZZZZY");
+}
+
+/* The controller's records follow the flag, and drover has no tables for them. */
+static void stepmgr_is_noticed(UNUSED void **state)
+{
+    AUTO_ARENA struct msg_prolog_launch *plain = fixture_msg("prolog_launch");
+    assert_false(plain->wants_stepmgr);
+    if (fixture_release < V24_05)
+        return;
+    AUTO_ARENA struct frame *frame = fixture_frame("prolog_launch");
+    AUTO_BUF struct buf body = exact_copy(frame->body, frame->body.size - 1);
+    buf_append(&body, "\1records", 8);
+    AUTO_ARENA struct msg_prolog_launch *managed =
+        msg_decode(MSG_PROLOG_LAUNCH, frame->dialect, buf_bytes(&body), &err);
+    assert_true(managed->wants_stepmgr);
+}
+
 static void file_broadcast(UNUSED void **state)
 {
     AUTO_ARENA struct msg_file_bcast *file = fixture_msg("file_bcast");
@@ -242,11 +272,12 @@ static void file_broadcast(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(registration),    cmocka_unit_test(administration),
-        cmocka_unit_test(batch_launch),    cmocka_unit_test(job_life),
-        cmocka_unit_test(job_information), cmocka_unit_test(job_update),
-        cmocka_unit_test(task_launch),     cmocka_unit_test(step_life),
-        cmocka_unit_test(file_broadcast),
+        cmocka_unit_test(registration),       cmocka_unit_test(administration),
+        cmocka_unit_test(batch_launch),       cmocka_unit_test(job_life),
+        cmocka_unit_test(job_information),    cmocka_unit_test(job_update),
+        cmocka_unit_test(task_launch),        cmocka_unit_test(step_life),
+        cmocka_unit_test(file_broadcast),     cmocka_unit_test(run_ids),
+        cmocka_unit_test(stepmgr_is_noticed),
     };
-    return cmocka_run_group_tests_name("proto_messages", tests, NULL, NULL);
+    return run_for_each_release("proto_messages", tests, COUNT_OF(tests));
 }

@@ -3,11 +3,30 @@
 
 #include "common/file.h"
 
+enum dialect fixture_release = V22_05;
+
+char *fixture_path(const char *file)
+{
+    return xasprintf("tests/fixtures/wire/%s/%s", dialect_release(fixture_release), file);
+}
+
+int run_for_each_release(const char *name, const struct CMUnitTest *tests, size_t count)
+{
+    static const enum dialect captured[] = { V22_05, V24_11, V26_05 };
+    int failures = 0;
+    for (size_t i = 0; i < COUNT_OF(captured); i++) {
+        fixture_release = captured[i];
+        print_message("Frames of Slurm %s\n", dialect_release(fixture_release));
+        failures += _cmocka_run_group_tests(name, tests, count, NULL, NULL);
+    }
+    return failures;
+}
+
 struct buf fixture_file(const char *file)
 {
     struct err err;
     struct buf bytes = { 0 };
-    AUTO_FREE char *path = xasprintf(FIXTURES "%s", file);
+    AUTO_FREE char *path = fixture_path(file);
     bytes.data = (uint8_t *)file_read(AT_FDCWD, path, MIB, &bytes.size, &err);
     if (!bytes.data)
         fail_msg("%s", err.text);

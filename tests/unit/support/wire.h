@@ -10,7 +10,12 @@
 
 #include <cmocka.h>
 
-#define FIXTURES "tests/fixtures/wire/22.05/"
+/* The release whose frames the functions below read; at first 22.05. */
+extern enum dialect fixture_release;
+char *fixture_path(const char *file);
+
+/* Runs the tests once for each release that has frames, and returns how many failed. */
+int run_for_each_release(const char *name, const struct CMUnitTest *tests, size_t count);
 
 #define assert_ok(call, err)                                                                       \
     do {                                                                                           \
@@ -24,7 +29,7 @@
             fail_msg("'%s' lacks '%s'", (text), (part));                                           \
     } while (0)
 
-/* The bytes of a file of FIXTURES. */
+/* The bytes of a file of the release's folder. */
 struct buf fixture_file(const char *file);
 
 /* A captured frame, and the body of one. arena_free() frees each. */
