@@ -11,7 +11,8 @@ SEED = int(os.environ.get("DROVER_TEST_SEED", 1))
 ONLY = os.environ.get("DROVER_TEST_CRASHES", "*")
 SAMPLE_SIZE = 24
 TIME_TO_SAVE = 15  # seconds, as in slurmd/jobs/settling.c
-MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True)
+MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True,
+              conf="Prolog=/bin/true\nEpilog=/bin/true")
 
 
 def batch(t):
