@@ -105,6 +105,6 @@ void units_set_variables(struct strv *env, const struct gres_kind *kind, bool wh
     if (strcmp(kind->name, "nic") != 0)
         return;
     struct units cards = card_numbers(kind, units);
-    set_list(env, whole_job ? "SLURM_JOB_NICS" : "SLURM_STEP_NICS", &cards, "");
+    set_list(env, whole_job ? "SLURM_JOB_NICS" : "SLURM_STEP_NICS", &cards, "mlx4_");
     set_list(env, "OMPI_MCA_btl_openib_if_include", seen == units ? &cards : seen, "mlx4_");
 }
