@@ -114,8 +114,9 @@ static int bind_kind(struct launch *launch, const struct msg_task_launch *msg,
                          .tasks_share = msg->flags & LAUNCH_SHARE_GRES_AMONG_TASKS };
     if (!deal.step.count)
         return 0;
-    if (gres_binding_parse(&deal.binding, kind->name, msg->tres_bind, msg->accel_bind_flags,
-                           spec->task_count, err) < 0)
+    uint16_t accel_flags = deal.step.count > 1 ? msg->accel_bind_flags : 0;
+    if (gres_binding_parse(&deal.binding, kind->name, msg->tres_bind, accel_flags, spec->task_count,
+                           err) < 0)
         return -1;
     for (uint32_t i = 0; i < deal.step.count; i++) {
         const char *cores = kind->units[deal.step.items[i]].cores;
@@ -135,7 +136,9 @@ int gres_bind_tasks(struct launch *launch, const struct msg_task_launch *msg, st
 {
     const struct conf_gres *gres = &node.conf->gres;
     struct step_spec *spec = &launch->spec;
-    if ((!msg->tres_bind && !msg->accel_bind_flags) || msg->id.step == STEP_INTERACTIVE)
+    /* As in stock, a task that is alone on its node keeps all that the step has there. */
+    if ((!msg->tres_bind && !msg->accel_bind_flags) || spec->task_count < 2 ||
+        msg->id.step == STEP_INTERACTIVE)
         return 0;
     AUTO_FREE struct access *access = xcalloc(spec->task_count, sizeof *access);
     for (size_t i = 0; i < gres->kind_count; i++)
