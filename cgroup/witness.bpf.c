@@ -215,6 +215,21 @@ static bool kill_was_counted(struct cgroup_subsys_state *css)
 }
 
 /*
+ * On v1 each hierarchy numbers its cgroups by itself, so only the memory one may count. Programs
+ * are attached in the order of this file, and no count may be made that nothing would remove.
+ */
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(drover_rmdir, struct cgroup *cgroup)
+{
+    struct cgroup_subsys_state *css = memory_state(cgroup->subsys);
+    if (css) {
+        __u64 id = cgroup_id(css);
+        bpf_map_delete_elem(&counts, &id);
+    }
+    return 0;
+}
+
+/*
  * The OOM killer counts a kill and then sends SIGKILL, one victim at a time on the whole machine.
  * mark_victim would serve less well: it also fires for a process that was dying anyway, and on
  * older kernels it gives only a pid. Kills outside any step matter too, to keep `counts` current.
@@ -233,17 +248,5 @@ int BPF_PROG(drover_kill, int signal, __u64 sender, struct task_struct *thread)
     int cause = find_cause((__u64)css, level);
     if (step)
         record_victim(step, thread, cause);
-    return 0;
-}
-
-/* On v1 each hierarchy numbers its cgroups by itself, so only the memory one may count. */
-SEC("tp_btf/cgroup_rmdir")
-int BPF_PROG(drover_rmdir, struct cgroup *cgroup)
-{
-    struct cgroup_subsys_state *css = memory_state(cgroup->subsys);
-    if (css) {
-        __u64 id = cgroup_id(css);
-        bpf_map_delete_elem(&counts, &id);
-    }
     return 0;
 }
