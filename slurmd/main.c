@@ -2,6 +2,7 @@
 #include "cgroup/witness.h"
 #include "common/alloc.h"
 #include "common/loop.h"
+#include "slurmd/configless.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/diag/events.h"
 #include "slurmd/diag/listener.h"
@@ -16,6 +17,7 @@
 #include "slurmd/rpc/server.h"
 #include "slurmd/scripts/programs.h"
 #include "slurmd/service.h"
+#include "slurmd/stepsock/stepsock.h"
 
 #include <getopt.h>
 #include <malloc.h>
@@ -26,6 +28,8 @@ static const char USAGE[] =
     "usage: drover-slurmd [OPTION]...\n"
     "A compute node's daemon for Slurm, in place of slurmd.\n"
     "\n"
+    "  --conf-server HOST[:PORT],...\n"
+    "             get the configuration from a controller (default: $SLURM_CONF_SERVER)\n"
     "  -C         print this machine's hardware as a NodeName line, and exit\n"
     "  -D         stay in the foreground, and log to stderr too\n"
     "  -f FILE    read FILE as slurm.conf (default: $SLURM_CONF, then the usual places)\n"
@@ -43,7 +47,7 @@ enum {
 };
 
 struct options {
-    const char *conf_path, *node_name;
+    const char *conf_path, *conf_server, *node_name;
     struct logging_options logging;
 };
 
@@ -114,7 +118,8 @@ static struct options parse_options(int argc, char **argv)
         case 'V':
             exit(puts("drover-slurmd " DROVER_VERSION) < 0);
         case OPTION_CONF_SERVER:
-            refuse_option("--conf-server", "is not supported: give the node a slurm.conf");
+            options.conf_server = optarg;
+            break;
         case '?':
             refuse_option("-h", "lists the options");
         default:
@@ -167,9 +172,22 @@ static void announce_start(void)
     events_publish(&event);
 }
 
+static int load_configuration(const struct options *options, struct err *err)
+{
+    if (!options->conf_server && (options->conf_path || conf_is_local()))
+        return node_load(options->conf_path, options->node_name, err);
+    const char *servers = options->conf_server ?: getenv("SLURM_CONF_SERVER");
+    if (!servers)
+        return err_set(err, 0,
+                       "found no /etc/slurm/slurm.conf: give -f or --conf-server (DNS SRV "
+                       "records are not supported)");
+    AUTO_FREE char *path = configless_start(servers, options->node_name, err);
+    return path ? node_load(path, options->node_name, err) : -1;
+}
+
 static int start(const struct options *options, struct err *err)
 {
-    if (node_load(options->conf_path, options->node_name, err) < 0)
+    if (load_configuration(options, err) < 0)
         return -1;
     if (geteuid() != 0)
         return err_set(err, 0, "only root can run a node");
@@ -186,11 +204,13 @@ static int start(const struct options *options, struct err *err)
     if (events_open(err) < 0)
         return -1;
     announce_start();
+    stepsock_sweep();
     if (recover_node(err) < 0)
         return -1;
     narrate_catch_up();
     listener_open();
     programs_check_health(registration_send); /* so that a sick node gets no job */
+    configless_catch_up();
     service_ready();
     return 0;
 }

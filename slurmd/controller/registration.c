@@ -67,6 +67,8 @@ static void send_registration(struct letter *letter)
         .sockets = layout->sockets,
         .cores_per_socket = layout->cores,
         .threads_per_core = layout->threads,
+        .specialized_cpus = node.hardware.reserved_cpus,
+        .specialized_memory_mib = node.conf->reserved_memory_mib,
         .memory_mib = node.hardware.memory_mib,
         .tmp_disk_mib = node.tmp_disk_mib,
         .steps = list_steps(),

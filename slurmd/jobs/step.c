@@ -14,6 +14,7 @@
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/task_epilog.h"
 #include "slurmd/steps/unkillable.h"
+#include "slurmd/stepsock/stepsock.h"
 #include "stepd/spec.h"
 
 #include <utlist.h>
@@ -26,11 +27,11 @@ static const double FIRST_CLEAN_UP_RETRY = 0.02, LONGEST_CLEAN_UP_RETRY = 30;
 static size_t count;
 static uint64_t descriptors;
 
-/* For the shepherd and its stream, and for each task its pidfd and its pipes and files. */
+/* For the shepherd, its stream and socket, and for each task its pidfd and its pipes and files. */
 static uint64_t descriptors_of(const struct step *step)
 {
     uint64_t tasks = step->facts.accepted.task_count;
-    return step->id.step == STEP_BATCH ? 2 + tasks : 8 + 6 * tasks;
+    return step->id.step == STEP_BATCH ? 3 + tasks : 9 + 6 * tasks;
 }
 
 uint64_t step_descriptors(void)
@@ -197,6 +198,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     }
     supervisor_advance(step);
     oom_kill_step_advance(step);
+    stepsock_advance(step);
     sampling_advance(step);
     task_epilog_advance(step);
     unkillable_advance(step);

@@ -8,10 +8,11 @@
 #include "slurmd/launch/resources.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/server.h"
+#include "slurmd/stepsock/client.h"
 #include "stepd/journal.h"
 
 enum {
-    SPARE_DESCRIPTORS = 64
+    SPARE_DESCRIPTORS = 64 + STEPSOCK_MOST_CLIENTS
 };
 
 struct admission {

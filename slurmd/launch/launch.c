@@ -152,6 +152,9 @@ void launch_seal(struct launch *launch, struct facts *facts)
     text_copy(accepted->boot_id, sizeof accepted->boot_id, node.boot_id);
     text_copy(accepted->name, sizeof accepted->name, name ? name : "");
     release_env_for_task(&launch->spec.env, launch->cred, accepted->oom_kill_step);
+    for (uint32_t i = 0; node.usual_cpus && i < launch->spec.task_count; i++)
+        if (!launch->spec.tasks[i].cpus) /* or it would inherit the reserved cores */
+            launch->spec.tasks[i].cpus = xstrdup(node.usual_cpus);
     resources_describe(accepted, &launch->share);
     spec_to_facts(&launch->spec, facts);
 }

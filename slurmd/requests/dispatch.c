@@ -3,6 +3,7 @@
 #include "slurmd/jobs/job.h"
 #include "slurmd/node.h"
 #include "slurmd/requests/handlers.h"
+#include "slurmd/stepsock/caller_id.h"
 
 /* For the bodies that start with a step id. */
 static uint32_t leading_step(const void *body)
@@ -15,6 +16,12 @@ static const struct route routes[] = {
     { MSG_PING,                 FROM_CONTROLLER, handle_ping },
     { MSG_REGISTRATION_REQUEST, FROM_CONTROLLER, handle_registration_request },
     { MSG_RECONFIGURE,          FROM_CONTROLLER, handle_reconfigure, .one_way = true },
+    { MSG_RECONFIGURE_WITH_FILES, FROM_CONTROLLER, handle_reconfigure_with_files, .one_way = true },
+    { MSG_SET_LOG_LEVEL,        FROM_NODES,      handle_set_log_level },
+    { MSG_SET_DEBUG_FLAGS,      FROM_NODES,      handle_set_debug_flags },
+    { MSG_DAEMON_STATUS,        FROM_ANYONE,     handle_daemon_status },
+    { MSG_PID_TO_JOB,           FROM_ANYONE,     handle_pid_to_job },
+    { MSG_CALLER_ID,            FROM_ANYONE,     handle_caller_id },
     { MSG_SHUTDOWN,             FROM_CONTROLLER, handle_shutdown, .one_way = true },
     { MSG_HEALTH_CHECK,         FROM_CONTROLLER, handle_health_check },
     { MSG_NODE_HEALTH_CHECK,    FROM_CONTROLLER, handle_health_check },

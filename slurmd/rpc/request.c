@@ -5,6 +5,7 @@
 #include "slurmd/controller/controller.h"
 #include "slurmd/node.h"
 #include "slurmd/requests/dispatch.h"
+#include "slurmd/requests/users.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/rpc/forward.h"
 
@@ -186,7 +187,7 @@ static void dispatch(struct request *request)
     else if (dispatch_permits(route, request, &err) < 0)
         request_refuse(request, err.code, "%s", err.text);
     else
-        route->handle(request);
+        users_look_up(request, route->handle);
 }
 
 static void on_verified(struct munge_job *munge)
