@@ -17,6 +17,7 @@ struct task_facts {
     struct task_started start; /* pid is 0 until then */
     struct task_ended end;     /* source is 0 until then */
     uint32_t global_id;
+    uint64_t sampled_peak; /* its part of the samples, if the step has several tasks; not stored */
     bool has_id, marked[MARK_KIND_END];
 };
 

@@ -5,6 +5,7 @@
 #include "slurmd/node.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/steps/figures.h"
+#include "slurmd/steps/sampling.h"
 
 #include <string.h>
 
@@ -36,13 +37,14 @@ void handle_step_pids(struct request *request)
 
 void handle_step_stat(struct request *request)
 {
-    const struct step *step = find_asked(request);
+    struct step *step = find_asked(request);
     struct cgroup_usage usage;
     struct err ignored;
     if (!step || step->facts.delivered_us || cgroup_read_usage(step->id, &usage, &ignored) < 0) {
         request_reply_rc(request, RC_INVALID_JOB_ID);
         return;
     }
+    sampling_share_out(step, usage.resident);
     struct acct_figures figures = figures_so_far(&step->facts, &usage);
     AUTO_ARENA struct acct *acct = figures_for_controller(&figures);
     struct msg_step_stat_reply reply = { RC_OK, MAX(step->facts.accepted.task_count, 1), acct,

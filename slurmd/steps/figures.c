@@ -4,20 +4,24 @@
 #include "slurmd/node.h"
 
 /*
- * The cgroup counts the node's tasks together, so each gets an even share. For memory, a task's own
- * ru_maxrss counts if it is larger: it sees a peak that falls between two samples.
+ * The cgroup counts the node's tasks together, so each gets an even share of what sampling has not
+ * shared out. A task's own ru_maxrss counts if it is larger: it sees a peak between two samples.
  */
 struct acct_figures figures_so_far(const struct facts *facts, const struct cgroup_usage *usage)
 {
     struct acct_figures figures = { usage->user_us, usage->system_us };
     uint32_t count = MAX(facts->accepted.task_count, 1), rank = facts->placement.node_rank;
     uint64_t sampled = MAX(facts->peak_resident, usage->resident) / count;
+    bool is_shared_out = false;
+    for (uint32_t i = 0; i < facts->accepted.task_count; i++)
+        is_shared_out |= facts->tasks[i].sampled_peak != 0;
     for (uint32_t i = 0; i < count; i++) {
         struct task_facts task =
             facts->accepted.task_count ? facts->tasks[i] : (struct task_facts){ .global_id = rank };
         uint64_t millis = (usage->user_us + usage->system_us) / 1000 / count;
         acct_add_task(&figures, ACCT_CPU_MILLIS, millis, rank, task.global_id);
-        acct_add_task(&figures, ACCT_RSS_BYTES, MAX(task.end.max_rss, sampled), rank,
+        acct_add_task(&figures, ACCT_RSS_BYTES,
+                      MAX(task.end.max_rss, is_shared_out ? task.sampled_peak : sampled), rank,
                       task.global_id);
         acct_add_task(&figures, ACCT_MAJOR_FAULTS, usage->major_faults / count, rank,
                       task.global_id);

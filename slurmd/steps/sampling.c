@@ -1,12 +1,16 @@
 #include "slurmd/steps/sampling.h"
 
 #include "cgroup/cgroup.h"
+#include "common/file.h"
 #include "common/loop.h"
+
+#include <inttypes.h>
 
 /* After each so many that are kept, only every second one of the rest is. */
 enum {
     KEPT_PER_STRIDE = 8
 };
+static const size_t MAX_WEIGHED = 4096; /* processes, so that no job can hold up the loop */
 static const uint64_t LEAST_NEW_PEAK = 4 * MIB;
 
 static uint64_t next_ordinal(const struct facts *facts)
@@ -17,6 +21,41 @@ static uint64_t next_ordinal(const struct facts *facts)
     return ordinal;
 }
 
+static uint64_t private_pages(pid_t pid)
+{
+    struct err gone;
+    AUTO_FREE char *path = xasprintf("/proc/%d/statm", pid);
+    AUTO_FREE char *text = file_read(AT_FDCWD, path, KIB, NULL, &gone);
+    uint64_t resident, shared;
+    return text && sscanf(text, "%*u %" SCNu64 " %" SCNu64, &resident, &shared) == 2
+               ? resident - shared
+               : 0;
+}
+
+/* Each task leads a session, and is weighed by the private memory of the processes in that. */
+void sampling_share_out(struct step *step, uint64_t resident)
+{
+    struct task_facts *tasks = step->facts.tasks;
+    uint32_t task_count = step->facts.accepted.task_count;
+    if (task_count < 2)
+        return;
+    AUTO_FREE uint64_t *weights = xcalloc(task_count, sizeof *weights);
+    AUTO_FREE pid_t *pids = NULL;
+    uint64_t total = 0;
+    for (size_t i = MIN(cgroup_members(step->id, &pids), MAX_WEIGHED); i--;) {
+        pid_t session = getsid(pids[i]);
+        uint32_t task = task_count - 1; /* a stray goes to the first */
+        while (task && tasks[task].start.pid != session)
+            task--;
+        uint64_t pages = private_pages(pids[i]);
+        weights[task] += pages;
+        total += pages;
+    }
+    for (uint32_t i = 0; total && i < task_count; i++)
+        tasks[i].sampled_peak =
+            MAX(tasks[i].sampled_peak, (uint64_t)((double)resident * weights[i] / total));
+}
+
 static void on_tick(UNUSED struct ev_loop *loop, ev_periodic *sampler, UNUSED int events)
 {
     struct step *step = CONTAINER_OF(sampler, struct step, sampler);
@@ -24,6 +63,7 @@ static void on_tick(UNUSED struct ev_loop *loop, ev_periodic *sampler, UNUSED in
     struct err ignored;
     if (cgroup_read_usage(step->id, &usage, &ignored) < 0)
         return;
+    sampling_share_out(step, usage.resident);
     struct record record = { .type = RECORD_SAMPLE,
                              .sample = { next_ordinal(&step->facts), usage.memory,
                                          usage.resident } };

@@ -30,12 +30,17 @@ struct telling {
     struct u32s ended; /* local task numbers */
 };
 
+static bool knows_of_all_ends(const struct facts *facts)
+{
+    return facts->tasks_marked[MARK_SRUN_TOLD] == facts->accepted.task_count;
+}
+
 bool srun_knows_all(const struct step *step)
 {
     const struct facts *facts = &step->facts;
     return !step->srun.telling &&
            (!facts->placement.reply_port || step->srun.gone ||
-            facts->tasks_marked[MARK_SRUN_TOLD] == facts->accepted.task_count);
+            (knows_of_all_ends(facts) && facts->reached[MILESTONE_SRUN_TOLD_OF_START]));
 }
 
 static void on_pause_over(UNUSED struct ev_loop *loop, ev_timer *pause, UNUSED int events)
@@ -118,14 +123,12 @@ static struct u32s numbers(uint32_t room)
     return (struct u32s){ 0, xcalloc(room, sizeof(uint32_t)) };
 }
 
-/* A launch that failed needs no further word: srun counts its tasks as ended. */
 static void tell_of_start(struct step *step)
 {
     const struct facts *facts = &step->facts;
     uint32_t count = facts->accepted.task_count;
     struct msg_tasks_started msg = { step_slurm_id(step), RC_OK, node.name, numbers(count),
                                      numbers(count) };
-    struct telling telling = { step, .of_start = true, .ended = numbers(count) };
     if (!facts->tasks_started)
         msg.rc = facts->result.failed_on_files ? RC_IO_ERROR
                  : facts->stop_us              ? RC_JOB_NOT_RUNNING
@@ -133,11 +136,9 @@ static void tell_of_start(struct step *step)
     for (uint32_t i = 0; i < count; i++) {
         msg.pids.items[msg.pids.count++] = facts->tasks[i].start.pid;
         msg.tasks.items[msg.tasks.count++] = facts->tasks[i].global_id;
-        if (msg.rc != RC_OK)
-            telling.ended.items[telling.ended.count++] = i;
     }
     struct listener srun = srun_of(facts);
-    tell(&srun, MSG_TASKS_STARTED, &msg, telling);
+    tell(&srun, MSG_TASKS_STARTED, &msg, (struct telling){ step, .of_start = true });
     free(msg.pids.items);
     free(msg.tasks.items);
 }
@@ -194,7 +195,9 @@ void srun_advance(struct step *step)
     const struct facts *facts = &step->facts;
     if (step->srun.telling || ev_is_active(&step->srun.pause) || srun_knows_all(step))
         return;
-    if (facts->reached[MILESTONE_SRUN_TOLD_OF_START])
+    /* Told only that the launch failed, srun would exit with 0: its code comes from the ends. */
+    bool never_started = !facts->tasks_started && all_is_said(facts);
+    if (never_started ? !knows_of_all_ends(facts) : facts->reached[MILESTONE_SRUN_TOLD_OF_START])
         tell_of_ends(step);
     else if (facts->tasks_started == facts->accepted.task_count || all_is_said(facts))
         tell_of_start(step);

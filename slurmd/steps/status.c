@@ -68,6 +68,8 @@ uint32_t status_of_task(const struct facts *facts, uint32_t task)
     if (facts->oom_kills &&
         (lost_a_process(facts, &facts->tasks[task]) || bears_stray_kill(facts, task)))
         return SLURM_STATUS_OOM;
+    if (!facts->tasks_started) /* what srun itself exits with when it cannot launch */
+        return W_EXITCODE(1, 0);
     return task_has_status(facts, task) ? (uint32_t)end->status : STATUS_LOST;
 }
 

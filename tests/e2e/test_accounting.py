@@ -53,6 +53,17 @@ def usage_and_states(c):
     expect(outcome(c, f"{job.id}.batch"), SUCCESS, "the batch script's record")
 
 
+@case(conf="JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=task=1")
+def tasks_of_one_node_are_told_apart(c):
+    _, inside = allocate(c, "-n2 --mem=300")
+    step = Step(c, f"{inside} -n2", "workload anon $((rank ? 100 : 20)) 600000 & gate; kill $!")
+    step.pids(2)
+    until(lambda: mib(sstat(c, step.id, "MaxRSS")[0]) >= 100, "sstat to see the larger task")
+    most, task = sstat(c, step.id, "MaxRSS,MaxRSSTask")
+    expect_about(most, 100, 115, "MaxRSS")
+    expect(task, "1", "MaxRSSTask")
+
+
 @case(accounting=True, drover_only=True)
 def peaks(c):
     c.needs_disk()

@@ -63,6 +63,8 @@ def bad_directories_and_files(c):
                    "-i private/secret%t"):
         done = srun(c, f"-N2 {option}", "touch ran")
         contains(done.stderr, "task 1 launch failed: Slurmd could not connect IO", option)
+        if c.is_drover():
+            expect(done.returncode, 1, f"srun's exit code with {option}")
         expect((c.work / "ran").exists(), False, f"whether a task ran with {option}")
     expect([path.name for path in (c.work / "private").iterdir()], ["secret"], "root's files")
     c.all_idle()
