@@ -1,5 +1,6 @@
 """Newer releases of Slurm: every dialect, an upgrade, and the features that came with them."""
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -53,15 +54,9 @@ def older_dialect(c, root, dialect, release):
     orphan.ends()
 
 
-def upgrade(c, root):
-    c.use_slurm_of(root)
-    c.start_controller()
-
-
-@case(**NEEDS_ROOTS, each={"24.11-26.05": (TRIXIE, FORKY), "22.05-24.11": (None, TRIXIE)})
-def upgrade_under_jobs(c, old, new):
-    if old:
-        c.use_slurm_of(old)
+@case(**NEEDS_ROOTS)
+def upgrade_under_jobs(c):
+    c.use_slurm_of(TRIXIE)
     c.start_all()
     ending, running = c.sbatch("gate; exit 7"), c.sbatch("gate; srun echo after")
     ending.started()
@@ -70,12 +65,28 @@ def upgrade_under_jobs(c, old, new):
     ending.go()
     until(lambda: "no controller takes" in c.log(), "the result to be held back")
 
-    upgrade(c, new)
+    c.use_slurm_of(FORKY)
+    c.start_controller()
     ending.ends_once("FAILED 7:0")
-    speaks(c, c.release)
+    speaks(c, "26.05")
     running.go()
     expect(running.ends_once(), ["after"], "output of a step in a job from before the upgrade")
     c.sbatch("true").ends_once()
+
+
+@case(**NEEDS_ROOTS, each={"24.11": TRIXIE, "22.05": None})
+def upgrade_while_idle(c, old):
+    """26.05 still accepts the dialect of 24.11. It lacks that of 22.05, and its state."""
+    if old:
+        c.use_slurm_of(old)
+    c.start_all()
+    c.stop("slurmctld", signal.SIGTERM)
+    if not old:
+        shutil.rmtree(c.home / "state")
+        (c.home / "state").mkdir()
+    c.use_slurm_of(FORKY)
+    c.start_all()
+    expect(c.sbatch("srun echo after").ends_once(), ["after"], "output")
 
 
 @case(drover_only=True, start=False)
