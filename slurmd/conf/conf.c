@@ -93,8 +93,8 @@ int parse_controller_line(struct load *load, struct setting *line, struct err *e
 static int add_script(const struct conf *conf, struct strv *scripts, struct setting *line,
                       struct err *err)
 {
-    if (strlen(line->value) > CONF_LONGEST_VALUE)
-        return err_set(err, 0, "%s is longer than %d bytes", line->key, CONF_LONGEST_VALUE);
+    if (check_value(line->value, err) < 0)
+        return err_wrap(err, "%s=%.80s", line->key, line->value);
     if (scripts->count == CONF_MOST_SCRIPTS)
         return err_set(err, 0, "%s is given more than %d times", line->key, CONF_MOST_SCRIPTS);
     if (*line->value)

@@ -62,6 +62,8 @@ const struct key *section_find(const struct section *section, const char *name);
 const char *section_value(const struct section *section, const char *name);
 /* A NULL `key` stands for one that the table lacks. */
 void section_set(struct section *section, const struct key *key, const struct setting *setting);
+/* For the value of a key that drover acts on. */
+int check_value(const char *text, struct err *err);
 /* Parses the defaults and then what was given, in the table's order, and notes the findings. */
 int section_apply(const struct section *section, struct load *load, struct err *err);
 

@@ -65,12 +65,19 @@ static bool is_turned_off(const char *value)
     return false;
 }
 
+int check_value(const char *text, struct err *err)
+{
+    if (strlen(text) > CONF_LONGEST_VALUE)
+        return err_set(err, 0, "longer than %d bytes", CONF_LONGEST_VALUE);
+    return *text == '"' ? err_set(err, 0, "the quotation mark is not closed") : 0;
+}
+
 static int parse(const struct key *row, struct load *load, const char *text, struct err *err)
 {
     if (!row->parse)
         return 0;
-    if (strlen(text) > CONF_LONGEST_VALUE)
-        return err_set(err, 0, "longer than %d bytes", CONF_LONGEST_VALUE);
+    if (check_value(text, err) < 0)
+        return -1;
     return row->parse(load, (char *)load + row->offset, text, err);
 }
 

@@ -1,7 +1,9 @@
-"""Clusters as sites have them: with accounting, a backup controller, or both kinds of node."""
+"""Clusters as sites have them: with accounting, a backup controller, or other plugins."""
+import os
 import signal
 
-from harness import ROOT, becomes, case, expect, nothing_left
+from harness import (NOBODY, ROOT, alive, becomes, case, contains, expect, nothing_left, read,
+                     sandbox, until)
 
 
 @case(accounting=True)
@@ -31,3 +33,30 @@ def drover_beside_stock(c):
     c.sbatch("exit 2", "-N2").ends_once("FAILED 2:0")
     c.all_idle()
     nothing_left(c)
+
+
+@case(drover_only=True, conf="""ProctrackType=proctrack/linuxproc
+                                TaskPlugin=task/none
+                                JobAcctGatherType=jobacct_gather/linux""")
+def without_cgroup_plugins_jobs_are_tracked_but_not_limited(c):
+    job = c.sbatch("(setsid sleep 600 & echo $! >$HERE/pid); srun workload anon 200 && nproc; gate")
+    runaway = job.pid()
+    expect(job.wrote("out").split()[-1], c.output("nproc").strip(), "the job's CPUs")
+    contains(c.output("sstat", "-nP", "-o", "MaxRSS", "-j", f"{job.id}.batch"), "[1-9]", "MaxRSS")
+    job.go()
+    job.ends_once()
+    until(lambda: not alive(runaway), "the process that left its session to be killed")
+    nothing_left(c)
+
+
+@case(start=False, conf="LaunchParameters=disable_send_gids")
+def the_node_looks_up_names_and_groups(c):
+    sandbox.replace_file("/etc/group", read("/etc/group") + "crew:x:4242:nobody\n")
+    c.start_all()
+    shared = c.work / "shared"
+    shared.mkdir()
+    os.chown(shared, ROOT, 4242)
+    shared.chmod(0o770)
+    job = c.sbatch("id -G; srun id -G; echo $SLURM_JOB_USER; sbcast /etc/passwd shared/copy")
+    expect(job.ends_once(), [f"{NOBODY} 4242"] * 2 + ["nobody"], "output")
+    expect((shared / "copy").exists(), True, "whether sbcast could write as the group")
