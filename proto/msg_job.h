@@ -30,6 +30,7 @@ struct msg_batch_launch {
     struct strings argv, env, spank_env;
     const char *stdin_name, *stdout_name, *stderr_name;
     uint8_t open_mode;
+    uint8_t oom_kill_step, wants_stepmgr; /* 0 in the dialects that lack them */
     const char *acct_frequency;
     uint32_t profile;
 
@@ -38,7 +39,6 @@ struct msg_batch_launch {
     /* Zero in the dialects that lack them. */
     const char *tres_per_task;
     uint32_t cpu_frequency_min, cpu_frequency_max, cpu_governor;
-    uint8_t oom_kill_step, wants_stepmgr;
 };
 
 struct msg_batch_complete {

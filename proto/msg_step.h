@@ -56,14 +56,14 @@ struct msg_task_launch {
 
     const char *stdin_name, *stdout_name, *stderr_name;
     uint8_t open_mode;
-    struct u16s reply_ports, io_ports; /* may be empty */
-    union address origin;              /* srun leaves this empty; see struct frame */
+    uint8_t oom_kill_step, wants_stepmgr; /* 0 in the dialects that lack them */
+    struct u16s reply_ports, io_ports;    /* may be empty */
+    union address origin;                 /* srun leaves this empty; see struct frame */
 
     struct job_cred cred;
 
     /* Zero in the dialects that lack them. */
     struct cpu_runs task_cpus; /* CPUs per task on each node, if they differ */
-    uint8_t oom_kill_step, wants_stepmgr;
     const char *stepmgr_node;
 };
 
