@@ -33,12 +33,12 @@ struct msg_batch_launch {
     uint8_t oom_kill_step, wants_stepmgr; /* 0 in the dialects that lack them */
     const char *acct_frequency;
     uint32_t profile;
+    uint32_t cpu_frequency_min, cpu_frequency_max, cpu_governor; /* 0 in older dialects */
 
     struct job_cred cred; /* its id has the run id */
 
     /* Zero in the dialects that lack them. */
     const char *tres_per_task;
-    uint32_t cpu_frequency_min, cpu_frequency_max, cpu_governor;
 };
 
 struct msg_batch_complete {
