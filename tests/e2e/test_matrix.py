@@ -9,6 +9,8 @@ from harness.matrix import Matrix, points_in_source, source_name
 
 SEED = int(os.environ.get("DROVER_TEST_SEED", 1))
 ONLY = os.environ.get("DROVER_TEST_CRASHES", "*")
+STEP_LINES = 20000
+SRUN_CODES = {"succeeds": 0, "fails": 42, "ooms": 1}
 SAMPLE_SIZE = 24
 TIME_TO_SAVE = 15  # seconds, as in slurmd/jobs/settling.c
 MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True,
@@ -81,7 +83,20 @@ def retirement(t):
     t.ends(job)
 
 
-SCENARIOS = [batch, adoption, restart, unwatched_end, cancel, orphan, retirement]
+def step(t):
+    """A step that never started fails. Only the death of both may break its stream."""
+    t.arm()
+    code, out, errors, runs = t.srun(f"seq {STEP_LINES}")
+    expect(runs <= 1, True, f"whether the task ran at most once ({runs})")
+    if runs and t.plan.victim != "both":
+        expect((code, out.split() == [str(n + 1) for n in range(STEP_LINES)]),
+               (SRUN_CODES[t.plan.ending], True), f"exit code, and every line once ({errors})")
+        expect("Out Of Memory" in errors, t.plan.ending == "ooms", f"an OOM in {errors!r}")
+    elif code == 0:
+        expect((t.plan.ending, runs), ("succeeds", 1), "what srun called a success")
+
+
+SCENARIOS = [batch, step, adoption, restart, unwatched_end, cancel, orphan, retirement]
 
 
 def discover(c):

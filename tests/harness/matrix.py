@@ -108,6 +108,19 @@ class Trial:
         """Submits a job that does `first`, and then ends as the plan says."""
         return self.cluster.sbatch(f"{first}\n{self.command}", f"-w {self.node} --mem=32")
 
+    def srun(self, first):
+        """Runs such a task in a job of its own. Returns srun's exit code, stdout and stderr, and
+        how often the task ran."""
+        out, errors, runs = (self.cluster.work / f"{self.node}.{name}"
+                             for name in ("out", "errors", "runs"))
+        runs.unlink(missing_ok=True)
+        with out.open("w") as stdout, errors.open("w") as stderr:
+            srun = self.cluster.popen(
+                "srun", "-w", self.node, "--mem=32", "--task-epilog=/bin/true", "bash", "-c",
+                f"echo >>{runs}; {first}; {self.command}", stdout=stdout, stderr=stderr)
+        self.until(lambda: srun.poll() is not None, lambda: f"srun to end ({read(errors)})")
+        return srun.returncode, read(out), read(errors), len(read(runs))
+
     def started(self, job):
         return self.until(job.runs, "the script to start")[0]
 
