@@ -16,6 +16,11 @@ bool dialect_is_supported(enum dialect dialect)
     return dialect >= DIALECT_SPOKEN && dialect <= DIALECT_NEWEST;
 }
 
+uint32_t dialect_tree_width(enum dialect dialect)
+{
+    return dialect < V23_11 ? 50 : 16;
+}
+
 bool dialect_signs_replies(enum dialect dialect)
 {
     return dialect < V23_02;

@@ -10,6 +10,9 @@ const char *dialect_release(enum dialect dialect);
 /* Whether drover knows every message in it, and so can run jobs. */
 bool dialect_is_supported(enum dialect dialect);
 
+/* The default of TreeWidth. */
+uint32_t dialect_tree_width(enum dialect dialect);
+
 /* Whether replies carry a credential. Requests always do. */
 bool dialect_signs_replies(enum dialect dialect);
 

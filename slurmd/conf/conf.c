@@ -194,7 +194,8 @@ static int derive(struct load *load, struct err *err)
     conf->cgroup.constrain_swap &= conf->task_cgroup;
 
     /* Slurm runs on with its default in place of these values, so sites may have them. */
-    if (conf->tree_width == 0)
+    conf->tree_width_given = conf->tree_width != 0;
+    if (!conf->tree_width_given)
         conf->tree_width = DEFAULT_TREE_WIDTH;
     if (conf->cred_expire < LEAST_CRED_EXPIRE)
         conf->cred_expire = DEFAULT_CRED_EXPIRE;

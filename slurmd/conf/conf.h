@@ -105,6 +105,7 @@ struct conf {
     uint32_t max_tasks_per_node;
 
     bool look_up_users; /* disable_send_gids: credentials hold no names or groups */
+    bool tree_width_given;
     bool job_file_append;
     uint32_t propagate_priority; /* PropagatePrioProcess: 0, 1 or 2 */
     uint32_t propagate_limits;   /* bit (1 << RLIMIT_*) for each limit that jobs bring along */

@@ -3,9 +3,11 @@
 #include "common/alloc.h"
 #include "common/env.h"
 #include "proto/codes.h"
+#include "proto/dialect.h"
 #include "proto/hostlist.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/address.h"
+#include "slurmd/steps/tree.h"
 #include "stepd/hooks/hook.h"
 #include "stepd/hooks/mpi_link.h"
 
@@ -13,19 +15,18 @@
 
 struct fence_place plan_fence_place(uint32_t node_index, uint32_t node_count, uint32_t width)
 {
-    if (width <= 1)
-        return (struct fence_place){ node_index - 1, node_count - node_index - 1 };
-    uint64_t span = 1; /* of a subtree, with its top, on the level at hand */
-    while (span * width < node_count)
-        span = span * width + 1;
-    uint64_t parent = UINT32_MAX, first = 0;
-    for (;; span = (span - 1) / width) {
-        uint64_t top = first + (node_index - first) / span * span;
-        if (top == node_index)
-            return (struct fence_place){ parent, MIN(span, node_count - top) - 1 };
-        parent = top;
-        first = top + 1;
-    }
+    struct tree_place place = tree_place_of(node_index + 1, node_count + 1, width);
+    return (struct fence_place){ MAX(place.parent, 0) - 1, place.descendants };
+}
+
+/* Stock nodes in the step must get the same. */
+static uint32_t fence_width(const struct step_spec *spec)
+{
+    uint32_t asked = mpi_plan_number(&spec->env, "SLURM_PMI2_TREE_WIDTH", 0);
+    if (asked >= 2)
+        return asked;
+    return node.conf->tree_width_given ? node.conf->tree_width
+                                       : dialect_tree_width(spec->placement.placement.dialect);
 }
 
 static bool is_heterogeneous(const struct msg_task_launch *launch)
@@ -88,9 +89,7 @@ static int plan_pmi2(const struct msg_task_launch *launch, uint32_t node_rank,
         return err_wrap(err, "the step's nodes");
     if (index >= (uint32_t)count)
         return err_set(err, EINVAL, "this is node %u of a step with %d", index, count);
-    uint32_t width = mpi_plan_number(env, "SLURM_PMI2_TREE_WIDTH", 0);
-    struct fence_place place =
-        plan_fence_place(index, count, width >= 2 ? width : node.conf->tree_width);
+    struct fence_place place = plan_fence_place(index, count, fence_width(spec));
     env_set(plan, "node", "%u", index);
     env_set(plan, "parent", "%u", place.parent);
     env_set(plan, "nodes_below", "%u", place.nodes_below);

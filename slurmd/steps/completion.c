@@ -24,7 +24,8 @@ enum {
 
 static struct tree_place place_of(const struct step *step)
 {
-    return tree_place_of(step->facts.placement.node_rank, step->facts.placement.node_count);
+    return tree_place_of(step->facts.placement.node_rank, step->facts.placement.node_count,
+                         COMPLETION_TREE_WIDTH);
 }
 
 static bool is_done(const struct step *step, uint32_t rank)
