@@ -209,7 +209,7 @@ static int start(const struct options *options, struct err *err)
         return -1;
     narrate_catch_up();
     listener_open();
-    programs_check_health(registration_send); /* so that a sick node gets no job */
+    programs_check_health_first(registration_send); /* so that a sick node gets no job */
     configless_catch_up();
     service_ready();
     return 0;

@@ -56,7 +56,7 @@ static void send_registration(struct letter *letter)
         .hostname = node.conf->node.host,
         .arch = system.machine,
         .os = os,
-        .version = "drover-" DROVER_VERSION,
+        .version = DROVER_VERSION "-drover",
         .now = time(NULL),
         .daemon_started = node.started,
         .uptime_seconds = hardware_uptime(),

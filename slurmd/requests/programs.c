@@ -5,8 +5,10 @@
 
 void handle_health_check(struct request *request)
 {
+    const struct msg_node_health_check *msg = request->body;
+    bool has_opinion = request->frame->type == MSG_NODE_HEALTH_CHECK;
     request_reply_rc(request, RC_OK);
-    programs_check_health(NULL);
+    programs_check_health(!has_opinion ? NULL : msg->healthy ? "yes" : "no");
 }
 
 void handle_reboot(struct request *request)

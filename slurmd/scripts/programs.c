@@ -29,11 +29,9 @@ static void on_health_checked(struct script *script)
         TAKE(after_health_check)();
 }
 
-void programs_check_health(void (*then)(void))
+void programs_check_health(const char *opinion)
 {
     static struct script check = { on_health_checked };
-    if (then)
-        after_health_check = then;
     if (check.state)
         return;
     if (!node.conf->health_check_program || !node.conf->health_check_interval) {
@@ -42,7 +40,14 @@ void programs_check_health(void (*then)(void))
     }
     struct step_spec spec = { 0 };
     strv_add(&spec.argv, node.conf->health_check_program);
+    env_set_if(&spec.env, "SLURM_NODE_IS_HEALTHY", opinion);
     run(&check, "health-check", &spec, HEALTH_CHECK_SECONDS);
+}
+
+void programs_check_health_first(void (*then)(void))
+{
+    after_health_check = then;
+    programs_check_health(NULL);
 }
 
 /* The setting is a shell command. With features, its first word gets them as its one argument. */

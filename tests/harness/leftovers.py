@@ -1,5 +1,6 @@
 """Checks that ended jobs left nothing on their nodes."""
 import ctypes
+import errno
 import os
 import re
 from pathlib import Path
@@ -48,6 +49,8 @@ def _job_processes(node):
 def _is_hash_map_with_entries(pin):
     libbpf = ctypes.CDLL("libbpf.so.1", use_errno=True)
     fd = libbpf.bpf_obj_get(os.fsencode(pin))
+    if fd < 0 and ctypes.get_errno() == errno.ENOENT:  # a starting daemon has replaced it
+        return False
     if fd < 0:
         raise OSError(ctypes.get_errno(), f"cannot open {pin}")
     try:
