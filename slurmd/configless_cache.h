@@ -9,8 +9,8 @@
  */
 char *cache_check(const struct msg_config_files *files, const char *node_name, struct err *err);
 
-/* Replaces each file at a stroke. */
-int cache_store(const char *folder, const struct msg_config_files *files, struct err *err);
+/* Replaces each file in the folder at a stroke. */
+int cache_store(const char *path, const struct msg_config_files *files, struct err *err);
 
 /* Links the folder from where Slurm's commands look. */
 int cache_announce(const char *folder, struct err *err);

@@ -65,6 +65,7 @@ struct conf_cgroup {
 };
 
 /* Strings live until conf_free. Paths have %n and %h filled in. Times are in seconds. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): there is one, grouped by topic */
 struct conf {
     const char *path; /* of slurm.conf; absolute */
     uint32_t hash;    /* as the controller computes it */

@@ -15,13 +15,8 @@
 
 static const double ACCEPT_PAUSE = 0.1;
 
-/* A socket's name has no restart count, so it belongs to the newest run. */
-struct socket_key {
-    uint32_t job, step;
-};
-
 static struct step_socket {
-    struct socket_key key;
+    uint64_t key; /* job and step: the name has no restart count, so the newest run gets it */
     const struct step *step; /* NULL once it is on its way out */
     char *path;
     int fd;
@@ -81,7 +76,7 @@ static char *path_of(const struct step *step)
                      id.het_component);
 }
 
-static void open_socket(const struct step *step, struct socket_key key)
+static void open_socket(const struct step *step, uint64_t key)
 {
     struct step_socket *socket = NEW(struct step_socket);
     *socket = (struct step_socket){ key, step, path_of(step), -1 };
@@ -114,7 +109,7 @@ static void close_socket(struct step_socket *socket)
 
 void stepsock_advance(struct step *step)
 {
-    struct socket_key key = { step->id.job, step->id.step };
+    uint64_t key = (uint64_t)step->id.job << 32 | step->id.step;
     struct step_socket *socket;
     HASH_FIND(hh, sockets, &key, sizeof key, socket);
     if (step->facts.result_us) {
