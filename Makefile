@@ -1,8 +1,6 @@
 # `make help` lists the targets.
 VERSION := 0.1.0
 
-PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
 CFLAGS ?= -O2 -g
 CLANG ?= clang
 BUILD ?= build
@@ -27,7 +25,7 @@ SOURCES := $(filter-out %.bpf.c %.host.c,$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PROGRAMS := $(addprefix $(BUILD)/bin/,drover-slurmd drover-stepd drover)
 
-.PHONY: all install uninstall clean help
+.PHONY: all clean help
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -51,13 +49,6 @@ $(BUILD)/bin/drover-stepd: $(BUILD)/stepd/main.o $(BUILD)/libdrover.a
 $(BUILD)/bin/drover: $(BUILD)/cli/main.o $(BUILD)/libdrover.a
 	$(link) $(CLI_LIBS)
 
-# The programs find each other beside themselves, so they share one folder.
-install: all ## install under DESTDIR and PREFIX
-	install -D -t '$(DESTDIR)$(BINDIR)' $(PROGRAMS)
-
-uninstall: ## remove what install put there
-	rm -f $(foreach program,$(notdir $(PROGRAMS)),'$(DESTDIR)$(BINDIR)/$(program)')
-
 clean: ## remove build/
 	rm -rf $(BUILD)
 
@@ -65,5 +56,5 @@ help: ## list the targets
 	@sed -n 's/^\([a-z-]*\):.* ## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 16
 
 include cgroup/witness.mk stepd/confine/filter.mk
-include tests/tests.mk
+include packaging/install.mk packaging/packages.mk tests/tests.mk
 -include $(OBJECTS:.o=.d)

@@ -19,11 +19,14 @@ _drover() {
     done
 
     case $before:$command:$word in
-    --socket:* | --report:* | --since:* | --mem:* | --cpus:* | --time:*) return ;;
+    --socket:* | --report:* | --since:* | --mem:* | --cpus:* | --time:* | --timeout:* | -[Nf]:*)
+        return
+        ;;
     --type:*) choices='start end oom_kill adoption incident orphan auth_failure daemon_start' ;;
     --job:* | *:why: | *:why:[0-9]*) choices=$(_drover_jobs "${drover[@]}") ;;
     *::*) choices='why status events metrics doctor run --socket --json --help --version' ;;
     *:events:*) choices='--follow --since --job --type --json' ;;
+    *:doctor:*) choices='-N -f --socket --timeout --json' ;;
     *:run:*) choices='--mem --cpus --time --report --' ;;
     *) choices='--json --socket' ;;
     esac

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/file.h"
+#include "common/loop.h"
 #include "slurmd/node.h"
 
 #include <sys/prctl.h>
@@ -79,13 +80,30 @@ int service_claim(struct err *err)
     return 0;
 }
 
+static void feed_watchdog(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    sd_notify(0, "WATCHDOG=1");
+}
+
+/* From the loop, so that a daemon whose loop is stuck gets restarted. */
+static void start_watchdog(void)
+{
+    static ev_timer timer;
+    uint64_t microseconds;
+    if (sd_watchdog_enabled(0, &microseconds) <= 0)
+        return;
+    ev_timer_init(&timer, feed_watchdog, 0, (double)microseconds / 1e6 / 3);
+    ev_timer_start(main_loop(), &timer);
+}
+
 void service_ready(void)
 {
     /* Last, so that a start that fails leaves another daemon's file alone. */
     struct err err;
     if (write_pid_file(&err) < 0)
         log_error("%s", err.text);
-    sd_notify(1, "READY=1");
+    sd_notify(0, "READY=1");
+    start_watchdog();
     if (starter < 0)
         return;
     AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);

@@ -9,7 +9,9 @@
  */
 int service_detach(struct err *err);
 
-/* Makes the run folder and locks it, writes the pid file, and prepares the process. */
+/* Makes the run folder and locks it, and prepares the process. */
 int service_claim(struct err *err);
+/* Writes the pid file, tells whoever started the daemon, and feeds systemd's watchdog from now on.
+ */
 void service_ready(void);
 void service_release(void);

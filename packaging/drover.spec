@@ -1,0 +1,88 @@
+Name:           drover
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Light compute node daemon for Slurm
+
+License:        GPL-2.0-or-later
+Source0:        %{name}-%{version}.tar.gz
+
+BuildRequires:  clang
+BuildRequires:  gcc
+BuildRequires:  make
+BuildRequires:  libev-devel
+BuildRequires:  pkgconfig(hwloc)
+BuildRequires:  pkgconfig(jansson)
+BuildRequires:  pkgconfig(libbpf)
+BuildRequires:  pkgconfig(liblz4)
+BuildRequires:  pkgconfig(libseccomp)
+BuildRequires:  pkgconfig(libsystemd)
+BuildRequires:  pkgconfig(munge)
+BuildRequires:  pkgconfig(pmix)
+BuildRequires:  pkgconfig(zlib)
+BuildRequires:  systemd-rpm-macros
+BuildRequires:  uthash-devel
+BuildRequires:  uthash-static
+# For the unit tests
+BuildRequires:  munge
+BuildRequires:  pkgconfig(cmocka)
+
+Requires:       munge
+# For reloading the service
+Requires:       /usr/bin/kill
+Recommends:     logrotate
+# Loaded only by the steps that use them
+Recommends:     lz4-libs
+Recommends:     pmix
+
+%description
+drover runs Slurm's jobs on a compute node, in place of Slurm's own node
+daemon. The controller, the commands and the configuration stay as they are.
+It keeps each job's exit status through crashes and restarts, reports a job as
+out of memory exactly when the kernel killed it, and can say why a job ended.
+
+It installs beside Slurm, and takes nothing over until its service is enabled.
+
+%prep
+%autosetup
+
+%build
+%set_build_flags
+%make_build
+
+%install
+%make_install PREFIX=%{_prefix} BINDIR=%{_bindir} DATADIR=%{_datadir} MANDIR=%{_mandir} \
+    UNITDIR=%{_unitdir} SYSCONFDIR=%{_sysconfdir} OPTIONS_FILE=%{_sysconfdir}/sysconfig/drover
+
+%check
+%set_build_flags
+%make_build run-unit
+
+%post
+%systemd_post drover.service
+
+%preun
+%systemd_preun drover.service
+
+%postun
+%systemd_postun_with_restart drover.service
+
+%files
+%license COPYING
+%doc docs/*.md
+%{_bindir}/drover
+%{_bindir}/drover-slurmd
+%{_bindir}/drover-stepd
+%{_unitdir}/drover.service
+%config(noreplace) %{_sysconfdir}/logrotate.d/drover
+%config(noreplace) %{_sysconfdir}/sysconfig/drover
+%dir %{_datadir}/bash-completion
+%dir %{_datadir}/bash-completion/completions
+%{_datadir}/bash-completion/completions/drover
+%{_mandir}/man1/drover.1*
+%{_mandir}/man5/drover.conf.5*
+%{_mandir}/man8/drover-slurmd.8*
+%{_mandir}/man8/drover-stepd.8*
+
+%changelog
+* Fri Dec 25 2026 The drover project <drover@localhost> - 0.1.0-1
+- First package

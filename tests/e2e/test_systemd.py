@@ -1,0 +1,181 @@
+"""drover.service as `make install` leaves it, under a real systemd. These change the machine."""
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import (OOM, ROOT, alive, becomes, case, contains, expect, kill, lacks, proc, read,
+                     script, skip_unless, until)
+from harness.stage import TESTS
+from harness.system import libc
+
+UNIT, SCOPE = "drover.service", "drover-n1.scope"
+RUNTIME_UNITS = Path("/run/systemd/system")
+INSTALLED = Path("/usr/local")
+LOG = Path("/var/log/drover/slurmd.log")
+IN_GUEST = {"tags": ["guest"], "drover_only": True, "alone": True, "start": False, "timeout": 300}
+
+
+def leave_the_sandbox():
+    """systemd starts the daemon in the machine's namespaces, so the cluster has to be there too."""
+    for kind in ("net", "cgroup", "mnt"):
+        with open(f"/proc/1/ns/{kind}") as namespace:
+            libc("setns", namespace.fileno(), 0)
+    subprocess.run(["ip", "address", "replace", "127.0.0.2/8", "dev", "lo"], check=True)
+
+
+class Service:
+    def __init__(self, c):
+        self.c = c
+
+    def __call__(self, *words):
+        return self.c.output("systemctl", *words, user=ROOT)
+
+    def show(self, name, unit=UNIT):
+        return self("show", "--value", "--property", name, unit).strip()
+
+    def pid(self):
+        return int(self.show("MainPID"))
+
+    def comes_back(self, former):
+        until(lambda: self.pid() not in (0, former), "systemd to start another daemon")
+        becomes(lambda: self.show("ActiveState"), "active", "the service")
+
+    def install(self, options):
+        c = self.c
+        (c.home / "bin").symlink_to(c.programs())
+        c.output("make", "-C", TESTS.parent, "--old-file=all", f"BUILD={c.home}", "install",
+                 user=ROOT)
+        c.programs = lambda node="n1": INSTALLED / "bin"
+        with open(INSTALLED / "etc/default/drover", "w") as file:
+            file.write(read(TESTS.parent / "packaging/drover.options").replace(
+                '="', f'="-N n1 {options} '))
+        self("daemon-reload")
+
+    def remove(self):
+        if LOG.exists():
+            shutil.move(LOG, self.c.home / "log/n1.log")
+        for unit in (UNIT, SCOPE, "slurmd.service"):
+            self.c.run("systemctl", "kill", "--signal=KILL", unit, user=ROOT)
+            self.c.run("systemctl", "stop", unit, user=ROOT)
+        shutil.rmtree(RUNTIME_UNITS / f"{UNIT}.d", ignore_errors=True)
+
+
+@contextlib.contextmanager
+def installed(c, options=None):
+    leave_the_sandbox()
+    skip_unless(RUNTIME_UNITS.is_dir(), "this needs tests/guest --systemd")
+    service = Service(c)
+    try:
+        service.install(options or f"-f {c.conf}")
+        c.start_munged()
+        yield service
+    finally:
+        service.remove()
+
+
+@contextlib.contextmanager
+def running(c):
+    with installed(c) as service:
+        c.start_controller()
+        service("start", UNIT)
+        c.all_idle()
+        yield service
+
+
+def keeper(c):
+    return next((int(pid) for procs in Path("/sys/fs/cgroup").glob("**/keeper/cgroup.procs")
+                 if SCOPE in procs.parts for pid in read(procs).split()), None)
+
+
+@case(**IN_GUEST)
+def nothing_done_to_the_service_disturbs_a_job(c):
+    with running(c) as service:
+        job = c.sbatch("gate; exit 3")
+        processes = [job.started(), *c.shepherds()]
+        expect(len(processes), 2, "the job's script and its shepherd")
+        places = [proc(pid, "cgroup") for pid in processes]
+        for place in places:
+            contains(place, SCOPE, "the cgroups")
+            lacks(place, UNIT, "the cgroups")
+
+        def undisturbed(by):
+            expect([alive(pid) and proc(pid, "cgroup") for pid in processes], places,
+                   f"the cgroups of the script and its shepherd after {by}")
+
+        # A neighbour with limits changes the controllers that systemd wants in the slice.
+        c.output("systemd-run", "--scope", "-pCPUQuota=50%", "-pMemoryMax=1G", "true", user=ROOT)
+        for words in ["daemon-reload"], ["restart", UNIT], ["daemon-reexec"], ["stop", UNIT], [
+                "daemon-reload"], ["start", UNIT]:
+            service(*words)
+            undisturbed(words[0])
+        former = service.pid()
+        service("kill", "--signal=KILL", UNIT)
+        service.comes_back(former)
+        undisturbed("kill")
+        job.go()
+        job.ends_once("FAILED 3:0")
+
+        former = keeper(c)
+        becomes(c.shepherds, [], "the shepherds")
+        kill([former])
+        until(lambda: keeper(c) not in (None, former), "a new keeper")
+        c.sbatch("exec workload anon 200", "--mem=32").ends_once(OOM)
+
+        becomes(c.shepherds, [], "the shepherds")
+        service("stop", UNIT)
+        expect(service.show("ActiveState", SCOPE), "inactive", "the scope of a stopped, idle node")
+
+
+@case(conf="Prolog={home}/prolog\nPropagateResourceLimits=NONE", **IN_GUEST)
+def jobs_inherit_nothing_but_the_limits(c):
+    script(c.home / "prolog", f"env >{c.home}/prolog.env")
+    shutil.copy("/usr/bin/id", c.home / "setuid-id")
+    (c.home / "setuid-id").chmod(0o4755)
+    with running(c):
+        job = c.sbatch(f"""env >$HERE/env; {c.home}/setuid-id -u
+            unshare --map-root-user --mount sh -c 'mount -t tmpfs none /mnt && echo mounted'
+            ulimit -n; ulimit -l; ulimit -s; cat /proc/self/oom_score_adj
+            awk '/^(SigIgn|NoNewPrivs|Seccomp):/ {{ print $2 + 0 }}' /proc/self/status
+            readlink /proc/self/ns/mnt""")
+        expect(job.ends_once(), ["0", "mounted", "131072", "unlimited", "unlimited", "0",
+                                 "0", "0", "0", os.readlink("/proc/1/ns/mnt")], "the output")
+        for variables in job.read("env"), read(c.home / "prolog.env"):
+            contains(variables, "SLURM_JOB_ID=", "the environment")
+            lacks(variables, "NOTIFY_SOCKET|WATCHDOG|INVOCATION_ID|JOURNAL_STREAM|LOGS_DIRECTORY|"
+                  "SYSTEMD_EXEC_PID|DROVER_OPTIONS", "the environment")
+
+
+@case(conf="SlurmctldParameters=enable_configless", **IN_GUEST)
+def from_a_slow_start_to_shutdown(c):
+    with installed(c, "--conf-server 127.0.0.1") as service:
+        expect(service.show("TimeoutStartUSec"), "infinity", "the time that a start may take")
+        (RUNTIME_UNITS / "slurmd.service").write_text("[Service]\nExecStart=sleep infinity\n")
+        (RUNTIME_UNITS / f"{UNIT}.d").mkdir()
+        (RUNTIME_UNITS / f"{UNIT}.d/short.conf").write_text("[Service]\nWatchdogSec=20\n")
+        service("daemon-reload")
+        service("start", "slurmd.service")
+        service("start", "--no-block", UNIT)
+        becomes(lambda: service.show("ActiveState"), "activating", "the service")
+        expect(service.show("ActiveState", "slurmd.service"), "inactive", "slurmd.service")
+        c.start_controller()
+        becomes(lambda: service.show("ActiveState"), "active", "the service")
+        c.all_idle()
+
+        daemon, feedings = service.pid(), set()
+        until(lambda: feedings.add(service.show("WatchdogTimestampMonotonic")) or len(feedings) > 2,
+              "the watchdog to be fed twice")
+        c.output("logrotate", "--force", "--state", c.home / "rotated",
+                 INSTALLED / "etc/logrotate.d/drover", user=ROOT)
+        until(LOG.exists, "a new log file")
+        service("reload", UNIT)
+        until(lambda: "slurm.conf again" in read(LOG), "the daemon to log its reload")
+        expect(service.pid(), daemon, "the daemon's pid")
+
+        kill([daemon], signal.SIGSTOP)
+        service.comes_back(daemon)
+        c.admin("shutdown")
+        becomes(lambda: service.show("SubState"), "dead", "the service")
+        expect(service.show("Result"), "success", "the service's result")
