@@ -1,0 +1,41 @@
+# libFuzzer targets for drover's parsers, one for each C file here; docs/security.md lists them.
+FUZZ_NAMES := $(notdir $(basename $(wildcard tests/fuzz/$(or $(ONLY),*).c)))
+FUZZ_SECONDS ?= 300
+
+# Only what the targets call is built again, with clang's instrumentation.
+FUZZED := $(filter-out proto/auth.c proto/k12.c proto/release_env.c proto/stdio_frame.c, \
+		$(wildcard proto/*.c)) \
+	$(wildcard slurmd/conf/*.c slurmd/launch/binding*.c) slurmd/hardware.c cgroup/step_id.c \
+	$(patsubst %,common/%.c,alloc env err file log loop strv text) \
+	$(patsubst %,stepd/%.c,facts journal record spec verdict hooks/pmi_request) \
+	$(patsubst %,slurmd/diag/%.c,account client commands event json query wording) \
+	$(patsubst %,slurmd/%.c,gres/bind gres/units launch/file_names launch/multi_prog launch/per_node)
+
+FUZZ_MAKE = $(SUBMAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -gline-tables-only' \
+	VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link'
+
+.PHONY: fuzz check-fuzz
+
+fuzz: ## fuzz each parser for five minutes; ONLY=wire picks one
+	@scripts/install-deps check
+	+@$(FUZZ_MAKE) FUZZ_OPTIONS=-max_total_time=$(FUZZ_SECONDS) $(FUZZ_NAMES:%=run-fuzzer/%)
+
+check-fuzz: ## give each parser a few thousand seeded inputs
+	+@$(FUZZ_MAKE) FUZZ_OPTIONS='-seed=1 -runs=3000' $(FUZZ_NAMES:%=run-fuzzer/%)
+
+# glibc's obstack macros count from a null pointer, which only clang objects to.
+ifneq ($(FUZZ_OPTIONS),)
+$(BUILD)/slurmd/conf/%.o: ALL_CFLAGS += -fno-sanitize=pointer-overflow
+endif
+
+$(BUILD)/libfuzzed.a: $(FUZZED:%.c=$(BUILD)/%.o)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libfuzzed.a
+	$(link) -fsanitize=fuzzer $(STEPD_LIBS) $(CLI_LIBS) -lhwloc
+
+run-fuzzer/%: $(BUILD)/fuzzers/%
+	@tests/fuzz/run $< $(FUZZ_OPTIONS)
+
+-include $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%.d)
