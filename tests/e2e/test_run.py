@@ -239,10 +239,10 @@ def from_an_ordinary_login(c):
     becomes(lambda: on_the_machine("find", "/sys/fs/cgroup", "/run", "/sys/fs/bpf", "-name",
                                    "*drover-run*").stdout, "", "what the runs left")
 
-    on_the_machine("sh", "-ec", "d=/run/systemd/system/user@.service.d; mkdir $d; "
-                   r"printf '[Service]\nDelegate=\nDelegate=pids\nDisableControllers=memory\n' "
-                   ">$d/test.conf; systemctl daemon-reload; systemctl stop 'user@*'; "
-                   "useradd -m stranger")
+    on_the_machine("sh", "-ec", "useradd -m stranger; "
+                   "d=/run/systemd/system/user-$(id -u stranger).slice.d; mkdir $d; "
+                   r"printf '[Slice]\nDisableControllers=memory\n' >$d/test.conf; "
+                   "systemctl daemon-reload").check_returncode()
     done = login("stranger", f"{drover} run --mem 64M echo ran")
     lacks(done.stdout, "ran", "the output without the memory controller")
     contains(done.stderr, "does not delegate the memory controller", "stderr")
