@@ -179,3 +179,8 @@ int cgroup_freeze_job(struct step_id id, bool frozen, struct err *err)
 {
     return cgroup_tree.backend->freeze_job(id, frozen, err);
 }
+
+bool cgroup_job_is_frozen(struct step_id id)
+{
+    return cgroup_tree.backend->job_is_frozen(id);
+}

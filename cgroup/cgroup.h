@@ -81,6 +81,7 @@ size_t cgroup_signal(struct step_id id, int signal);
 
 /* Suspends or resumes all the job's steps, those to come too. `id.step` is not used. */
 int cgroup_freeze_job(struct step_id id, bool frozen, struct err *err);
+bool cgroup_job_is_frozen(struct step_id id);
 
 struct cgroup_usage {
     uint64_t oom_kills;       /* in the step and beneath it: what decides the verdict */

@@ -25,6 +25,7 @@ struct cgroup_backend {
     int (*finish_join)(struct step_id id, struct err *err);
     void (*freeze)(struct step_id id, bool frozen);
     int (*freeze_job)(struct step_id id, bool frozen, struct err *err);
+    bool (*job_is_frozen)(struct step_id id);
     int (*read_oom_kills)(struct step_id id, uint64_t *kills, struct err *err);
     uint64_t (*limit_hits)(const char *cgroup);
     /* All but the OOM kills. */

@@ -159,6 +159,12 @@ static int freeze_job(struct step_id id, bool frozen, struct err *err)
     return cgroupfs_write(job, "freezer.state", frozen ? "FROZEN" : "THAWED", err);
 }
 
+static bool job_is_frozen(struct step_id id)
+{
+    AUTO_FREE char *job = cgroup_tree.home[FREEZER] ? tree_job_path(FREEZER, id) : NULL;
+    return job && cgroupfs_number(job, "freezer.self_freezing", NULL);
+}
+
 struct kill_count {
     uint64_t kills;
     bool read; /* of the last cgroup visited, which is the step's */
@@ -228,6 +234,7 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
 const struct cgroup_backend cgroup_v1 = {
     .version = 1,
     .freeze_job = freeze_job,
+    .job_is_frozen = job_is_frozen,
     .limit_hits = limit_hits,
     .prepare = prepare,
     .enter_shepherds = enter_shepherds,

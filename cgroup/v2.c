@@ -109,6 +109,12 @@ static int freeze_job(struct step_id id, bool frozen, struct err *err)
     return cgroupfs_write_number(job, "cgroup.freeze", frozen, err);
 }
 
+static bool job_is_frozen(struct step_id id)
+{
+    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    return cgroupfs_number(job, "cgroup.freeze", NULL);
+}
+
 static int read_oom_kills(struct step_id id, uint64_t *kills, struct err *err)
 {
     AUTO_FREE char *step = tree_step_path(MEMORY, id);
@@ -158,6 +164,7 @@ static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
 const struct cgroup_backend cgroup_v2 = {
     .version = 2,
     .freeze_job = freeze_job,
+    .job_is_frozen = job_is_frozen,
     .limit_hits = limit_hits,
     .prepare = prepare,
     .enter_shepherds = enter_shepherds,

@@ -12,7 +12,7 @@ struct logging_options {
 };
 
 /* Opens the file, and logs directly until logging_use_lane. */
-int logging_open(const struct logging_options *options, struct err *err);
+int logging_open(const struct logging_options *given, struct err *err);
 void logging_use_lane(void);
 /* After rotation, or a change of the settings. */
 void logging_reopen(void);

@@ -16,8 +16,6 @@ static void on_child_ended(UNUSED struct ev_loop *loop, ev_signal *watcher, UNUS
             if (facts->tasks[i].start.pid != end.pid || facts->tasks[i].end.source)
                 continue;
             struct record record = task_end_from_child(facts, i, &end, SOURCE_SHEPHERD);
-            if (record.task_ended.oom_kills > facts->victim_count)
-                ending_check_oom(&shepherd->ending);
             shepherd_record(shepherd, &record);
         }
     }

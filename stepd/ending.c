@@ -23,11 +23,13 @@ static struct step_id id_of(const struct ending *ending)
 /* The counter rises before the witness has the name, so only the last look settles for less. */
 static void record_victims(struct ending *ending, uint64_t kills, bool last_look)
 {
+    kills = MIN(kills, MAX_VICTIMS);
     if (kills <= ending->facts->victim_count)
         return;
     struct witness_victim seen[WITNESS_MAX_VICTIMS];
     size_t named = witness_victims(id_of(ending), seen);
-    for (uint32_t i = ending->facts->victim_count; i < MIN(kills, MAX_VICTIMS); i++) {
+    for (uint32_t i;
+         (i = ending->facts->victim_count) < kills;) { /* recording may come back here */
         if (i >= named && witness_present() && !last_look)
             return;
         struct record record = { .type = RECORD_OOM_KILL, .oom_kill.ordinal = i };
@@ -139,6 +141,8 @@ bool ending_needs_only_kills(const struct facts *facts)
 void ending_update(struct ending *ending)
 {
     const struct facts *facts = ending->facts;
+    if (ending->state) /* kills that a task's end has counted, for which no cue need have come */
+        record_victims(ending, facts->oom_kills, true);
     if (facts->result_us)
         ending_stop(ending);
     else if (ending_needs_only_kills(facts))

@@ -31,7 +31,7 @@ struct ending {
 void ending_start(struct ending *ending);
 /* Call when the facts have changed. */
 void ending_update(struct ending *ending);
-/* Looks for new OOM kills now, so that they are on record before a task's end. */
+/* Looks for OOM kills from before the start. */
 void ending_check_oom(struct ending *ending);
 void ending_stop(struct ending *ending);
 

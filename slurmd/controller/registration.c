@@ -12,12 +12,19 @@ static struct msg_registration_reply *last_reply;
 static enum dialect last_dialect;
 static bool asked_again;
 
+/* Any step of a job would keep the controller from missing it. */
+static bool is_to_be_missed(const struct step *step)
+{
+    const struct step *script = job_find_step(step->job, step->id.restart, STEP_BATCH);
+    return script && script->unlisted;
+}
+
 static struct slurm_steps list_steps(void)
 {
     struct slurm_steps list = { 0, xcalloc(step_count(), sizeof *list.items) };
     for (const struct job *job = job_first(); job; job = job_next(job))
         for (struct step *step = job->steps; step; step = step->next) {
-            if (step->relisted || (!step->facts.delivered_us && !step->unlisted))
+            if (step->relisted || (!step->facts.delivered_us && !is_to_be_missed(step)))
                 list.items[list.count++] = step_slurm_id(step);
             step->relisted = false;
         }

@@ -28,11 +28,11 @@ struct job *job_next(const struct job *job)
 struct step *job_find_current_step(uint32_t id, uint32_t number)
 {
     const struct job *job = job_find(id);
-    struct step *found = NULL;
     for (struct step *step = job ? job->steps : NULL; step; step = step->next)
-        if (step->id.step == number && !step->superseded)
-            found = step; /* the list is oldest first */
-    return found && !job_has_run_after(job, found->id.restart) ? found : NULL;
+        if (step->id.step == number && !step->superseded &&
+            !job_has_run_after(job, step->id.restart))
+            return step;
+    return NULL;
 }
 
 struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t number)
@@ -123,7 +123,7 @@ void job_suspend(struct job *job, bool suspended)
     /* With no step yet, the job is kept for as long as its launch may be on the way. */
     job->revocation.expires = MAX(job->revocation.expires, time(NULL) + node.conf->message_timeout);
     for (const struct step *step = job->steps; step; step = step->next)
-        if (!step->facts.result_us && !job_revokes_step(job, step) && !step->superseded &&
+        if (!step->cleaned_up && !job_revokes_step(job, step) && !step->superseded &&
             cgroup_freeze_job(step->id, suspended, &err) < 0)
             log_error("job %u cannot be %s: %s", job->id, suspended ? "suspended" : "resumed",
                       err.text);

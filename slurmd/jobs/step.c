@@ -117,6 +117,7 @@ void step_stop(struct step *step, enum stop_reason reason, enum stop_force force
         cgroup_freeze_job(step->id, false, &ignored); /* a suspended job could not even die */
     if (!facts_finished(&step->facts) || (reason == STOP_ABORT && !step->facts.delivered_us))
         step_record(step, &(struct record){ .type = RECORD_STOP, .stop = { reason, force } });
+    step_poke(step); /* the job's end also cuts short a wait for other nodes */
 }
 
 void step_notice(struct step *step, const char *line)
@@ -134,7 +135,7 @@ static int remove_traces(const struct step *step, struct err *err)
         return -1;
     crash_point("after_cgroup_remove", NULL);
     /* It is refused while the job has other steps; the last one or the job's end does it then. */
-    if (step->id.step == STEP_BATCH || step->job->revocation.time)
+    if (step->id.step == STEP_BATCH || step->job->revocation.time || cgroup_job_is_frozen(step->id))
         cgroup_remove_job(step->id, err);
     witness_forget(step->id);
     mpi_stop(step->id);
@@ -152,7 +153,8 @@ static int remove_traces(const struct step *step, struct err *err)
 /* The kernel's evidence stays until the result is safe somewhere else. */
 static void clean_up(struct step *step)
 {
-    bool journaled = !step->merge_due && !step->merging && !step->journal_failed;
+    bool journaled =
+        !step->merge_due && !step->merging && !step->completion.calling && !step->journal_failed;
     bool needs_spec = step->id.step != STEP_BATCH; /* for the names of the other nodes */
     if (step->cleaned_up || !((journaled && !needs_spec) || step->facts.delivered_us))
         return;
@@ -191,7 +193,9 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     if (step->phase == STEP_WAITING) {
         bool must_wait =
             job_is_busy_before(step->job, step->id.restart) || !job_scripts_let_start(step->job);
-        if (must_wait && !facts->stop_us && !facts->failure)
+        if (step->merge_due) /* a shepherd takes all that it is first told for journaled */
+            merge_journal(step);
+        if ((must_wait || step->merging) && !facts->stop_us && !facts->failure)
             return;
         step->phase = STEP_ACTIVE;
         supervisor_launch(step);

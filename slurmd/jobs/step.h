@@ -42,6 +42,7 @@ struct step {
 
     ev_periodic sampler;
     ev_timer unkillable;
+    bool had_last_kill;
     uint32_t samples_taken, samples_kept;
     struct task_epilog *epilogs; /* that run now */
     struct holds holds;

@@ -15,6 +15,7 @@
 /* In seconds. */
 static const double PING_INTERVAL = 1; /* while a step is ending; an idle shepherd is left alone */
 static const double ANSWER_PATIENCE = 2;
+static const double PATIENCE_PER_TASK = 0.1;
 static const double JOURNAL_PATIENCE = 5;
 static const double FIRST_PAUSE = 0.02;
 static const double STEADY_LIFE = 10; /* after which a shepherd's death is no repeat */
@@ -67,6 +68,7 @@ static void vacate(struct step *step)
     struct supervisor *supervisor = &step->supervisor;
     channel_close(&supervisor->channel);
     watch_shepherd(supervisor, -1);
+    ending_stop(&supervisor->ending);
     supervisor->is_parent = supervisor->pinged = supervisor->woken = false;
     step->merge_due = true;
     become(step, KEEPER_VACANT, JOURNAL_PATIENCE);
@@ -161,6 +163,13 @@ static void on_message(struct channel *channel, struct control_message *message)
     }
 }
 
+/* Forking many tasks on a busy node takes time, and each further try gets more of it. */
+static double launch_patience(const struct step *step)
+{
+    return (ANSWER_PATIENCE + PATIENCE_PER_TASK * step->facts.accepted.task_count) *
+           (1 + step->supervisor.failures);
+}
+
 static void greet(struct step *step, int connection)
 {
     struct channel *channel = &step->supervisor.channel;
@@ -168,7 +177,7 @@ static void greet(struct step *step, int connection)
     channel_send_records(channel, step->facts.log, step->facts.log_size);
     holds_hand_over(&step->holds, channel);
     channel_send(channel, CONTROL(CONTROL_BEGIN));
-    become(step, KEEPER_GREETING, ANSWER_PATIENCE * (1 + step->supervisor.failures));
+    become(step, KEEPER_GREETING, launch_patience(step));
 }
 
 static void start_shepherd(struct step *step, bool adopting)
@@ -205,12 +214,15 @@ static void give_up_on_shepherds(struct step *step)
     watch_by_daemon(step);
 }
 
-/* No task passes its gate before its start has been told, so none of these can have run. */
+/*
+ * No task passes its gate before its start has been told, so none of these can have run. A stream
+ * cannot be begun twice: srun may have sent its input down the first.
+ */
 static bool may_launch(const struct step *step)
 {
     const struct facts *facts = &step->facts;
     return step->supervisor.launched_here && facts->accepted.task_count && !facts->tasks_started &&
-           !facts->tasks_ended && !facts->failure && !facts->stop_us;
+           !facts->tasks_ended && !facts->failure && !facts->stop_us && !step->holds.by_slot;
 }
 
 static void launch_again(struct step *step)
@@ -220,7 +232,6 @@ static void launch_again(struct step *step)
         become(step, KEEPER_PAUSED, FIRST_PAUSE);
         return;
     }
-    holds_drop(&step->holds);
     witness_forget(step->id);
     if (witness_add_step(step->id, &err) < 0)
         log_warning("%s: %s", step_id_title(step->id).text, err.text);
@@ -257,7 +268,7 @@ static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int
     if (supervisor->keeper == KEEPER_SHEPHERD && !supervisor->pinged) {
         supervisor->pinged = true;
         channel_send(&supervisor->channel, CONTROL(CONTROL_PING));
-        timer_set(timer, ANSWER_PATIENCE);
+        timer_set(timer, step->facts.tasks_started ? ANSWER_PATIENCE : launch_patience(step));
     } else if (supervisor->keeper == KEEPER_GREETING || supervisor->keeper == KEEPER_SHEPHERD) {
         replace_silent_shepherd(step);
     } else if (facts_finished(&step->facts)) {
@@ -269,6 +280,8 @@ static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int
     } else { /* it hangs in the kernel and holds the statuses, but a cancel must not wait for it */
         if (step->facts.stop_us)
             cgroup_signal(step->id, SIGKILL);
+        if (ending_needs_only_kills(&step->facts))
+            ending_start(&supervisor->ending);
         timer_set(timer, JOURNAL_PATIENCE);
     }
 }

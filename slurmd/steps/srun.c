@@ -1,14 +1,14 @@
 #include "slurmd/steps/srun.h"
 
 #include "common/loop.h"
-#include "slurmd/jobs/step.h"
+#include "slurmd/jobs/job.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/call.h"
 #include "slurmd/steps/status.h"
 
 #include <utlist.h>
 
-/* Unlike the controller, an srun may be gone for good. */
+/* Once its job has ended. Until then, an srun that is silent may only be stopped. */
 static const double PATIENCE = 300, LONGEST_PAUSE = 5;
 enum {
     MAX_ATTACHED = 16
@@ -54,7 +54,8 @@ static void note_failure(struct step *step, const struct err *failure)
     if (!srun->failing_since)
         srun->failing_since = monotonic_seconds();
     double failing_for = monotonic_seconds() - srun->failing_since;
-    srun->gone = failure->code == ECONNREFUSED || failing_for > PATIENCE;
+    srun->gone = failure->code == ECONNREFUSED ||
+                 (failing_for > PATIENCE && job_revokes_step(step->job, step));
     if (srun->gone) {
         log_info("%s: its srun is gone: %s", step_id_title(step->id).text, failure->text);
         return;

@@ -7,6 +7,12 @@
 #include "slurmd/scripts/programs.h"
 #include "stepd/verdict.h"
 
+#include <signal.h>
+
+enum {
+    LAST_KILL_SECONDS = 10
+};
+
 /* The result goes out with what is known, and the node leaves service with the process in it. */
 static void on_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
@@ -16,6 +22,14 @@ static void on_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int 
     AUTO_FREE pid_t *pids = NULL;
     if (step->facts.result_us || !cgroup_members(step->id, &pids))
         return;
+    step->had_last_kill &= !cgroup_job_is_frozen(step->id);
+    /* A task epilog starts after the kill, and a suspended job cannot die until it is resumed. */
+    if (!step->had_last_kill) {
+        step->had_last_kill = !cgroup_job_is_frozen(step->id);
+        cgroup_signal(step->id, SIGKILL);
+        timer_set(timer, MIN(1 + node.conf->unkillable_timeout, LAST_KILL_SECONDS));
+        return;
+    }
     announce(step, "*** %s ON %s IS NOT ENDING WITH SIGNALS ***", step_id_title(step->id).text,
              node.name);
     step_incident(step, INCIDENT_UNKILLABLE);

@@ -99,7 +99,8 @@ def a_cancel_during_the_prolog_waits_for_it(c):
     becomes(job.state, "COMPLETING", "the job")
     (c.work / "prolog.go").touch()
     becomes(job.state, "CANCELLED", "the job")
-    expect((order(c), job.runs()), (["prolog", "prolog-done", "epilog", "epilog-done"], []), "order")
+    expect(order(c), ["prolog", "prolog-done", "epilog", "epilog-done"], "order")
+    expect(job.runs(), [], "runs")
     nothing_left(c)
 
 
@@ -117,8 +118,7 @@ def a_crash_neither_skips_it_nor_strands_the_job(c, name, who):
     job = c.sbatch(f"echo job >>{c.work}/order; exit 5")
     pid = running(c, name)
     if "PrologFlags" not in c.setup.conf and name == "prolog":
-        until(lambda: any(path.suffix == ".sock" for path in Path("/run/drover/n1/steps").iterdir()),
-              "the launch to be answered")
+        until(lambda: any(Path("/run/drover/n1/steps").glob("*.sock")), "the launch's answer")
     if who != "hook":
         c.stop("n1")
     if who in ("hook", "both"):
@@ -152,3 +152,13 @@ def a_reboot_does_not_skip_the_epilog(c):
     c.start_node()
     job.ends_once()
     expect(order(c)[2:], ["epilog", "epilog", "epilog-done"], "order")
+
+
+@case(conf="PrologFlags=Contain\nBatchStartTimeout=1\nMessageTimeout=3", drover_only=True,
+      drover_conf="OrphanPolicy=fail")
+def the_extern_step_does_not_keep_an_orphan_running(c):
+    job = c.sbatch("exec sleep 600")
+    c.orphan(job.started())
+    c.start_node()
+    contains(job.outcome(), "NODE_FAIL", "outcome")
+    nothing_left(c)

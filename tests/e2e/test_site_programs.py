@@ -47,6 +47,16 @@ def an_unkillable_process_drains_the_node_and_keeps_the_result(c):
     nothing_left(c)
 
 
+@case(conf="UnkillableStepTimeout=1", drover_only=True)
+def a_slow_task_epilog_is_not_unkillable(c):
+    epilog = script(c.work / "epilog", f"{PATH}; exec sleep 600")
+    job = c.sbatch(f"srun --task-epilog={epilog} bash -c 'echo $$ >$HERE/pid; gate'; exit 3")
+    job.pid()
+    c.output("scancel", f"{job.id}.0")
+    job.ends_once("FAILED 3:0")
+    nothing_left(c)
+
+
 def is_frozen(pid):
     line = contains(proc(pid, "cgroup"), r"(?m)^0::(.*)" if cgroups.is_v2() else r":freezer:(.*)",
                     "the cgroups")
@@ -90,7 +100,8 @@ def login_environment(c):
     home = give_nobody_a_login(c, "echo Welcome; export PATH=/modules:$PATH TOOL='a\nb' MINE=login")
     show = 'echo "${PATH%%:*}|$HOME|$TOOL|$MINE|$PWD"'
     for options, mine in [("--export=NONE", "login"), ("--export=MINE=job", "job")]:
-        expect(c.sbatch(show, options).ends(), [f"/modules|{home}|a", f"b|{mine}|{c.work}"], options)
+        lines = c.sbatch(show, options).ends()
+        expect(lines, [f"/modules|{home}|a", f"b|{mine}|{c.work}"], options)
     expect(c.sbatch('echo "[$TOOL]"').ends(), ["[]"], "a job that did not ask")
 
 
