@@ -4,14 +4,14 @@ run_by = $(shell awk 'FNR == 1 { if (/^.!.*$(1)/) print FILENAME; nextfile }' $(
 PYTHON_FILES = $(sort $(filter %.py,$(FILES)) $(call run_by,python))
 TIDY_TARGETS := $(SOURCES:%=tidy/%)
 
-.PHONY: lint lint-all lint-format lint-python lint-shell $(TIDY_TARGETS)
+.PHONY: lint lint-all lint-format lint-python lint-shell lint-man $(TIDY_TARGETS)
 
-lint: ## run the formatter's check, clang-tidy, -Werror, flake8, mypy and shellcheck
+lint: ## run the formatter's check, clang-tidy, -Werror, flake8, mypy, shellcheck and mandoc
 	@scripts/install-deps lint
 	+@$(SUBMAKE) --keep-going --output-sync $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) \
 		--silent BUILD=$(BUILD)/lint VARIANT=-Werror lint-all
 
-lint-all: all lint-format lint-python lint-shell $(TIDY_TARGETS)
+lint-all: all lint-format lint-python lint-shell lint-man $(TIDY_TARGETS)
 
 lint-format:
 	clang-format --dry-run --Werror $(filter %.c %.h,$(FILES))
@@ -27,3 +27,7 @@ lint-python:
 
 lint-shell:
 	shellcheck $(sort $(filter %.sh,$(FILES)) $(call run_by,sh$$))
+
+# In that folder, so that mandoc finds the pages that refer to each other.
+lint-man:
+	cd man && mandoc -T lint *

@@ -44,7 +44,7 @@ check-slow: ## as root: run the end-to-end tests that take minutes
 	+@$(SUBMAKE) all
 	set -f; tests/run --build $(BUILD) --only slow $(CASES)
 
-GUEST_CASES := run exit oom limits cancel crash orphans.the_machine_runs_out
+GUEST_CASES := systemd run exit oom limits cancel crash orphans.the_machine_runs_out
 GUEST_UNITS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_cgroup*.c tests/unit/test_witness*.c))
 IN_GUEST := GUEST_DISK=2G GUEST_TIMEOUT=7200 tests/guest
 
@@ -54,6 +54,8 @@ check-guest: ## as root: run the kernel's and end-to-end tests on cgroup v2, und
 	$(IN_GUEST) env DROVER_TEST_NODE_OOM=1 sh -ec 'for test; do $$test; done' - $(GUEST_UNITS)
 	set -f; $(IN_GUEST) --systemd env DROVER_TEST_SLOW=10 \
 		tests/run --build $(BUILD) --jobs 2 --also guest $(or $(CASES),$(GUEST_CASES))
+	$(IN_GUEST) --v1 --systemd env DROVER_TEST_SLOW=10 \
+		tests/run --build $(BUILD) --only guest systemd
 
 include tests/lint.mk tests/releases.mk
 -include $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)

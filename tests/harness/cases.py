@@ -9,6 +9,7 @@ from .stage import TESTS
 # A case with one of these tags runs only on request.
 TAGS = {"slow": "takes minutes", "guest": "is safe only in a virtual machine",
         "matrix": "is the whole crash matrix",
+        "package": "needs the packages of make check-package",
         "releases": "needs the roots of make check-releases"}
 
 _declared = []
