@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char BLANKS[] = " \t\r";
+static const char BLANKS[] = " \t\r\v\f"; /* all that isspace() takes, but the newline */
 
 static bool ends_word(char c)
 {
