@@ -23,9 +23,10 @@ demo: ## as root: show drover at work on a private Slurm cluster
 	+@$(SUBMAKE) --silent all
 	@scripts/demo $(BUILD)
 
-check: ## as root: run the unit tests and the end-to-end tests
+check: ## as root: run the unit tests, a little fuzzing and the end-to-end tests
 	@scripts/install-deps check
 	+@$(SUBMAKE) check-unit
+	+@$(SUBMAKE) check-fuzz
 	+@$(SUBMAKE) check-e2e
 
 crash-build: ## build the programs with crash points, into build/crash/bin
@@ -57,5 +58,5 @@ check-guest: ## as root: run the kernel's and end-to-end tests on cgroup v2, und
 	$(IN_GUEST) --v1 --systemd env DROVER_TEST_SLOW=10 \
 		tests/run --build $(BUILD) --only guest systemd
 
-include tests/lint.mk tests/releases.mk
+include tests/fuzz/fuzz.mk tests/lint.mk tests/releases.mk
 -include $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)
