@@ -55,8 +55,8 @@ static int load(const char *path, struct facts *facts, size_t *sound, struct err
     *sound = 0;
     if (!bytes && err->code == EFBIG)
         return JOURNAL_CORRUPT;
-    if (!bytes && err->code != ENOENT)
-        return -1;
+    if (!bytes)
+        return err->code == ENOENT ? JOURNAL_MISSING : -1;
     return journal_parse((const uint8_t *)bytes, size, facts, sound);
 }
 
