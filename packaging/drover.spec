@@ -52,6 +52,7 @@ It installs beside Slurm, and takes nothing over until its service is enabled.
 %install
 %make_install PREFIX=%{_prefix} BINDIR=%{_bindir} DATADIR=%{_datadir} MANDIR=%{_mandir} \
     UNITDIR=%{_unitdir} SYSCONFDIR=%{_sysconfdir} OPTIONS_FILE=%{_sysconfdir}/sysconfig/drover
+install -d %{buildroot}%{_localstatedir}/log/drover
 
 %check
 %set_build_flags
@@ -75,6 +76,7 @@ It installs beside Slurm, and takes nothing over until its service is enabled.
 %{_unitdir}/drover.service
 %config(noreplace) %{_sysconfdir}/logrotate.d/drover
 %config(noreplace) %{_sysconfdir}/sysconfig/drover
+%dir %{_localstatedir}/log/drover
 %dir %{_datadir}/bash-completion
 %dir %{_datadir}/bash-completion/completions
 %{_datadir}/bash-completion/completions/drover

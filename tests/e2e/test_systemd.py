@@ -6,8 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import (OOM, ROOT, alive, becomes, case, contains, expect, kill, lacks, proc, read,
-                     script, skip_unless, until)
+from harness import (OOM, ROOT, alive, becomes, case, cgroups, contains, expect, kill, lacks, proc,
+                     read, script, skip_unless, until)
 from harness.stage import TESTS
 from harness.system import libc
 
@@ -52,7 +52,6 @@ class Service:
         with open(INSTALLED / "etc/default/drover", "w") as file:
             file.write(read(TESTS.parent / "packaging/drover.options").replace(
                 '="', f'="-N n1 {options} '))
-        self("daemon-reload")
 
     def remove(self):
         if LOG.exists():
@@ -85,9 +84,11 @@ def running(c):
         yield service
 
 
-def keeper(c):
-    return next((int(pid) for procs in Path("/sys/fs/cgroup").glob("**/keeper/cgroup.procs")
-                 if SCOPE in procs.parts for pid in read(procs).split()), None)
+def keeper():
+    """Its pid, once the tree beside it is whole."""
+    scope = cgroups.memory_hierarchy().point / "system.slice" / SCOPE
+    pids = cgroups.members(scope / "keeper")
+    return pids and (scope / "drover/n1/shepherds").exists() and min(pids)
 
 
 @case(**IN_GUEST)
@@ -118,10 +119,17 @@ def nothing_done_to_the_service_disturbs_a_job(c):
         job.go()
         job.ends_once("FAILED 3:0")
 
-        former = keeper(c)
-        becomes(c.shepherds, [], "the shepherds")
+
+@case(**IN_GUEST)
+def an_idle_node_outlives_its_keeper(c):
+    with running(c) as service:
+        def replaced():
+            pid = keeper()
+            return (pid and pid != former and service.show("ActiveState", SCOPE) == "active"
+                    and keeper() == pid)
+        former = until(keeper, "the keeper")
         kill([former])
-        until(lambda: keeper(c) not in (None, former), "a new keeper")
+        until(replaced, "a new keeper")
         c.sbatch("exec workload anon 200", "--mem=32").ends_once(OOM)
 
         becomes(c.shepherds, [], "the shepherds")

@@ -1,0 +1,149 @@
+"""`make install`, the tarball, and the packages that `make check-package` builds."""
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import ROOT, alive, case, contains, expect, lacks, read, skip_unless
+from harness.stage import TESTS
+from harness.system import bind, mount
+
+PACKAGE = {"tags": ["package"], "drover_only": True, "start": False, "timeout": 1800}
+INSTALLED = """bin/drover bin/drover-slurmd bin/drover-stepd etc/default/drover
+    etc/logrotate.d/drover lib/systemd/system/drover.service
+    share/bash-completion/completions/drover share/man/man1/drover.1 share/man/man5/drover.conf.5
+    share/man/man8/drover-slurmd.8 share/man/man8/drover-stepd.8""".split()
+
+
+def files(top):
+    return sorted(str(path.relative_to(top)) for path in top.rglob("*") if not path.is_dir())
+
+
+def built(pattern):
+    folder = os.environ.get("DROVER_TEST_PACKAGES")
+    skip_unless(folder, "this needs `make check-package`")
+    found = sorted(Path(folder).glob(pattern), key=os.path.getmtime)
+    expect(bool(found), True, f"whether {folder} has {pattern}")
+    return found[-1]
+
+
+def serve_from(c, folder):
+    c.programs = lambda node="n1": folder
+    c.start_all()
+
+
+def disposable_root(c):
+    """This machine's files, with all changes kept in memory."""
+    root, changes = c.home / "root", c.home / "changes"
+    root.mkdir()
+    changes.mkdir()
+    mount("tmpfs", changes, "tmpfs")
+    for name in "upper", "scratch":
+        (changes / name).mkdir()
+    mount("overlay", root, "overlay",
+          options=f"lowerdir=/,upperdir={changes}/upper,workdir={changes}/scratch")
+    for name in "dev", "proc", "run":
+        bind(f"/{name}", root / name)
+    return root
+
+
+@case(drover_only=True, start=False)
+def a_user_installs_and_uninstalls(c):
+    """nobody can write neither to the checkout nor to the machine, so a stray write would fail."""
+    checkout, top = c.home / "checkout", c.work / "a folder/opt/drover"
+    checkout.mkdir()
+    bind(TESTS.parent, checkout)
+    skip_unless(c.run("test", "-r", checkout / "Makefile").returncode == 0,
+                "only its owner can read the checkout")
+    (c.home / "bin").symlink_to(c.programs())
+    make = ["make", "-C", checkout, "--old-file=all", f"BUILD={c.home}", "PREFIX=/opt/drover",
+            f"DESTDIR={c.work}/a folder"]
+    c.output(*make, "install")
+    expect(files(c.work), [f"a folder/opt/drover/{path}" for path in INSTALLED], "the files")
+    unit = read(top / "lib/systemd/system/drover.service")
+    contains(unit, "\nExecStart=/opt/drover/bin/drover-slurmd ", "the unit")
+    contains(unit, "\nEnvironmentFile=-/opt/drover/etc/default/drover\n", "the unit")
+
+    (top / "etc/default/drover").write_text("DROVER_OPTIONS=-v\n")
+    c.output(*make, "install")
+    c.output(*make, "uninstall")
+    expect(files(top), ["etc/default/drover"], "the files left")
+    expect(read(top / "etc/default/drover"), "DROVER_OPTIONS=-v\n", "the edited options")
+
+
+@case(each={"tarball": "tarball", "clone": "clone"}, **PACKAGE)
+def builds_outside_the_checkout(c, origin):
+    def run(*argv):
+        subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+    tree = c.home / "tree"
+    if origin == "tarball":
+        tree.mkdir()
+        run("tar", "-xf", built("drover-*.tar.gz"), "--strip-components=1", "-C", tree)
+    else:
+        skip_unless((TESTS.parent / ".git").exists(), "this is not a git checkout")
+        run("git", "clone", "--quiet", f"file://{TESTS.parent}", tree)
+    run("env", "-u", "MAKEFLAGS", "make", "-C", tree, f"-j{os.cpu_count()}", "BUILD=build",
+        "dist", "install", f"PREFIX={c.home}/prefix")
+    run("rm", "-rf", tree)
+    expect(files(c.home / "prefix"), INSTALLED, "the files")
+    serve_from(c, c.home / "prefix/bin")
+    c.sbatch("exit 3").ends_once("FAILED 3:0")
+
+
+def through_a_packages_life(c, root, options, install, upgrade, erase):
+    def administer(*argv):
+        c.output("chroot", root, *argv, user=ROOT, seconds=300)
+
+    def traces():
+        changes = c.home / "changes/upper"
+        return [path for path in files(changes) if "drover" in path and not path.startswith("var/")
+                and not (changes / path).is_char_device()]  # that marks a removed file
+
+    administer(*install)
+    lacks(" ".join(traces()), r"\.wants/", "what an installation enables")
+    unit = read(next(root / path for path in traces() if path.endswith("/drover.service")))
+    contains(unit, "\nExecStart=/usr/bin/drover-slurmd ", "the unit")
+    contains(unit, f"\nEnvironmentFile=-/{re.escape(options)}\n", "the unit")
+    (root / options).write_text("DROVER_OPTIONS=-v\n")
+    serve_from(c, root / "usr/bin")
+    c.sbatch("srun true").ends_once()
+
+    job = c.sbatch("gate; srun echo after; exit 3")
+    job.started()
+    [shepherd] = c.shepherds()
+    administer(*upgrade)
+    contains(os.readlink(f"/proc/{shepherd}/exe"), r"\(deleted\)$", "the old shepherd's program")
+    expect(read(root / options), "DROVER_OPTIONS=-v\n", "the edited options")
+    expect(c.stop("n1", signal.SIGTERM), 0, "the old daemon's exit code")  # as systemd would
+    c.start_node()
+    expect(alive(shepherd), True, "whether the old shepherd lives")
+    job.go()
+    expect(job.ends_once("FAILED 3:0"), ["after"], "the job's output")
+    expect(job.why()["exit_code"], 3, "the exit code that the new daemon knows")
+
+    c.stop("n1", signal.SIGTERM)
+    administer(*erase)
+    return traces()
+
+
+@case(**PACKAGE)
+def rpm_installs_upgrades_and_erases(c):
+    root = disposable_root(c)
+    for name, folder in ("old", "rpm"), ("new", "rpm-next"):
+        package = built(f"{folder}/RPMS/*/drover-[0-9]*.rpm")
+        (root / f"{name}.rpm").write_bytes(package.read_bytes())
+    rpm = ["rpm", "--dbpath=/var/lib/rpm", "--nodeps"]  # Debian's packages are unknown to rpm
+    left = through_a_packages_life(c, root, "etc/sysconfig/drover", [*rpm, "--install", "/old.rpm"],
+                                   [*rpm, "--upgrade", "/new.rpm"], [*rpm, "--erase", "drover"])
+    expect(left, ["etc/sysconfig/drover.rpmsave"], "the files left")
+
+
+@case(**PACKAGE)
+def deb_installs_reinstalls_and_purges(c):
+    root = disposable_root(c)
+    (root / "the.deb").write_bytes(built("deb/drover_*.deb").read_bytes())
+    install = ["dpkg", "--no-triggers", "--install", "/the.deb"]
+    left = through_a_packages_life(c, root, "etc/default/drover", install, install,
+                                   ["dpkg", "--no-triggers", "--purge", "drover"])
+    expect(left, [], "the files left")
