@@ -6,6 +6,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/loop.h"
+#include "common/process.h"
 
 #include <libgen.h>
 #include <signal.h>
@@ -13,6 +14,7 @@
 
 static void set_home(enum controller controller, const char *base, const char *node)
 {
+    free(cgroup_tree.home[controller]);
     cgroup_tree.home[controller] = xasprintf("%s/drover/%s", base, node);
 }
 
@@ -41,15 +43,27 @@ static int use_visible_root(const char *node, const char *mountinfo, struct err 
     return 0;
 }
 
-static int use_scope(const char *node, const char *mountinfo, struct err *err)
+/* On v1, systemd manages neither freezer nor cpuset, so those homes stay where they are. */
+static int move_into_scope(const char *node, const char *mountinfo, struct err *err)
 {
-    cgroup_tree.backend = &cgroup_v2;
     cgroup_tree.scope = scope_name(node);
     AUTO_FREE char *base = scope_acquire(cgroup_tree.scope, mountinfo, err);
     if (!base)
         return err_wrap(err, "get %s from systemd", cgroup_tree.scope);
     set_home(MEMORY, base, node);
+    for (enum controller each = MEMORY + 1; each < N_CONTROLLERS; each++) {
+        AUTO_FREE char *folder =
+            cgroup_tree.home[each] ? v1_scope_folder(base, controller_names[each]) : NULL;
+        if (folder)
+            set_home(each, folder, node);
+    }
     return 0;
+}
+
+static int use_scope(const char *node, const char *mountinfo, struct err *err)
+{
+    cgroup_tree.backend = &cgroup_v2;
+    return move_into_scope(node, mountinfo, err);
 }
 
 /* systemd ends this scope with its last process, so the tree need not remember it. */
@@ -81,9 +95,12 @@ static int pick_base(const char *node, const char *runtime, struct err *err)
         return -1;
     tree_clear();
     AUTO_FREE char *v1_memory = mounts_own_cgroup(membership, "memory");
+    bool has_systemd = access("/run/systemd/system", F_OK) == 0;
+    if (v1_memory && use_own_cgroups(node, membership, mountinfo, err) < 0)
+        return -1;
     if (v1_memory)
-        return use_own_cgroups(node, membership, mountinfo, err);
-    if (access("/run/systemd/system", F_OK) == 0)
+        return has_systemd && !runtime ? move_into_scope(node, mountinfo, err) : 0;
+    if (has_systemd)
         return runtime ? use_own_scope(node, runtime, mountinfo, err)
                        : use_scope(node, mountinfo, err);
     return use_visible_root(node, mountinfo, err);
@@ -119,6 +136,21 @@ int cgroup_tree_create(const char *node, const char *run_dir, struct err *err)
     if (make_tree(err) < 0 || make_folders(run_dir, 0755, err) < 0)
         return -1;
     return tree_write_note(run_dir, err);
+}
+
+bool cgroup_tree_has_keeper(void)
+{
+    return cgroup_tree.scope;
+}
+
+int cgroup_tree_keep(struct err *err)
+{
+    AUTO_FREE char *mountinfo = file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, NULL, err);
+    AUTO_FREE char *base = mountinfo ? scope_acquire(cgroup_tree.scope, mountinfo, err) : NULL;
+    if (!base || make_tree(err) < 0)
+        return err_wrap(err, "keep %s", cgroup_tree.scope);
+    int keeper = process_open_pid(scope_keeper(base));
+    return keeper < 0 ? err_set(err, errno, "watch the keeper of %s", cgroup_tree.scope) : keeper;
 }
 
 /* The note comes first, so that whatever a kill leaves can be found. */

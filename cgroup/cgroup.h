@@ -16,11 +16,14 @@
 /*
  * For the daemon: picks the base, makes the node's folders, and notes the choice in `run_dir`.
  * A base noted there earlier is kept while it exists, since running steps live beneath it.
- * `run_dir` is the node's own. With systemd on v2 this may start a child, which holds the scope.
+ * `run_dir` is the node's own. With systemd the base is a scope, held by a process, its keeper.
  */
 int cgroup_tree_create(const char *node, const char *run_dir, struct err *err);
+bool cgroup_tree_has_keeper(void);
+/* Makes anew whatever is gone of keeper, scope and tree. Waits for systemd. Returns a pidfd. */
+int cgroup_tree_keep(struct err *err);
 /*
- * The same, for a tree that lasts no longer than this process. With systemd on v2, the process
+ * Creates a tree that lasts no longer than this process. With systemd on v2, the process
  * moves into a scope of the manager whose socket is in `runtime`: /run, or a user's folder.
  */
 int cgroup_tree_create_private(const char *node, const char *run_dir, const char *runtime,

@@ -6,6 +6,7 @@
 
 #include "cgroup/cgroupfs.h"
 #include "cgroup/mounts.h"
+#include "cgroup/tree.h"
 #include "common/alloc.h"
 #include "common/log.h"
 
@@ -96,7 +97,12 @@ static int start_scope(sd_bus *bus, const char *unit, pid_t keeper, struct err *
     return result < 0 ? bus_failure(err, "start it", result, &error) : await_job(bus, reply, err);
 }
 
-/* Leaves `folder` NULL if the scope does not run. */
+static bool is_v1(void)
+{
+    return cgroup_version() == 1;
+}
+
+/* Leaves `folder` NULL if the scope does not run. On v1 it is the memory controller's. */
 static int find_scope(sd_bus *bus, const char *unit, const char *mountinfo, char **folder,
                       struct err *err)
 {
@@ -109,7 +115,7 @@ static int find_scope(sd_bus *bus, const char *unit, const char *mountinfo, char
                                             &error, &cgroup);
     if (result < 0)
         return bus_failure(err, "ask for its cgroup", result, &error);
-    if (cgroup[0] && !(*folder = mounts_locate(mountinfo, NULL, cgroup)))
+    if (cgroup[0] && !(*folder = mounts_locate(mountinfo, is_v1() ? "memory" : NULL, cgroup)))
         return err_set(err, 0, "no mount shows its cgroup %s", cgroup);
     return 0;
 }
@@ -152,14 +158,25 @@ static int house_keepers(const char *folder, struct err *err)
     return 0;
 }
 
+static int move_keeper(const char *folder, pid_t keeper, struct err *err)
+{
+    if (is_v1() && v1_enter_scope(folder, keeper, err) < 0)
+        return -1;
+    return cgroupfs_write_number(folder, "keeper/cgroup.procs", keeper, err);
+}
+
+pid_t scope_keeper(const char *folder)
+{
+    return (pid_t)cgroupfs_number(folder, "keeper/cgroup.procs", NULL);
+}
+
 /* Starts a keeper, and with it the scope if `folder` is NULL. */
 static int add_keeper(sd_bus *bus, const char *unit, const char *folder, struct err *err)
 {
     pid_t keeper = spawn_keeper(err);
     if (keeper < 0)
         return -1;
-    int result = folder ? cgroupfs_write_number(folder, "keeper/cgroup.procs", keeper, err)
-                        : start_scope(bus, unit, keeper, err);
+    int result = folder ? move_keeper(folder, keeper, err) : start_scope(bus, unit, keeper, err);
     if (result < 0) {
         kill(keeper, SIGKILL);
         waitpid(keeper, NULL, 0);
@@ -183,8 +200,7 @@ char *scope_acquire(const char *unit, const char *mountinfo, struct err *err)
     }
     if (house_keepers(folder, err) < 0)
         return NULL;
-    bool kept = cgroupfs_number(folder, "keeper/cgroup.events", "populated");
-    return kept || add_keeper(bus, unit, folder, err) == 0 ? TAKE(folder) : NULL;
+    return scope_keeper(folder) || add_keeper(bus, unit, folder, err) == 0 ? TAKE(folder) : NULL;
 }
 
 char *scope_enter(const char *unit, const char *runtime, const char *mountinfo, struct err *err)

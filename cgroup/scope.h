@@ -6,11 +6,16 @@
 
 #include "common/err.h"
 
+#include <sys/types.h>
+
 /* "drover-<node>.scope"; the caller frees it. */
 char *scope_name(const char *node);
 
 /* Starts the scope unless it runs. Returns its folder, which the caller frees, or NULL. */
 char *scope_acquire(const char *unit, const char *mountinfo, struct err *err);
+
+/* The process that holds the scope between jobs, or 0. */
+pid_t scope_keeper(const char *folder);
 
 /* Starts a scope with this process as its keeper, by the manager whose folder is `runtime`. */
 char *scope_enter(const char *unit, const char *runtime, const char *mountinfo, struct err *err);

@@ -4,6 +4,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 
+#include <libgen.h>
 #include <string.h>
 
 const char *const controller_names[N_CONTROLLERS] = { "memory", "freezer", "cpuacct", "cpuset",
@@ -91,6 +92,12 @@ bool tree_has_own_hierarchy(enum controller controller)
         if (home[earlier] && strcmp(home[earlier], home[controller]) == 0)
             return false;
     return true;
+}
+
+char *tree_base_path(void)
+{
+    AUTO_FREE char *home = xstrdup(cgroup_tree.home[MEMORY]);
+    return xstrdup(dirname(dirname(home)));
 }
 
 char *tree_shepherds_path(void)

@@ -34,6 +34,11 @@ struct cgroup_backend {
 
 extern const struct cgroup_backend cgroup_v1, cgroup_v2;
 
+/* A v1 scope is named by its memory cgroup. This is its folder in another hierarchy, or NULL. */
+char *v1_scope_folder(const char *scope, const char *hierarchy);
+/* Moves a single-threaded process, or for 0 the caller, into it in all hierarchies but memory. */
+int v1_enter_scope(const char *scope, pid_t pid, struct err *err);
+
 extern struct cgroup_tree {
     const struct cgroup_backend *backend;
     char *home[N_CONTROLLERS]; /* <base>/drover/<node>; NULL where a controller is not mounted */
@@ -48,6 +53,7 @@ void tree_remove_note(const char *run_dir);
 bool tree_has_own_hierarchy(enum controller controller);
 
 /* The caller frees these paths. */
+char *tree_base_path(void);
 char *tree_shepherds_path(void);
 char *tree_job_path(enum controller controller, struct step_id id);
 char *tree_step_path(enum controller controller, struct step_id id);

@@ -5,6 +5,9 @@
 #include "common/file.h"
 
 #include <libgen.h>
+#include <string.h>
+
+#define SYSTEMD_MOUNTS "/sys/fs/cgroup"
 
 /* Old kernels charge a parent for its children only if asked, and the killer can be turned off. */
 static int prepare_memory(const char *cgroup, struct err *err)
@@ -56,8 +59,36 @@ static int join(const char *cgroup, struct err *err)
     return cgroupfs_write(cgroup, "tasks", "0", err);
 }
 
+/* A unit's cgroup has the same path in each hierarchy that systemd manages. */
+char *v1_scope_folder(const char *scope, const char *hierarchy)
+{
+    const char *path = scope + strlen(SYSTEMD_MOUNTS "/memory");
+    AUTO_FREE char *folder = xasprintf(SYSTEMD_MOUNTS "/%s%s", hierarchy, path);
+    return access(folder, F_OK) == 0 ? TAKE(folder) : NULL;
+}
+
+/* systemd finds a unit's processes in "systemd" or "unified", and limits them in the others. */
+int v1_enter_scope(const char *scope, pid_t pid, struct err *err)
+{
+    AUTO_CLOSEDIR DIR *mounts = opendir(SYSTEMD_MOUNTS);
+    if (!mounts)
+        return err_set(err, errno, "list " SYSTEMD_MOUNTS);
+    for (struct dirent *entry; (entry = readdir(mounts));) {
+        if (entry->d_type != DT_DIR || strcmp(entry->d_name, "memory") == 0)
+            continue;
+        AUTO_FREE char *folder = v1_scope_folder(scope, entry->d_name);
+        const char *file = strcmp(entry->d_name, "unified") == 0 ? "cgroup.procs" : "tasks";
+        if (folder && cgroupfs_write_number(folder, file, pid, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 static int enter_shepherds(struct err *err)
 {
+    AUTO_FREE char *base = tree_base_path();
+    if (cgroup_tree.scope && v1_enter_scope(base, 0, err) < 0)
+        return -1;
     AUTO_FREE char *shepherds = tree_shepherds_path();
     return join(shepherds, err);
 }

@@ -10,6 +10,7 @@
 #include "slurmd/jobs/narrate.h"
 #include "slurmd/jobs/recovery.h"
 #include "slurmd/jobs/spool.h"
+#include "slurmd/keeper.h"
 #include "slurmd/lane.h"
 #include "slurmd/local/local.h"
 #include "slurmd/logging.h"
@@ -211,6 +212,7 @@ static int start(const struct options *options, struct err *err)
     listener_open();
     programs_check_health_first(registration_send); /* so that a sick node gets no job */
     configless_catch_up();
+    keeper_watch();
     service_ready();
     return 0;
 }

@@ -130,7 +130,7 @@ static void scope_keeps_one_keeper(UNUSED void **state)
 {
     need_cgroups();
     if (!cgroup_tree.scope)
-        skip_because("a scope is used only with systemd on cgroup v2");
+        skip_because("a scope is used only with systemd");
     struct step_id id = make_step(1, 0, 0, 0);
     task_start(id, work_sleep);
     AUTO_FREE char *leaf = xasprintf("%s/../../keeper", cgroup_tree.home[MEMORY]);
