@@ -54,8 +54,17 @@ void env_set_if(struct strv *env, const char *name, const char *text)
 
 void env_unset(struct strv *env, const char *name)
 {
-    for (char **entry; (entry = find(env, name)); env->count--) {
-        free(*entry);
-        memmove(entry, entry + 1, (env->items + env->count - entry) * sizeof *entry);
+    char **kept = find(env, name);
+    if (!kept)
+        return;
+    size_t length = strcspn(*kept, "=") + 1;
+    AUTO_FREE char *first = *kept;
+    for (char **entry = kept + 1; *entry; entry++) {
+        if (strncmp(*entry, first, length) == 0)
+            free(*entry);
+        else
+            *kept++ = *entry;
     }
+    *kept = NULL;
+    env->count = kept - env->items;
 }

@@ -17,6 +17,9 @@
 /* Each task gets its own copy of its command, so this bounds what one request can make of itself.
  */
 static const uint64_t MAX_MULTI_PROG_BYTES = 64 * MIB;
+static const size_t MAX_MULTI_PROG_WORDS = 1 << 20;
+/* The most that Linux lets a program have, with the pointers. */
+static const uint64_t MAX_COMMAND_BYTES = 6 * MIB;
 
 static uint32_t or_zero(uint32_t offset)
 {
@@ -92,11 +95,11 @@ static void add_argument(struct strv *argv, const char *text, struct step_id id)
         strv_add(argv, text);
 }
 
-static void add_task(struct launch *launch, const struct msg_task_launch *msg, uint32_t global_id)
+static void add_task(struct launch *launch, const struct msg_task_launch *msg, uint32_t global_id,
+                     const char *job_name)
 {
     struct step_spec *spec = &launch->spec;
     const struct accepted *accepted = &spec->accepted.accepted;
-    const char *job_name = env_get(&spec->env, "SLURM_JOB_NAME");
     struct name_values values = { .job = accepted->id.job,
                                   .step = accepted->id.step,
                                   .array_job = accepted->array_job,
@@ -105,7 +108,7 @@ static void add_task(struct launch *launch, const struct msg_task_launch *msg, u
                                   .task = global_id + or_zero(msg->het.task_offset),
                                   .host = node.conf->node.host,
                                   .user = launch->cred->user_name,
-                                  .job_name = job_name ? job_name : "" };
+                                  .job_name = job_name };
     struct task_spec *task = spec_add_task(spec);
     task->global_id = global_id;
     task->input = path_for(msg->stdin_name, spec, global_id, &values);
@@ -196,6 +199,40 @@ static int refuse(struct err *err, int rc, const char *reason)
     return -1;
 }
 
+static uint64_t bytes_of(struct strings texts)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < texts.count; i++)
+        bytes += strlen(texts.items[i]) + 1 + sizeof(char *);
+    return bytes;
+}
+
+int task_launch_check_sizes(const struct msg_task_launch *msg, struct err *err)
+{
+    const char *paths[] = { msg->work_dir,    msg->stdin_name,  msg->stdout_name,
+                            msg->stderr_name, msg->task_prolog, msg->task_epilog };
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (paths[i] && strlen(paths[i]) >= PATH_MAX)
+            return refuse(err, ENAMETOOLONG, "one of its paths is longer than 4095 bytes");
+    if (bytes_of(msg->argv) + bytes_of(msg->env) > MAX_COMMAND_BYTES)
+        return refuse(err, E2BIG, "its arguments and environment are larger than 6 MiB");
+    return 0;
+}
+
+static int add_tasks(struct launch *launch, const struct msg_task_launch *msg, struct u32s ids,
+                     struct err *err)
+{
+    const char *name = env_get(&launch->spec.env, "SLURM_JOB_NAME");
+    AUTO_FREE char *job_name = xstrndup(name ?: "", PATH_MAX); /* each task's files may have it */
+    size_t words = 0;
+    for (uint32_t i = 0; i < ids.count; i++) {
+        add_task(launch, msg, ids.items[i], job_name);
+        if ((words += launch->spec.tasks[i].argv.count) > MAX_MULTI_PROG_WORDS)
+            return refuse(err, E2BIG, "its --multi-prog commands have too many words");
+    }
+    return 0;
+}
+
 /* Returns this node's rank in the step. */
 static int check_layout(const struct launch *launch, const struct msg_task_launch *msg,
                         struct err *err)
@@ -206,10 +243,7 @@ static int check_layout(const struct launch *launch, const struct msg_task_launc
     uint32_t count = msg->tasks.items[rank].count;
     if (!count || count > node.conf->max_tasks_per_node)
         return refuse(err, EINVAL, "it has no task here, or more than MaxTasksPerNode");
-    uint64_t bytes = 0;
-    for (uint32_t i = 0; msg->flags & LAUNCH_MULTI_PROG && i < msg->argv.count; i++)
-        bytes += (uint64_t)count * (strlen(msg->argv.items[i]) + sizeof(char *));
-    if (bytes > MAX_MULTI_PROG_BYTES)
+    if (msg->flags & LAUNCH_MULTI_PROG && count * bytes_of(msg->argv) > MAX_MULTI_PROG_BYTES)
         return refuse(err, E2BIG, "its --multi-prog commands are too long");
     return rank;
 }
@@ -241,9 +275,7 @@ int task_launch_describe(struct launch *launch, const struct msg_task_launch *ms
     add_scripts(spec, msg);
     for (uint32_t i = 0; !(msg->flags & LAUNCH_MULTI_PROG) && i < msg->argv.count; i++)
         add_argument(&spec->argv, msg->argv.items[i], id);
-    for (uint32_t i = 0; i < ids.count; i++)
-        add_task(launch, msg, ids.items[i]);
-    if (bind_tasks(launch, msg, rank, err) < 0)
+    if (add_tasks(launch, msg, ids, err) < 0 || bind_tasks(launch, msg, rank, err) < 0)
         return -1;
     if (!spec->refusal && mpi_start(msg, id, rank, srun, spec, err) < 0) {
         err->code = RC_MPI_SETUP_FAILED;

@@ -44,20 +44,27 @@ static bool is_revoked(const struct job *job, const struct job_cred *cred)
     return job_is_revoked(job, cred->restart_count, cred->created);
 }
 
+static void refuse_with_text(struct request *request, const struct err *err)
+{
+    log_refusal(&request->peer, step_id_title(id_of(cred_of(request))).text, err->text);
+    /* A stock node that had forwarded the request would die of the text. */
+    bool is_direct = request->frame->origin.any.sa_family == AF_UNSPEC;
+    request_reply(request, is_direct ? MSG_RC_TEXT : MSG_RC,
+                  &(struct msg_rc){ err->code, err->text });
+}
+
 static void launch_tasks(struct request *request)
 {
     const struct msg_task_launch *msg = request->body;
     union address srun = request_origin(request);
     struct launch launch;
     struct err err;
-    if (launch_prepare(&launch, &msg->cred, msg->id.step, msg->env, &err) < 0) {
+    if (task_launch_check_sizes(msg, &err) < 0) {
+        refuse_with_text(request, &err);
+    } else if (launch_prepare(&launch, &msg->cred, msg->id.step, msg->env, &err) < 0) {
         refuse(request, RC_INVALID_CREDENTIAL, err.text);
     } else if (task_launch_describe(&launch, msg, &srun, request->frame->dialect, &err) < 0) {
-        log_refusal(&request->peer, step_id_title(id_of(&msg->cred)).text, err.text);
-        /* A stock node that had forwarded the request would die of the text. */
-        bool is_direct = request->frame->origin.any.sa_family == AF_UNSPEC;
-        request_reply(request, is_direct ? MSG_RC_TEXT : MSG_RC,
-                      &(struct msg_rc){ err.code, err.text });
+        refuse_with_text(request, &err);
         spec_clear(&launch.spec);
     } else {
         struct facts facts = { 0 };
