@@ -13,6 +13,7 @@
 
 /* The server is outside the step's cgroup, so it has a limit of its own. */
 static const uint64_t BASE_MEMORY = 512 * MIB, MEMORY_PER_TASK = 8 * KIB;
+static const uint64_t MOST_MEMORY = 8 * GIB; /* the user says how many tasks there are */
 
 struct mpi_step mpi;
 static const struct mpi_service *service;
@@ -51,7 +52,8 @@ static int limit_memory(struct err *err)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_DATA, &limit);
-    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, BASE_MEMORY + MEMORY_PER_TASK * mpi.size);
+    uint64_t most = MIN(BASE_MEMORY + MEMORY_PER_TASK * mpi.size, MOST_MEMORY);
+    limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, most);
     return setrlimit(RLIMIT_DATA, &limit) < 0 ? err_set(err, errno, "limit the memory") : 0;
 }
 

@@ -191,7 +191,9 @@ static int start_library(struct err *err)
     libpmix.Info_load(&settings[2], PMIX_HOSTNAME, mpi.nodes.items[mpi.node], PMIX_STRING);
     /* The other stores keep their data in files, where the server's memory limit would not hold. */
     setenv("PMIX_MCA_gds", "hash", 1);
-    setenv("HOME", mpi_setting("scratch"), 1);
+    /* libpmix loads plugins from $HOME/.pmix, and the user's code must stay in the step's cgroup.
+     */
+    setenv("HOME", "/", 1);
 
     pmix_status_t losses[] = { PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_TERM_WO_SYNC };
     pmix_status_t status = libpmix.server_init(&host.known, settings, COUNT_OF(settings));
