@@ -102,7 +102,7 @@ static int walk_frame(struct wire *wire, struct frame *frame)
     if (!wire->out && frame->body.size != wire->left.size)
         return err_set(wire->err, 0, "the body has %zu bytes, not the %zu announced",
                        wire->left.size, frame->body.size);
-    return wire_raw(wire, &frame->body);
+    return wire->out ? 0 : wire_raw(wire, &frame->body);
 }
 
 ssize_t frame_length(const uint8_t prefix[FRAME_PREFIX_BYTES], struct err *err)
@@ -134,7 +134,7 @@ struct frame *frame_decode(struct bytes bytes, struct err *err)
     return TAKE(frame);
 }
 
-int frame_encode(const struct frame *frame, struct buf *out, struct err *err)
+int frame_encode_head(const struct frame *frame, struct buf *out, struct err *err)
 {
     struct wire wire = { .out = out, .err = err };
     size_t start = out->size;
@@ -143,8 +143,19 @@ int frame_encode(const struct frame *frame, struct buf *out, struct err *err)
         walk_frame(&wire, (struct frame *)frame) < 0)
         return err_wrap(err, "frame of a %s", msg_name(frame->type));
 
-    uint32_t prefix = htonl(out->size - start - FRAME_PREFIX_BYTES);
+    if (out->size + frame->body.size > FRAME_MOST_BYTES)
+        return err_set(err, 0, "frame of a %s: longer than %" PRIu64 " MiB", msg_name(frame->type),
+                       FRAME_MOST_BYTES / MIB);
+    uint32_t prefix = htonl(out->size + frame->body.size - start - FRAME_PREFIX_BYTES);
     memcpy(out->data + start, &prefix, sizeof prefix);
+    return 0;
+}
+
+int frame_encode(const struct frame *frame, struct buf *out, struct err *err)
+{
+    if (frame_encode_head(frame, out, err) < 0)
+        return -1;
+    buf_append(out, frame->body.data, frame->body.size); /* it was found to fit */
     return 0;
 }
 

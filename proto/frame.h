@@ -58,6 +58,8 @@ struct frame *frame_decode(struct bytes bytes, struct err *err);
 
 /* Appends the prefix and the frame. To forward, copy a frame and change `forward` and `origin`. */
 int frame_encode(const struct frame *frame, struct buf *out, struct err *err);
+/* All but the body, which the caller sends after it. */
+int frame_encode_head(const struct frame *frame, struct buf *out, struct err *err);
 
 /* These collect answers into a list, at first all zeroes, that owns copies of them. */
 

@@ -101,13 +101,14 @@ static void send_frame(struct call *call)
 {
     struct err err;
     crash_point("before_send", msg_name(call->plan.frame.type));
-    if (frame_encode(&call->plan.frame, &call->stream.buffer, &err) < 0 ||
+    if (frame_encode_head(&call->plan.frame, &call->stream.buffer, &err) < 0 ||
         (call->stream.fd = open_connection(&call->plan.address, &err)) < 0) {
         finish(call, &err);
         return;
     }
     /* Only a long message needs longer than connecting does. */
-    bool small = call->stream.buffer.size < 8 * KIB;
+    bool small = call->stream.buffer.size + call->plan.frame.body.size < 8 * KIB;
+    call->stream.tail = call->plan.frame.body; /* so that all branches of a tree share it */
     call->stream.done = on_sent;
     stream_write(&call->stream, small ? node.conf->tcp_timeout : call->plan.timeout);
 }
@@ -153,6 +154,7 @@ void call_start(const struct call_plan *plan)
     call->plan = *plan;
     call->host = plan->host ? xstrdup(plan->host) : NULL;
     call->stream.fd = -1;
+    call->stream.longest = plan->longest_reply;
     ev_init(&call->start, on_start);
     ev_feed_event(main_loop(), &call->start, EV_TIMER);
 }

@@ -20,7 +20,8 @@ struct call_plan {
     struct frame frame; /* what it points to must outlive the call; signed here if it is not yet */
     uid_t reader;       /* who may verify the signature */
     enum call_answer answer;
-    double timeout; /* for sending, and again for the reply */
+    double timeout;       /* for sending, and again for the reply */
+    size_t longest_reply; /* optional: for a peer that is a user's program */
 
     call_done *done;
     void *context;

@@ -6,9 +6,11 @@
 #include "slurmd/node.h"
 #include "slurmd/rpc/call.h"
 
-/* Whatever width the sender names; each branch costs a descriptor and a copy of the message. */
+#include <string.h>
+
+/* Past so many, a branch whose first node fails goes on as one branch. */
 enum {
-    MAX_WIDTH = 64
+    MAX_BRANCHES = 4 * FORWARD_MAX_WIDTH
 };
 
 struct fan_out {
@@ -98,12 +100,36 @@ static void start_branch(struct fan_out *fan_out, char **nodes, size_t count)
 
 static void split(struct fan_out *fan_out, char **nodes, size_t count)
 {
-    for (size_t branches = MIN(fan_out->width, count); branches; branches--) {
+    size_t width = fan_out->branches_left + fan_out->width > MAX_BRANCHES ? 1 : fan_out->width;
+    for (size_t branches = MIN(width, count); branches; branches--) {
         size_t share = count / branches;
         start_branch(fan_out, nodes, share);
         nodes += share;
         count -= share;
     }
+}
+
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+/* No signature covers the list, so any user can write it. */
+static int read_nodes(const struct forward *forward, struct strv *nodes, struct err *err)
+{
+    int count = hostlist_count(forward->nodes, err);
+    if (count < 0)
+        return -1;
+    if (count != forward->count)
+        return err_set(err, 0, "the list and its count disagree");
+    if (hostlist_expand(forward->nodes, nodes, err) < 0)
+        return -1;
+    AUTO_FREE char **sorted = xmemdup(nodes->items, count * sizeof *sorted);
+    qsort(sorted, count, sizeof *sorted, compare_names);
+    for (int i = 1; i < count; i++)
+        if (strcmp(sorted[i - 1], sorted[i]) == 0)
+            return err_set(err, 0, "the list has %s twice", sorted[i]);
+    return 0;
 }
 
 void forward_start(const struct frame *frame, const union address *sender, bool expects_reply,
@@ -112,7 +138,7 @@ void forward_start(const struct frame *frame, const union address *sender, bool 
     size_t width = frame->forward.tree_width ? frame->forward.tree_width : node.conf->tree_width;
     struct fan_out *fan_out = NEW(struct fan_out);
     *fan_out = (struct fan_out){ *frame,
-                                 MAX(1, MIN(width, MAX_WIDTH)),
+                                 MAX(1, MIN(width, FORWARD_MAX_WIDTH)),
                                  expects_reply,
                                  .replies = replies,
                                  .branches_left = 1,
@@ -122,9 +148,8 @@ void forward_start(const struct frame *frame, const union address *sender, bool 
     if (frame->origin.any.sa_family == AF_UNSPEC)
         fan_out->frame.origin = *sender;
 
-    struct err err = { .text = "the list and its count disagree" };
-    if (hostlist_count(frame->forward.nodes, &err) == frame->forward.count &&
-        hostlist_expand(frame->forward.nodes, &fan_out->nodes, &err) == 0)
+    struct err err;
+    if (read_nodes(&frame->forward, &fan_out->nodes, &err) == 0)
         split(fan_out, fan_out->nodes.items, fan_out->nodes.count);
     else
         log_error("cannot forward %s: %s", msg_name(frame->type), err.text);

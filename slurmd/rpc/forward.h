@@ -3,6 +3,11 @@
 
 #include "proto/frame.h"
 
+/* Whatever width the sender names; each branch costs a descriptor and a copy of the header. */
+enum {
+    FORWARD_MAX_WIDTH = 64
+};
+
 /*
  * Adds one entry per listed node to `replies`, unless the request is of a kind that has no reply.
  * Calls `done` from the loop. `frame` and `replies` must live until then.

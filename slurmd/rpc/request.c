@@ -8,6 +8,9 @@
 #include "slurmd/requests/users.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/rpc/forward.h"
+#include "slurmd/rpc/server.h"
+
+#include <utlist.h>
 
 enum {
     REFUSALS_PER_WINDOW = 50,
@@ -19,6 +22,9 @@ enum {
 };
 static const size_t MAX_UNVERIFIED_BYTES = 4 * FRAME_MOST_BYTES;
 static size_t unverified, unverified_bytes;
+
+static const uint64_t MAX_BYTES_PER_USER = GIB;
+static struct request *of_users;
 
 bool request_backlog_is_full(void)
 {
@@ -51,6 +57,8 @@ static void finish(struct request *request, bool in_time)
 {
     if (request->replied)
         request->replied(request->context, in_time);
+    if (request->prev)
+        DL_DELETE(of_users, request);
     stream_close(&request->stream);
     arena_free(request->body);
     arena_free(request->frame);
@@ -160,6 +168,22 @@ static void on_forwarded(void *context)
     try_sending(request);
 }
 
+/* Counts the request in, and says whether its sender's now hold more than one user's share. */
+static bool exceeds_share(struct request *request)
+{
+    uint64_t connections = 0, bytes = 0;
+    DL_APPEND(of_users, request);
+    for (const struct request *each = of_users; each; each = each->next) {
+        if (each->uid != request->uid)
+            continue;
+        size_t copies = 1 + MIN(each->frame->forward.count, FORWARD_MAX_WIDTH);
+        size_t body = each->frame->body.size;
+        connections += copies;
+        bytes += body + copies * (each->received.size - body);
+    }
+    return connections > server_connection_limit() || bytes > MAX_BYTES_PER_USER;
+}
+
 static void dispatch(struct request *request)
 {
     const struct frame *frame = request->frame;
@@ -169,6 +193,10 @@ static void dispatch(struct request *request)
     if (!is_privileged(request->uid) && (!route || route->senders == FROM_CONTROLLER)) {
         request_refuse(request, route ? RC_USER_ID_MISSING : EINVAL,
                        "uid %u is not authorized to send it", request->uid);
+        return;
+    }
+    if (!is_privileged(request->uid) && exceeds_share(request)) {
+        request_refuse(request, EAGAIN, "uid %u has too much under way", request->uid);
         return;
     }
     if (route && route->senders == FROM_CONTROLLER)

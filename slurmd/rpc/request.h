@@ -22,6 +22,7 @@ struct request {
     struct frame reply;
     struct buf reply_body;
     ev_timer closing;
+    struct request *prev, *next; /* if it is a user's */
 };
 
 /* Takes over a connection, and the frame that was read from it. */

@@ -40,18 +40,26 @@ static int read_some(struct stream *stream, struct err *err)
         ssize_t length = frame_length(stream->prefix, err);
         if (length < 0)
             return -1;
+        if (stream->longest && (size_t)length > stream->longest)
+            return err_set(err, EMSGSIZE, "read %zd bytes", length);
         stream->length = length;
     }
 }
 
 static int write_some(struct stream *stream, struct err *err)
 {
-    ssize_t sent = send(stream->fd, stream->buffer.data + stream->progress,
-                        stream->buffer.size - stream->progress, MSG_NOSIGNAL);
+    size_t in_buffer = MIN(stream->progress, stream->buffer.size);
+    size_t in_tail = stream->progress - in_buffer;
+    struct iovec parts[] = { { stream->buffer.data + in_buffer, stream->buffer.size - in_buffer },
+                             { (uint8_t *)stream->tail.data + in_tail,
+                               stream->tail.size - in_tail } };
+    ssize_t sent =
+        sendmsg(stream->fd, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = COUNT_OF(parts) },
+                MSG_NOSIGNAL);
     if (sent < 0)
         return errno == EAGAIN ? 0 : err_set(err, errno, "send");
     stream->progress += sent;
-    return stream->progress == stream->buffer.size;
+    return stream->progress == stream->buffer.size + stream->tail.size;
 }
 
 static void on_ready(struct ev_loop *loop, ev_io *io, int events)

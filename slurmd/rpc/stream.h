@@ -14,6 +14,8 @@ struct stream {
 
     int fd;
     struct buf buffer; /* the frame that was read, or that is to be written */
+    struct bytes tail; /* optional: written after the buffer, and borrowed */
+    size_t longest;    /* optional: of a frame to read */
     size_t progress, length;
     uint8_t prefix[FRAME_PREFIX_BYTES];
     ev_io io;

@@ -11,7 +11,8 @@
 /* Once its job has ended. Until then, an srun that is silent may only be stopped. */
 static const double PATIENCE = 300, LONGEST_PAUSE = 5;
 enum {
-    MAX_ATTACHED = 16
+    MAX_ATTACHED = 16,
+    LONGEST_REPLY = 4 * KIB
 };
 
 struct listener {
@@ -107,6 +108,7 @@ static void tell(const struct listener *listener, enum msg_type type, const void
         .frame = { .dialect = listener->dialect, .type = type, .body = buf_bytes(&telling->body) },
         .reader = listener->uid,
         .answer = ANSWER_ANY,
+        .longest_reply = LONGEST_REPLY,
         .timeout = node.conf->message_timeout,
         .done = on_told,
         .context = telling });
