@@ -6,6 +6,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+/* A record can take many times its bytes on the wire. The longest lists have one for each node. */
+enum {
+    MOST_RECORDS = 1 << 18
+};
+
 /* The layout of every ARRAY_OF. Copied in and out, since each has a type of its own. */
 struct any_array {
     ARRAY_OF(char);
@@ -172,6 +177,9 @@ static int walk_array(struct wire *wire, const struct field *field, const char *
         if (array.count > wire->left.size / MAX(least, 1))
             return err_set(wire->err, 0, "%u items cannot fit in the %zu bytes that are left",
                            array.count, wire->left.size);
+        if (type->fields && array.count > MOST_RECORDS)
+            return err_set(wire->err, 0, "%u items are past the limit of %d", array.count,
+                           MOST_RECORDS);
         array.items = arena_alloc(wire->arena, (size_t)array.count + 1, type->size);
         memcpy(member, &array, sizeof array);
     }

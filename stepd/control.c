@@ -9,7 +9,8 @@
 #include <utlist.h>
 
 enum {
-    CONTROL_VERSION = 1
+    CONTROL_VERSION = 1,
+    MOST_QUEUED = 1024
 };
 
 struct header {
@@ -51,9 +52,20 @@ static void on_writable(struct ev_loop *loop, ev_io *writer, UNUSED int events)
     ev_io_stop(loop, writer);
 }
 
+/* A user can ask for these without end, also while the other side hangs. */
+static bool is_one_too_many(const struct channel *channel, enum control_kind kind)
+{
+    if (kind != CONTROL_NOTICE && kind != CONTROL_ATTACH)
+        return false;
+    size_t count;
+    const struct queued_message *queued;
+    DL_COUNT(channel->queue, queued, count);
+    return count >= MOST_QUEUED;
+}
+
 bool channel_send(struct channel *channel, const struct control_message *message)
 {
-    if (!channel_is_open(channel))
+    if (!channel_is_open(channel) || is_one_too_many(channel, message->kind))
         return false;
     if (!channel->queue && transmit(channel, message) == 0)
         return true;

@@ -60,7 +60,8 @@ struct channel {
 
 void channel_open(struct channel *channel, int fd);
 bool channel_is_open(const struct channel *channel);
-/* Sends now or queues. Returns false if the other side is gone. */
+/* Sends now or queues. Returns false if the other side is gone, or too far behind for a notice or
+ * an sattach. */
 bool channel_send(struct channel *channel, const struct control_message *message);
 bool channel_send_records(struct channel *channel, const uint8_t *records, size_t size);
 /* Handles all that has arrived, without waiting for the loop. */
