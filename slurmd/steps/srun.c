@@ -12,6 +12,7 @@
 static const double PATIENCE = 300, LONGEST_PAUSE = 5;
 enum {
     MAX_ATTACHED = 16,
+    MAX_CALLS_TO_ATTACHED = 256, /* on the whole node; a user's listener may never answer */
     LONGEST_REPLY = 4 * KIB
 };
 
@@ -30,6 +31,8 @@ struct telling {
     bool of_start;
     struct u32s ended; /* local task numbers */
 };
+
+static unsigned calls_to_attached;
 
 static bool knows_of_all_ends(const struct facts *facts)
 {
@@ -85,6 +88,8 @@ static void on_told(void *context, UNUSED const struct frame *reply, const struc
         else
             note_success(step, telling);
         step_poke(step);
+    } else {
+        calls_to_attached--;
     }
     buf_clear(&telling->body);
     free(telling->ended.items);
@@ -97,6 +102,8 @@ static void tell(const struct listener *listener, enum msg_type type, const void
     struct err err;
     if (what.step)
         what.step->srun.telling = telling;
+    else
+        calls_to_attached++;
     if (msg_encode(type, listener->dialect, msg, &telling->body, &err) < 0) {
         on_told(telling, NULL, &err);
         return;
@@ -183,7 +190,8 @@ static void tell_of_ends(struct step *step)
     }
     if (msg.tasks.count) {
         struct listener srun = srun_of(facts);
-        for (const struct listener *one = step->srun.attached; one && !step->srun.failing_since;
+        for (const struct listener *one = step->srun.attached;
+             one && !step->srun.failing_since && calls_to_attached < MAX_CALLS_TO_ATTACHED;
              one = one->next)
             tell(one, MSG_TASK_EXIT, &msg, (struct telling){ 0 });
         tell(&srun, MSG_TASK_EXIT, &msg, telling);
