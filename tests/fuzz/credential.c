@@ -6,10 +6,11 @@
 
 static struct err err;
 
+/* Copies them, for ASan to see that they lie within the message. */
 static void check_signature(const struct signature *signature)
 {
     free(xmemdup(signature->covered.data, signature->covered.size));
-    assert(!signature->value.size || signature->value.data[signature->value.size - 1] == '\0');
+    free(xmemdup(signature->value.data, signature->value.size));
 }
 
 static void check_share(const struct job_cred *cred, const char *node)
