@@ -59,7 +59,8 @@ class Service:
         for unit in (UNIT, SCOPE, "slurmd.service"):
             self.c.run("systemctl", "kill", "--signal=KILL", unit, user=ROOT)
             self.c.run("systemctl", "stop", unit, user=ROOT)
-        shutil.rmtree(RUNTIME_UNITS / f"{UNIT}.d", ignore_errors=True)
+        for folder in RUNTIME_UNITS / f"{UNIT}.d", "/run/drover", "/sys/fs/bpf/drover":
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextlib.contextmanager
@@ -146,7 +147,7 @@ def jobs_inherit_nothing_but_the_limits(c):
         job = c.sbatch(f"""env >$HERE/env; {c.home}/setuid-id -u
             unshare --map-root-user --mount sh -c 'mount -t tmpfs none /mnt && echo mounted'
             ulimit -n; ulimit -l; ulimit -s; cat /proc/self/oom_score_adj
-            awk '/^(SigIgn|NoNewPrivs|Seccomp):/ {{ print $2 + 0 }}' /proc/self/status
+            sed -En 's/^(SigIgn|NoNewPrivs|Seccomp):.0*(.)/\\2/p' /proc/self/status
             readlink /proc/self/ns/mnt""")
         expect(job.ends_once(), ["0", "mounted", "131072", "unlimited", "unlimited", "0",
                                  "0", "0", "0", os.readlink("/proc/1/ns/mnt")], "the output")
