@@ -160,6 +160,9 @@ def jobs_inherit_nothing_but_the_limits(c):
 @case(conf="SlurmctldParameters=enable_configless", **IN_GUEST)
 def from_a_slow_start_to_shutdown(c):
     with installed(c, "--conf-server 127.0.0.1") as service:
+        # Before it has a configuration, a node knows only MUNGE's usual socket.
+        Path("/run/munge").mkdir(exist_ok=True)
+        Path("/run/munge/munge.socket.2").symlink_to(c.home / "munge/socket")
         expect(service.show("TimeoutStartUSec"), "infinity", "the time that a start may take")
         (RUNTIME_UNITS / "slurmd.service").write_text("[Service]\nExecStart=sleep infinity\n")
         (RUNTIME_UNITS / f"{UNIT}.d").mkdir()
