@@ -123,8 +123,10 @@ static struct told recall(void)
     struct told told = { xcalloc(EVENT_SLOTS, sizeof *told.events) };
     for (uint64_t at = event_file_begin(kept); at < kept->end; at++)
         told.count += event_file_read(kept, at, &told.events[told.count]);
-    if (kept->end >= EVENT_SLOTS)
-        told.horizon_us = told.events[0].time_us;
+    /* Shepherds report out of order, so a dropped event can be later than the oldest kept. */
+    for (size_t i = 0; kept->end >= EVENT_SLOTS && i < told.count / 2; i++)
+        if (told.events[i].time_us > told.horizon_us)
+            told.horizon_us = told.events[i].time_us;
     return told;
 }
 

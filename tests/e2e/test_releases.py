@@ -123,11 +123,12 @@ def new_variables(c):
 SURVIVOR = "[ $SLURM_PROCID = 0 ] && workload anon 300; sleep 1000"
 
 
-@case(nodes=2, drover_only=True, label="option")
-@case(nodes=2, drover_only=True, label="setting", conf="TaskPluginParam=OOMKillStep")
-def oom_kills_the_step(c):
+@case(nodes=2, drover_only=True, start=False, each={
+    "option": ("--oom-kill-step", ""), "setting": ("", "TaskPluginParam=OOMKillStep\n")})
+def oom_kills_the_step(c, option, setting):
     needs(c, "24.11")
-    option = "" if c.setup.conf else "--oom-kill-step"
+    c.conf.write_text(c.conf.read_text() + setting)
+    c.start_all()
     job = c.sbatch(f"srun {option} -n2 sh -c '{SURVIVOR}'; echo ended", "-N2")
     expect(job.ends_once()[-1], "ended", "last line")
     contains(c.output("scontrol", "-d", "show", "job", job.id), "DerivedExitCode=0:125", "the job")
