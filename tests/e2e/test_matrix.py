@@ -14,7 +14,7 @@ SRUN_CODES = {"succeeds": 0, "fails": 42, "ooms": 1}
 SAMPLE_SIZE = 24
 TIME_TO_SAVE = 15  # seconds, as in slurmd/jobs/settling.c
 MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True,
-              conf="Prolog=/bin/true\nEpilog=/bin/true\nKillWait=100")
+              conf="Prolog=/bin/true\nEpilog=/bin/true")
 
 
 def batch(t):

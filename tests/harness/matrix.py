@@ -50,14 +50,20 @@ class Board:
     def __init__(self, cluster):
         self.cluster, self.lock, self.rows, self.read_at = cluster, threading.Lock(), {}, 0
 
-    def look_up(self, job):
-        """The job's state, and why it waits."""
+    def _read(self):
         with self.lock:
             if time.monotonic() > self.read_at + self.FRESH:
-                text = self.cluster.output("squeue", "-h", "-o", "%i %T %r")
-                self.rows = {row[0]: row[1:3] for row in map(str.split, text.splitlines())}
+                text = self.cluster.output("squeue", "-h", "-o", "%i %T %r %N")
+                self.rows = {row[0]: row[1:] for row in map(str.split, text.splitlines())}
                 self.read_at = time.monotonic()
-            return self.rows.get(job.id, (None, None))
+            return self.rows
+
+    def look_up(self, job):
+        """The job's state, and why it waits."""
+        return self._read().get(job.id, (None, None))[:2]
+
+    def is_clear(self, node):
+        return not any(node in row for row in self._read().values())
 
 
 class Trial:
@@ -111,14 +117,19 @@ class Trial:
     def srun(self, first):
         """Runs such a task in a job of its own. Returns srun's exit code, stdout and stderr, and
         how often the task ran."""
-        out, errors, runs = (self.cluster.work / f"{self.node}.{name}"
-                             for name in ("out", "errors", "runs"))
+        out, errors, runs, conf = (self.cluster.work / f"{self.node}.{name}"
+                                   for name in ("out", "errors", "runs", "conf"))
         runs.unlink(missing_ok=True)
+        # srun waits KillWait for a node to return. Only srun gets the long one, because the
+        # controller would wait as long before it repeats a termination that a dead daemon missed.
+        conf.write_text(re.sub(r"KillWait=\d+", "KillWait=100", self.cluster.conf.read_text()))
         with out.open("w") as stdout, errors.open("w") as stderr:
             srun = self.cluster.popen(
                 "srun", "-w", self.node, "--mem=32", "--task-epilog=/bin/true", "bash", "-c",
-                f"echo >>{runs}; {first}; {self.command}", stdout=stdout, stderr=stderr)
+                f"echo >>{runs}; {first}; {self.command}", stdout=stdout, stderr=stderr,
+                env={"SLURM_CONF": str(conf)})
         self.until(lambda: srun.poll() is not None, lambda: f"srun to end ({read(errors)})")
+        self.until(lambda: self.board.is_clear(self.node), "srun's job to leave the node")
         return srun.returncode, read(out), read(errors), len(read(runs))
 
     def started(self, job):
