@@ -32,9 +32,9 @@ struct job *job_get(uint32_t id);
 struct job *job_first(void);
 struct job *job_next(const struct job *job);
 
-struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t step);
+struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t number);
 /* For requests, which name no run. */
-struct step *job_find_current_step(uint32_t id, uint32_t step);
+struct step *job_find_current_step(uint32_t id, uint32_t number);
 /* Whether the node has seen a later run than `restart`. */
 bool job_has_run_after(const struct job *job, uint32_t restart);
 /* Whether an earlier run than `restart` may still have processes. */
@@ -43,7 +43,7 @@ bool job_is_busy_before(const struct job *job, uint32_t restart);
  * For a step that is about to launch. Whatever else the node has under the job's id, other than of
  * the same run, is from a run or a whole job that the controller is past: it is killed.
  */
-void job_make_way(struct job *job, uint32_t restart, uint32_t step);
+void job_make_way(struct job *job, uint32_t restart, uint32_t number);
 
 bool job_is_revoked(const struct job *job, uint32_t restart, int64_t credential_time);
 bool job_revokes_step(const struct job *job, const struct step *step);

@@ -114,9 +114,7 @@ static void on_job_info(void *context, struct answer *answer)
     else if (standing != STANDING_UNSTARTED && facts->delivered_us)
         settling_confirm(step);
 
-    if (standing == STANDING_UNKNOWN || standing == STANDING_UNSTARTED)
-        report_finish(step, DELIVERY_STALE);
-    else if (requeue_is_due(facts))
+    if (standing != STANDING_UNKNOWN && standing != STANDING_UNSTARTED && requeue_is_due(facts))
         requeue_proceed(step, standing, answer->body);
     else if (standing == STANDING_RUNNING || (standing == STANDING_ENDED && !facts->delivered_us))
         report_completion(step);

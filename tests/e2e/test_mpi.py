@@ -1,6 +1,7 @@
 """srun --mpi=pmi2 and --mpi=pmix, with real MPI libraries, and the data that nodes forward."""
 import errno
 import os
+import re
 import shutil
 import socket
 import struct
@@ -175,7 +176,8 @@ def pmix_with_a_stock_node_is_refused(c):
 def pmix_names_a_bad_scratch_folder(c):
     done = c.run("srun", "--mpi=pmix", "echo", "ran")
     expect((done.returncode != 0, done.stdout), (True, ""), "(failed, output)")
-    contains(done.stderr, "make /nonexistent/pmix.*No such file", "stderr")
+    # srun is told too, unless the step is aborted before its stderr is connected.
+    until(lambda: re.search("make /nonexistent/pmix.*No such file", c.log()), "the log to say why")
     all_gone(c)
 
 

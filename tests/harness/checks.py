@@ -42,12 +42,14 @@ def until(probe, what, seconds=PATIENCE):
     """Returns probe()'s first true value. `what` names the condition, and may be a function."""
     deadline = time.monotonic() + seconds * SLOW
     pause = 0.01
-    while not (found := probe()):
-        if time.monotonic() > deadline:
+    while True:
+        is_last = time.monotonic() > deadline  # before the probe, which may itself take long
+        if found := probe():
+            return found
+        if is_last:
             raise Failure(f"waited {seconds * SLOW:g} s for {what() if callable(what) else what}")
         time.sleep(pause * SLOW)
         pause = min(pause * 1.5, 0.2)
-    return found
 
 
 def becomes(probe, want, what, seconds=PATIENCE):

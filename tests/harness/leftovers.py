@@ -11,6 +11,7 @@ from .system import proc
 
 HASH_MAP_TYPES = {1, 5, 9, 10}  # plain, per-CPU, and the LRU form of each
 MAX_KEY_SIZE = 512
+MACHINE_WIDE_MAP = "counts"  # also holds the OOM kills of the cases that run meanwhile
 STOCK_ON_V2 = cgroups.ROOT / "system.slice"  # in a cgroup namespace, stock cannot tidy this
 
 
@@ -30,7 +31,8 @@ def leftovers(cluster, only=None):
         found += [f"file {path}" for folder in ("steps", "mpi")
                   for path in Path(f"/run/drover/{node}/{folder}").glob("*")]
         found += [f"entries in {pin}" for pin in (sandbox.BPFFS / "drover" / node).rglob("*")
-                  if pin.is_file() and _is_hash_map_with_entries(pin)]
+                  if pin.is_file() and pin.name != MACHINE_WIDE_MAP
+                  and _is_hash_map_with_entries(pin)]
     return found
 
 
