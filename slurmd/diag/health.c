@@ -19,11 +19,13 @@ static char *first_hung(const char *what, const enum lane_id *lanes, size_t coun
     return NULL;
 }
 
+/* A known cause comes first: libmunge retries a munged that is down for as long as a hang takes. */
 static char *health_of_munge(void)
 {
     static const enum lane_id lanes[] = { LANE_VERIFY, LANE_SIGN };
-    char *hung = first_hung("munged", lanes, COUNT_OF(lanes));
-    return hung || !munge_trouble() ? hung : xstrdup(munge_trouble());
+    if (munge_trouble())
+        return xstrdup(munge_trouble());
+    return first_hung("munged", lanes, COUNT_OF(lanes));
 }
 
 static char *health_of_controller(void)
