@@ -136,7 +136,8 @@ static int drop_sockets(char *text, struct err *err)
         const char *close = strchr(open, ')');
         if (!close)
             return err_set(err, 0, "a '(' is not closed");
-        memmove(open, close + 1, strlen(close));
+        const char *rest = close + 1;
+        memmove(open, rest, strlen(rest) + 1);
     }
     return 0;
 }
