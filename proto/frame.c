@@ -161,8 +161,7 @@ int frame_encode(const struct frame *frame, struct buf *out, struct err *err)
 
 static void add_reply(struct replies *list, struct reply reply)
 {
-    /* Among forwarded replies, Slurm misreads a code that comes with text, and slurmd dies of it.
-     */
+    /* Among forwarded replies Slurm misreads a code with text, and slurmd dies of it. */
     if (reply.type == MSG_RC_TEXT) {
         reply.type = MSG_RC;
         reply.body.size = MIN(reply.body.size, sizeof(int32_t));

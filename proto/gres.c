@@ -32,7 +32,7 @@ static int walk_flag_per_node(struct wire *wire, void *value)
 static const struct wire_type flag_per_node = { .walk = walk_flag_per_node };
 
 #define OWNER struct gres
-static const struct field job_gres_fields[] = {
+static const struct field request_fields[] = {
     { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
     { FIELD(id) },
     { FIELD(cpus_per_unit) },
@@ -42,13 +42,25 @@ static const struct field job_gres_fields[] = {
     { FIELD(per_socket) },
     { FIELD(per_task) },
     { FIELD(memory_per_unit_mib) },
+    { END_OF_TABLE },
+};
+static const struct wire_type request = WIRE_RECORD(request_fields);
+
+static const struct field units_fields[] = {
+    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
+    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
+      .flagged = true },
+    { END_OF_TABLE },
+};
+static const struct wire_type units = WIRE_RECORD(units_fields);
+
+static const struct field job_gres_fields[] = {
+    { WHOLE("request", &request) },
     { FIELD(tasks_per_unit) },
     { FIELD(total) },
     { FIELD(type) },
     { FIELD(share.node_count) },
-    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
-    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
-      .flagged = true },
+    { WHOLE("share", &units) },
     { FIELD_AS(share.per_device, &device_counts), .shape = SHAPE_REPEAT,
       .length = AT(share.node_count), .since = V23_11 },
     /* Only the controller's saved state has these. */
@@ -58,41 +70,25 @@ static const struct field job_gres_fields[] = {
     { END_OF_TABLE },
 };
 const struct wire_type wire_job_gres = WIRE_RECORD(job_gres_fields);
-#undef OWNER
 
-#define OWNER struct gres
 static const struct field step_gres_fields[] = {
-    { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
-    { FIELD(id) },
-    { FIELD(cpus_per_unit) },
-    { FIELD(flags) },
-    { FIELD(wanted) },
-    { FIELD(per_node) },
-    { FIELD(per_socket) },
-    { FIELD(per_task) },
-    { FIELD(memory_per_unit_mib) },
+    { WHOLE("request", &request) },
     { FIELD(total) },
     { FIELD(type), .since = V24_05 },
     { FIELD(share.node_count) },
     { FIELD(nodes_in_use) },
-    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
-    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
-      .flagged = true },
+    { WHOLE("share", &units) },
     { FIELD_AS(share.per_device, &device_counts), .shape = SHAPE_REPEAT,
       .length = AT(share.node_count), .since = V23_11 },
     { END_OF_TABLE },
 };
 const struct wire_type wire_step_gres = WIRE_RECORD(step_gres_fields);
-#undef OWNER
 
-#define OWNER struct gres
 static const struct field prolog_gres_fields[] = {
     { SKIP(u32, "magic"), .constant = GRES_MAGIC, .fixed = true },
     { FIELD(id) },
     { FIELD(share.node_count) },
-    { ARRAY(share.counts), .length = AT(share.node_count), .flagged = true },
-    { ITEMS(share.devices), .shape = SHAPE_REPEAT, .length = AT(share.node_count),
-      .flagged = true },
+    { WHOLE("share", &units) },
     { END_OF_TABLE },
 };
 const struct wire_type wire_prolog_gres = WIRE_RECORD(prolog_gres_fields);

@@ -40,12 +40,10 @@ enum node_gres_flag {
     GRES_HAS_FILE = 0x2,
     GRES_HAS_TYPE = 0x4,
     GRES_COUNT_ONLY = 0x8,
-    GRES_LOADED = 0x10,
     GRES_ENV_NVML = 0x20,
     GRES_ENV_RSMI = 0x40,
     GRES_ENV_OPENCL = 0x80,
     GRES_ENV_DEFAULT = 0x100,
-    GRES_SHARED = 0x200,
     GRES_ENV_ONEAPI = 0x800,
 };
 

@@ -7,9 +7,7 @@ static const struct field rc_fields[] = {
     { END_OF_TABLE },
 };
 const struct wire_type wire_rc = WIRE_RECORD(rc_fields);
-#undef OWNER
 
-#define OWNER struct msg_rc
 static const struct field rc_text_fields[] = {
     { FIELD(rc) },
     { FIELD(text) },
