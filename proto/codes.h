@@ -52,15 +52,16 @@ enum msg_type {
     MSG_ATTACH = 6007,              /* msg_attach */
     MSG_ATTACH_REPLY = 6008,        /* msg_attach_reply */
     MSG_KILL_TIMELIMIT = 6009,      /* msg_kill_job */
-    MSG_TERMINATE_JOB = 6011,       /* msg_kill_job */
-    MSG_EPILOG_COMPLETE = 6012,     /* msg_epilog_complete */
-    MSG_ABORT_JOB = 6013,           /* msg_kill_job */
-    MSG_FILE_BCAST = 6014,          /* msg_file_bcast */
-    MSG_KILL_PREEMPTED = 6016,      /* msg_kill_job */
-    MSG_PROLOG_LAUNCH = 6017,       /* msg_prolog_launch */
-    MSG_PROLOG_COMPLETE = 6018,     /* msg_prolog_complete */
-    MSG_RC = 8001,                  /* msg_rc */
-    MSG_RC_TEXT = 8002,             /* msg_rc */
+    MSG_RESIZE_MEMORY = 6010,
+    MSG_TERMINATE_JOB = 6011,   /* msg_kill_job */
+    MSG_EPILOG_COMPLETE = 6012, /* msg_epilog_complete */
+    MSG_ABORT_JOB = 6013,       /* msg_kill_job */
+    MSG_FILE_BCAST = 6014,      /* msg_file_bcast */
+    MSG_KILL_PREEMPTED = 6016,  /* msg_kill_job */
+    MSG_PROLOG_LAUNCH = 6017,   /* msg_prolog_launch */
+    MSG_PROLOG_COMPLETE = 6018, /* msg_prolog_complete */
+    MSG_RC = 8001,              /* msg_rc */
+    MSG_RC_TEXT = 8002,         /* msg_rc */
     MSG_FORWARD_FAILED = 9001,
 };
 
@@ -169,16 +170,12 @@ enum slurm_job_state {
 /* The other bits of a job's state. */
 enum slurm_job_flag {
     SLURM_JOB_LAUNCH_FAILED = 0x100,
-    SLURM_JOB_REQUEUE = 0x400,
     SLURM_JOB_REQUEUE_HOLD = 0x800,
     SLURM_JOB_SPECIAL_EXIT = 0x1000,
-    SLURM_JOB_RESIZING = 0x2000,
-    SLURM_JOB_CONFIGURING = 0x4000,
     SLURM_JOB_COMPLETING = 0x8000,
 };
 
 enum slurm_node_state {
-    SLURM_NODE_RESUME = 0x100,
     SLURM_NODE_DRAIN = 0x200,
 };
 
@@ -197,11 +194,8 @@ enum launch_flag {
     LAUNCH_EXTERNAL_LAUNCHER = 0x20, /* from 23.11, as are those after LAUNCH_OVERCOMMIT */
     LAUNCH_NO_ALLOC = 0x40,
     LAUNCH_OVERCOMMIT = 0x80,
-    LAUNCH_NO_SIGNAL_FAILURE = 0x100,
     LAUNCH_SHARE_GRES_AMONG_TASKS = 0x200,
     LAUNCH_WAIT_FOR_CHILDREN = 0x400,
-    LAUNCH_KILL_ON_BAD_EXIT = 0x800,
-    LAUNCH_LOCAL_IO = 0x1000,
 };
 
 enum cpu_bind_flag {

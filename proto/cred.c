@@ -14,6 +14,12 @@ static ssize_t find_run(struct u32s repeats, uint32_t rank)
     return -1;
 }
 
+uint16_t cpu_runs_at(const struct cpu_runs *runs, uint32_t rank, uint16_t otherwise)
+{
+    ssize_t run = find_run(runs->repeats, rank);
+    return run < 0 ? otherwise : runs->values.items[run];
+}
+
 static int find_cores(const struct job_cred *cred, struct node_share *share, struct err *err)
 {
     ssize_t run = find_run(cred->shape_repeats, share->job_rank);
@@ -65,9 +71,7 @@ static int find_share(const struct job_cred *cred, const char *node, struct node
         return -1;
     if (share->step_memory_mib == 0)
         share->step_memory_mib = share->job_memory_mib;
-
-    ssize_t run = find_run(cred->cpus.repeats, job_rank);
-    share->job_cpus = run < 0 ? 0 : cred->cpus.values.items[run];
+    share->job_cpus = cpu_runs_at(&cred->cpus, job_rank, 0);
     return 0;
 }
 

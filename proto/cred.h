@@ -16,6 +16,9 @@ struct cpu_runs {
     struct u32s repeats;
 };
 
+/* The value for the node of this rank, or `otherwise` if the runs end before it. */
+uint16_t cpu_runs_at(const struct cpu_runs *runs, uint32_t rank, uint16_t otherwise);
+
 struct memory_runs {
     struct u64s values;
     struct u32s repeats;
@@ -24,6 +27,8 @@ struct memory_runs {
 struct addresses {
     ARRAY_OF(union address);
 };
+
+#define CORE_SPEC_THREADS 0x8000 /* in `core_spec`: it counts threads, not cores */
 
 struct job_cred {
     struct slurm_step id;

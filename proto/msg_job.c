@@ -194,3 +194,11 @@ static const struct field notify_fields[] = {
 };
 const struct wire_type wire_notify = WIRE_RECORD(notify_fields);
 #undef OWNER
+
+static const struct field resize_memory_fields[] = {
+    { SKIP(step, "job") },
+    { SKIP(u64, "memory") },
+    { SKIP(u8, "tell the controller") },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_resize_memory = { .fields = resize_memory_fields };

@@ -34,11 +34,9 @@ struct msg_batch_launch {
     const char *acct_frequency;
     uint32_t profile;
     uint32_t cpu_frequency_min, cpu_frequency_max, cpu_governor; /* 0 in older dialects */
+    const char *tres_per_task;                                   /* NULL in older dialects */
 
     struct job_cred cred; /* its id has the run id */
-
-    /* Zero in the dialects that lack them. */
-    const char *tres_per_task;
 };
 
 struct msg_batch_complete {

@@ -63,7 +63,7 @@ struct msg_task_launch {
     struct job_cred cred;
 
     /* Zero in the dialects that lack them. */
-    struct cpu_runs task_cpus; /* CPUs per task on each node, if they differ */
+    struct cpu_runs task_cpus; /* on each of `nodes`, in place of `cpus_per_task` */
     const char *stepmgr_node;
 };
 

@@ -7,6 +7,9 @@
 /* Turns the environment that 22.05 gives a task into that of the credential's release. */
 void release_env_for_task(struct strv *env, const struct job_cred *cred, bool oom_kill_step);
 
+/* The same for a prolog or an epilog. */
+void release_env_for_script(struct strv *env, const struct job_cred *cred);
+
 /* The same for what only a batch script gets. */
 void release_env_for_batch(struct strv *env, const struct msg_batch_launch *launch);
 

@@ -22,7 +22,7 @@ extern const struct wire_type wire_config, wire_config_reply, wire_config_files_
 /* msg_job.c */
 extern const struct wire_type wire_batch_launch, wire_batch_complete, wire_prolog_launch,
     wire_prolog_complete, wire_kill_job, wire_epilog_complete, wire_requeue, wire_suspend,
-    wire_notify;
+    wire_notify, wire_resize_memory;
 
 /* msg_job_record.c and msg_job_info.c */
 extern const struct wire_type wire_update_job, wire_job_info, wire_job_info_reply;

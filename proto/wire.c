@@ -198,13 +198,14 @@ static int walk_member(struct wire *wire, const struct field *field, char *owner
     return walk_array(wire, field, owner, member);
 }
 
-/* A row with no member holds a number, a string, a bitmap or an array. */
+/* A row with no member holds a number, a string, a bitmap, a step id or an array. */
 static int walk_unused(struct wire *wire, const struct field *field, char *owner)
 {
     union {
         uint64_t number;
         const char *text;
         struct bitmap bitmap;
+        struct slurm_step step;
         struct any_array array;
     } scratch;
     memset(&scratch, 0, sizeof scratch);
