@@ -6,7 +6,7 @@ RUN_UNDER = set -f; tests/run --build $(BUILD) --root $(ROOTS)/
 
 check-releases: ## as root: run the end-to-end tests under Slurm 24.11 and 26.05, and an upgrade
 	@scripts/install-deps releases
-	+@$(SUBMAKE) all
+	+@$(SUBMAKE) all crash-build
 	tests/make-root trixie $(ROOTS)/trixie
 	tests/make-root forky $(ROOTS)/forky
 	$(RUN_UNDER)trixie $(CASES)

@@ -13,7 +13,7 @@ def written_pid(c):
 
 @case(start=False)
 def prints_the_hardware_as_stock_does(c):
-    ours, stocks = (fields(c.output(program, "-C").splitlines()[0])
+    ours, stocks = (fields(c.output(program, "-C", user=ROOT).splitlines()[0])
                     for program in (c.slurmd(), "slurmd"))
     expect(ours, stocks, "the line for slurm.conf")
     expect(ours["CPUs"], str(os.cpu_count()), "CPUs")

@@ -234,3 +234,23 @@ def the_daemon_refuses(c, gres, message):
     done = c.run(c.slurmd(), "-D", "-N", "n1", user=ROOT)
     expect(done.returncode > 0, True, f"whether exit code {done.returncode} is a plain failure")
     contains(done.stderr + c.log(), message, "message")
+
+
+@case(**FENCED)
+def an_external_launcher_has_the_jobs_devices(c):
+    c.needs_release("23.11")
+    start(c)
+    occupy(c, "gpu:1")
+    job = c.sbatch("srun --external-launcher sh -c 'show; echo $SLURM_STEP_GPUS'", "--gres=gpu:2")
+    expect(job.ends_once(), ["0,1 [12]", "1,2"], "what mpirun's helper sees")
+
+
+@case(**SITE)
+def cpus_per_gpu_decide_the_binding(c):
+    """From 23.11 the controller works out the CPUs of each task, and srun passes them on."""
+    c.needs_release("23.11")
+    skip_unless(len(os.sched_getaffinity(0)) >= 2, "this needs two CPUs")
+    start(c)
+    job = c.sbatch("srun -n1 --gpus-per-task=1 --cpus-per-gpu=2 --cpu-bind=threads nproc",
+                   "-n1 --gpus-per-task=1 --cpus-per-gpu=2")
+    expect(job.ends_once(), ["2"], "the task's CPUs")

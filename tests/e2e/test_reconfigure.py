@@ -3,8 +3,7 @@ import os
 import re
 import signal
 
-from harness import (NOBODY, OTHER_USER, ROOT, becomes, case, contains, expect, lacks, script,
-                     skip_unless, until)
+from harness import NOBODY, OTHER_USER, ROOT, becomes, case, contains, expect, lacks, script, until
 
 WAYS = {"scontrol": (lambda c: c.admin("reconfigure"),),
         "sighup": (lambda c: c.daemons["n1"].send_signal(signal.SIGHUP),)}
@@ -81,7 +80,7 @@ def users_learn_only_of_their_own_jobs(c):
 
 @case(drover_only=True)
 def setdebug_reaches_the_node(c):
-    skip_unless(c.release >= "23.02", "scontrol sends it to nodes from 23.02 on")
+    c.needs_release("23.02")
     c.admin("setdebug", "debug", "nodes=n1")
     status(c)
     until(lambda: "daemon status query from user 0" in c.log(), "a line of detail")

@@ -4,7 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import OOM, case, contains, expect, lacks, skip_unless, until
+from harness import OOM, case, contains, expect, lacks, read, script, until
 
 ROOTS = Path(os.environ.get("DROVER_TEST_ROOTS", "/var/tmp"))
 TRIXIE, FORKY = ROOTS / "trixie", ROOTS / "forky"
@@ -14,10 +14,6 @@ NEEDS_ROOTS = {"tags": ["releases"], "drover_only": True, "start": False}
 def speaks(c, release, node="n1"):
     until(lambda: f"in the protocol of Slurm {release}" in c.log(node),
           f"{node} to register in the protocol of {release}")
-
-
-def needs(c, release):
-    skip_unless(c.release >= release, f"Slurm {c.release} lacks this")
 
 
 @case(drover_only=True)
@@ -110,7 +106,7 @@ def controller_that_refuses_every_dialect(c):
 
 @case(conf="Licenses=pen:2")
 def new_variables(c):
-    needs(c, "24.11")
+    c.needs_release("24.11")
     job = c.sbatch("echo $SLURM_JOB_LICENSES $SLURM_OOM_KILL_STEP $SLURM_NTASKS "
                    "$((SLURM_JOB_END_TIME - SLURM_JOB_START_TIME)) ${SLURM_WORKING_CLUSTER--} "
                    "${SLURM_NODE_ALIASES--} $SLURM_TASKS_PER_NODE ${SLURM_JOB_SLUID--}",
@@ -126,7 +122,7 @@ SURVIVOR = "[ $SLURM_PROCID = 0 ] && workload anon 300; sleep 1000"
 @case(nodes=2, drover_only=True, start=False, each={
     "option": ("--oom-kill-step", ""), "setting": ("", "TaskPluginParam=OOMKillStep\n")})
 def oom_kills_the_step(c, option, setting):
-    needs(c, "24.11")
+    c.needs_release("24.11")
     c.conf.write_text(c.conf.read_text() + setting)
     c.start_all()
     job = c.sbatch(f"srun {option} -n2 sh -c '{SURVIVOR}'; echo ended", "-N2")
@@ -137,7 +133,7 @@ def oom_kills_the_step(c, option, setting):
 
 @case(drover_only=True, conf="PrologFlags=Contain")
 def stepmgr_is_refused(c):
-    needs(c, "24.05")
+    c.needs_release("24.05")
     job = c.sbatch("true", "--stepmgr")
     contains(job.outcome(), "FAILED", "outcome")
     contains(job.read(), "--stepmgr", "output")
@@ -149,3 +145,51 @@ def stepmgr_is_refused(c):
     lacks(done.stdout, "ran", "srun's output")
     c.all_idle()
     c.sbatch("true").ends_once()
+
+
+@case(conf="Licenses=pen:2\nProlog={home}/note\nEpilog={home}/note\nPartitionName=own Nodes=ALL",
+      start=False)
+def new_variables_of_prolog_and_epilog(c):
+    c.needs_release("24.11")
+    script(c.home / "note", "echo $SLURM_JOB_LICENSES $SLURM_JOB_EXTRA $SLURM_JOB_OVERSUBSCRIBE "
+           "$SLURM_JOB_CORE_SPEC_COUNT $SLURM_JOB_CORE_SPEC_TYPE ${SLURM_NODE_ALIASES--} "
+           "$((SLURM_JOB_START_TIME > 0 && SLURM_JOB_END_TIME >= SLURM_JOB_START_TIME)) "
+           f"${{SLURM_JOB_EXCLUSIVE--}} ${{SLURM_JOB_SLUID--}} >>{c.work}/notes")
+    c.start_all()
+    job = c.sbatch("echo ${SLURM_JOB_SLUID--}", "-L pen:1 --extra=more -p own --exclusive=user")
+    run, = job.ends_once()
+    sharing, exclusive = ("NO", "USER") if c.release >= "26.05" else ("USER", "-")
+    expect(read(c.work / "notes").splitlines(),
+           [f"pen:1 more {sharing} 0 cores - 1 {exclusive} {run}"] * 2, "their variables")
+
+
+@case
+def external_launcher_is_not_bound(c):
+    """mpirun starts its helpers so, and binds the ranks by itself."""
+    c.needs_release("23.11")
+    cpus = "grep Cpus_allowed_list /proc/self/status"
+    job = c.sbatch(f"{cpus}; srun --external-launcher --cpu-bind=map_cpu:0 {cpus}", "--exclusive")
+    whole_job, launcher = job.ends_once()
+    expect(launcher, whole_job, "the launcher's CPUs")
+
+
+@case(drover_only=True)
+def wait_for_children_is_refused(c):
+    c.needs_release("25.05")
+    done = c.run("srun", "--wait-for-children", "echo", "ran")
+    contains(done.stderr, "drover does not support --wait-for-children", "srun's errors")
+    lacks(done.stdout, "ran", "srun's output")
+    c.all_idle()
+
+
+@case(drover_only=True, conf="PrologFlags=Contain")
+def a_smaller_memory_limit_is_refused(c):
+    """The controller must not give to other jobs what this one can still use."""
+    c.needs_release("26.05")
+    job = c.sbatch("gate; workload anon 150", "--mem=300")
+    job.started()
+    c.admin("update", f"JobId={job.id}", "MinMemoryNode=100")
+    until(lambda: "new memory limit" in c.log(), "the node to name what it refuses")
+    expect(c.show_node()["AllocMem"], "300", "the memory that the controller counts")
+    job.go()
+    job.ends_once()

@@ -76,6 +76,10 @@ class Cluster(Daemons, Faults):
         """Such as "24.11"."""
         return release.version(self.root)
 
+    def needs_release(self, release):
+        """Skips the case under an older Slurm."""
+        skip_unless(self.release >= release, f"this came with Slurm {release}")
+
     def start_all(self):
         """Starts the daemons that do not run yet, and waits until every node is idle."""
         services = {"munged": self.start_munged,

@@ -13,8 +13,9 @@ static struct err err;
 
 static void expect_cores(struct bitmap cores, const char *want)
 {
-    AUTO_FREE char *got = bitmap_ranges(cores);
-    assert_string_equal(got, want);
+    assert_int_equal(cores.size, strlen(want));
+    for (uint32_t core = 0; core < cores.size; core++)
+        assert_int_equal(bitmap_test(cores, core), want[core] == 'x');
 }
 
 static void cuts_out_a_node(UNUSED void **state)
@@ -34,16 +35,16 @@ static void cuts_out_a_node(UNUSED void **state)
     };
     struct node_share share;
     assert_ok(cred_node_share(&cred, "z2", &share, &err), err);
-    expect_cores(share.job_cores, "1-2");
-    expect_cores(share.step_cores, "2");
+    expect_cores(share.job_cores, ".xx");
+    expect_cores(share.step_cores, "..x");
     assert_int_equal(share.step_memory_mib, 100);
 
     assert_ok(cred_node_share(&cred, "a", &share, &err), err);
     assert_int_equal(share.job_rank, 2);
     assert_int_equal(share.step_rank, 1);
     assert_int_equal(share.job_cpus, 6);
-    expect_cores(share.job_cores, "0-3,5,7");
-    expect_cores(share.step_cores, "0-1,7");
+    expect_cores(share.job_cores, "xxxx.x.x");
+    expect_cores(share.step_cores, "xx.....x");
     assert_int_equal(share.job_memory_mib, 600);
     assert_int_equal(share.step_memory_mib, 300);
 
