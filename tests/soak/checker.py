@@ -1,0 +1,146 @@
+"""Compares Slurm's records with what the jobs wrote down. It asks the node software nothing."""
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from harness import OOM, SUCCESS
+from harness.job import ENDED
+
+WRONG, LOST, STUCK, TWICE, CUT = VIOLATIONS = (
+    "wrong verdicts", "lost jobs", "stuck jobs", "second runs after a result", "runs cut short")
+
+# What is not the node's doing. Each takes evidence from the controller or from srun.
+UNANSWERED = "the controller requeued a launch whose reply it missed"
+ABORTED = "the controller aborted a run whose launch it had not saved"
+FORGOTTEN = "the controller was killed before it had saved a step or a cancel"
+NOT_LAUNCHED = "srun failed, and said that it could not launch the step"
+BROKEN = "srun killed the step, as its shepherd and daemon died together"
+
+CANNOT_LAUNCH = (r"Unable to (create step|confirm allocation|allocate resources)|"
+                 r"Task launch for .* failed|Application launch failed|task \d+ launch failed")
+
+
+@dataclass
+class Evidence:
+    plans: dict  # these three are by the job's name
+    runs: dict
+    records: dict
+    cancels: set = field(default_factory=set)
+    accepted: set = field(default_factory=set)  # by sbatch
+    queued: set = field(default_factory=set)  # at the end
+    deeds: dict = field(default_factory=dict)  # the controller's, by job id
+    forgotten: set = field(default_factory=set)  # ids of jobs and steps
+    double_deaths: list = field(default_factory=list)  # when a shepherd died with no daemon
+
+
+def outcome_of(ending, signaled):
+    """In sacct's words. It shows exit codes modulo 128."""
+    kind, number = ending
+    if kind == "oom":
+        return OOM
+    if kind == "signal":
+        return f"{signaled} 0:{number}"
+    return f"FAILED {number % 128}:0" if number else SUCCESS
+
+
+def srun_code_of(ending):
+    kind, number = ending
+    return {"exit": number, "signal": 128 + number, "oom": 1}[kind]
+
+
+def _overlaps(spans, began, ended):
+    return any(first <= ended and began <= last for first, last in spans)
+
+
+class Checker:
+    """`findings` maps each violation or excuse to the jobs' names and the details."""
+
+    def __init__(self, evidence):
+        self.evidence, self.findings, self.steps = evidence, defaultdict(list), 0
+        for self.name, self.plan in evidence.plans.items():
+            self.runs = evidence.runs.get(self.name, [])
+            self.record = evidence.records.get(self.name)
+            self._judge_job()
+
+    def _find(self, kind, detail):
+        number = f" (job {self.record.id})" if self.record else ""
+        self.findings[kind].append(f"{self.name}{number}: {detail}")
+
+    def _judge_job(self):
+        if self.name in self.evidence.queued:
+            self._find(STUCK, "it never left the queue")
+        elif self.plan.kind == "srun":  # the job's record is srun's word, and the step's the node's
+            self._judge_steps(self.runs[-1])
+        elif not self.record or self.record.outcome.split()[0] not in ENDED:
+            if self.record or self.runs or self.name in self.evidence.accepted:
+                self._find(LOST, f"its record is {self.record and self.record.outcome}")
+        elif not self.runs:
+            self._find(LOST, f"it never ran, and is {self.record.outcome}")
+        else:
+            for run, following in zip(self.runs, self.runs[1:]):
+                self._judge_rerun(run.script, following.script)
+            self._judge_script(self.runs[-1].script)
+            self._judge_steps(self.runs[-1])
+
+    def _judge_rerun(self, script, following):
+        deeds = {kind: time for time, kind in self.evidence.deeds.get(self.record.id, [])
+                 if script.began - 1 < time < following.began}
+        if "unanswered" in deeds:
+            self._find(UNANSWERED, "it ran again")
+        elif "aborted" in deeds and (script.ended or following.began) > deeds["aborted"] - 1:
+            self._find(ABORTED, "it ran again")
+        else:
+            self._find(TWICE if script.ending else CUT, f"a run with ending {script.ending}")
+
+    def _judge_script(self, script):
+        got = self.record.outcome
+        if script.waits:
+            if self.name not in self.evidence.cancels:
+                self._find(CUT, f"{got} before its cancel")
+            elif not got.startswith("CANCELLED"):
+                forgotten = got == "FAILED 0:15" and self.record.id in self.evidence.forgotten
+                self._find(FORGOTTEN if forgotten else WRONG, f"{got}, not CANCELLED")
+        elif not script.ending:
+            self._find(CUT, f"{got}, and the script did not reach its end")
+        elif got != (want := outcome_of(script.ending, "FAILED")):
+            self._find(WRONG, f"{got}, not {want}")
+
+    def _judge_steps(self, run):
+        for place, srun in run.sruns.items():
+            self.steps += 1
+            tasks = run.tasks.get(place, [])
+            endings = [task.ending for task in tasks if task.ending]
+            if not srun.ending:
+                self._find(STUCK, f"the srun of step {place} never ended")
+            elif len(endings) == len(self.plan.steps[place].acts) == len(tasks):
+                ending = max(endings, key=srun_code_of)
+                self._judge_whole_step(srun, tasks[0].id, ending)
+            else:
+                self._judge_partial_step(srun, tasks)
+
+    def _recorded(self, step):
+        return self.record.steps.get(step) if self.record else None
+
+    def _wrong_record(self, step, detail):
+        self._find(FORGOTTEN if step in self.evidence.forgotten else WRONG, detail)
+
+    def _judge_whole_step(self, srun, step, ending):
+        if (code := srun.ending[1]) != srun_code_of(ending):
+            self._find(WRONG, f"srun of {step} gave {code} for {ending}, and said {srun.said!r}")
+        if (got := self._recorded(step)) != (want := outcome_of(ending, "CANCELLED")):
+            self._wrong_record(step, f"step {step} is {got}, not {want}")
+
+    def _judge_partial_step(self, srun, tasks):
+        """Some task never reached its end, so nothing may claim success."""
+        step, code = tasks[0].id if tasks else None, srun.ending[1]
+        detail = f"srun of {step} gave {code}, and said {srun.said!r}"
+        if code == 0:
+            self._find(WRONG, detail)
+        elif self._recorded(step) == SUCCESS:
+            self._wrong_record(step, f"step {step} is {SUCCESS}; {detail}")
+        elif re.search(CANNOT_LAUNCH, srun.said):
+            self._find(NOT_LAUNCHED, detail)
+        elif _overlaps(self.evidence.double_deaths, srun.began, srun.ended):
+            self._find(BROKEN, detail)
+        else:
+            self._find(CUT, detail)

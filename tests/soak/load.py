@@ -1,0 +1,140 @@
+"""Plays the users: submits the jobs, and cancels those that wait for it."""
+import contextlib
+import re
+import shutil
+import struct
+import subprocess
+import threading
+import time
+from collections import Counter, namedtuple
+from pathlib import Path
+
+from harness import ROOT, Failure, until
+
+from .plan import plan
+from .truth import Truth
+
+BACKLOG = 100  # jobs that wait, so that the nodes have work while nothing can be submitted
+MESSAGE_TIMEOUT = 5
+GRACE = 20  # seconds before tidy() steps in
+
+Queued = namedtuple("Queued", "id state reason start")
+
+
+class Load:
+    def __init__(self, cluster, seed):
+        self.cluster, self.seed = cluster, seed
+        self.plans, self.accepted = {}, set()
+        self.sruns = {}  # that make their own jobs
+        self.srun_ended = {}
+        self.helped = {}  # why tidy() had to step in
+        self.waiting = {}  # the first node of each job that has not begun
+        self.cancels = set()
+        self.queue, self.seen = {}, set()
+        self.submitting = threading.Lock()
+        for name in ("said", "cache"):
+            (cluster.work / name).mkdir()
+            (cluster.work / name).chmod(0o777)
+        (cluster.work / "truth").touch()
+        (cluster.work / "truth").chmod(0o666)
+        self.actor = shutil.copy(Path(__file__).with_name("actor"), cluster.work)
+        self.truth = Truth(cluster.work)
+
+    def ask(self, *argv, **options):
+        """A client's output, or None: at any moment, what it needs may be down."""
+        with contextlib.suppress(Failure):
+            done = self.cluster.run(*argv, **options)
+            return done.stdout if done.returncode == 0 else None
+
+    def submit(self):
+        """Names the job's nodes, so that a launch which the controller forgets comes back to the
+        node that knows its result. A refused job is not sent again: it may have got through."""
+        job = plan(self.seed, len(self.plans) + 1)
+        backlog = Counter(self.waiting.copy().values())
+        nodes = sorted(self.cluster.nodes, key=backlog.__getitem__)[:job.nodes]
+        with self.submitting:
+            self.plans[job.name] = job
+            if job.kind == "srun":
+                self.sruns[job.name] = self.cluster.popen(
+                    self.actor, *job.arguments(nodes), stdout=subprocess.DEVNULL, stderr=None)
+            elif self.ask("sbatch", "--output=/dev/null", *job.options(nodes), self.actor,
+                          *job.arguments(nodes)):
+                self.accepted.add(job.name)
+                self.waiting[job.name] = nodes[0]
+
+    def look(self):
+        """Returns whether the controller answered."""
+        self.truth.catch_up()
+        for name in self.waiting.copy().keys() & self.truth.jobs.keys():
+            del self.waiting[name]
+        for name, srun in self.sruns.copy().items():
+            if srun.poll() is not None:
+                self.srun_ended[name] = time.time()
+                del self.sruns[name]
+        rows = self.ask("squeue", "-ho", "%j|%i|%T|%r|%S", env={"SLURM_TIME_FORMAT": "%s"})
+        if rows is None:
+            return False
+        rows = [row.split("|") for row in rows.splitlines()]
+        self.queue = {name: Queued(*rest) for name, *rest in rows}
+        self.seen.update(self.queue)
+        self._cancel()
+        return True
+
+    def _cancel(self):
+        due = {name: job.id for name, job in self.queue.items() if job.state == "RUNNING"
+               and any(run.script.waits for run in self.truth.runs(name))}
+        self.cancels.update(due)
+        if due:
+            self.ask("scancel", *due.values())
+
+    def last_save(self):
+        """From the header of the controller's file of jobs: its time, and the last job id."""
+        try:
+            file = open(self.cluster.home / "state/job_state", "rb")
+        except FileNotFoundError:  # it is being replaced
+            file = open(self.cluster.home / "state/job_state.old", "rb")
+        with file:
+            file.seek(int.from_bytes(file.read(4), "big") + 2, 1)  # past a name and a version
+            return struct.unpack(">qI", file.read(12))
+
+    def _all_saved(self):
+        if not self.sruns.copy().keys() <= self.seen:
+            return False
+        settings = self.ask("scontrol", "show", "config") or ""
+        following = re.search(r"NEXT_JOB_ID *= (\d+)", settings)
+        return following and self.last_save()[1] + 1 >= int(following[1])
+
+    @contextlib.contextmanager
+    def saved(self):
+        """No submission is unsaved meanwhile. A controller that is killed with one forgets the
+        job, and gives its id to another."""
+        with self.submitting:
+            until(self._all_saved, "the controller to save the submitted jobs", 180)
+            yield
+
+    def tidy(self, controller_deaths):
+        """Does an administrator's work on jobs that no node can help."""
+        for name, job in self.queue.items():
+            if job.state != "RUNNING":
+                continue
+            runs, age = self.truth.runs(name), time.time() - int(job.start)
+            if self.plans[name].kind == "srun":
+                if name not in self.sruns and time.time() > self.srun_ended[name] + GRACE:
+                    self._help(name, "its srun left without the controller's knowing",
+                               "scancel", job.id)
+            elif age > GRACE and not any(run.script.began >= int(job.start) for run in runs):
+                if any(0 <= death - int(job.start) <= MESSAGE_TIMEOUT + 1
+                       for death in controller_deaths):
+                    self._help(name, "the controller died before it had sent the launch",
+                               "scontrol", "requeue", job.id)
+
+    def _help(self, name, cause, *argv):
+        if self.ask(*argv, user=ROOT) is not None:
+            self.helped[name] = cause
+
+    def hurry(self):
+        """Spares the last requeued jobs the controller's cooling-off time."""
+        for job in self.queue.values():
+            if job.reason == "BeginTime" and job.start.isdigit():
+                if int(job.start) > time.time() + 3:
+                    self.ask("scontrol", "update", f"JobId={job.id}", "StartTime=now+2", user=ROOT)

@@ -1,0 +1,80 @@
+"""The mix of jobs. A seed and a job's number decide all that the job does."""
+import random
+from dataclasses import dataclass, field
+from signal import SIGKILL, SIGTERM, SIGUSR1
+
+SMALL = 16  # MiB: the limit of a script or step, which `oom` and `cache` both reach
+ROOMY = 128  # MiB: the limit of a job with steps, which nothing reaches
+KINDS = {"script": 76, "steps": 14, "srun": 6, "cancelled": 4}
+ENDINGS = {("exit", (0,)): 36, ("exit", range(1, 126)): 24, ("exit", (137,)): 6,
+           ("signal", (SIGKILL, SIGTERM, SIGUSR1)): 12, ("oom", (0,)): 8, ("oom_child", (0, 3)): 6,
+           ("cache", (0, 0, 137)): 8}
+PLAIN_ENDINGS = {key: weight for key, weight in ENDINGS.items() if key[0] in ("exit", "signal")}
+
+
+@dataclass
+class Step:
+    nodes: int
+    acts: list  # one for each rank
+
+
+@dataclass
+class Plan:
+    name: str
+    kind: str
+    act: str
+    steps: list = field(default_factory=list)
+
+    @property
+    def nodes(self):
+        return max((step.nodes for step in self.steps), default=1)
+
+    def options(self, nodes):
+        """For sbatch, or for an srun that makes its own job."""
+        return [f"--job-name={self.name}", f"--nodelist={','.join(nodes)}", f"-N{len(nodes)}",
+                "--licenses=slot", f"--mem={ROOMY if self.kind == 'steps' else SMALL}"]
+
+    def arguments(self, nodes):
+        """For the actor."""
+        words = ["job", self.name, self.act]
+        for step in self.steps:
+            options = (self.options(nodes) if self.kind == "srun" else
+                       [f"-N{step.nodes}", f"--mem={SMALL}", "--overlap"])
+            words += [" ".join([*options, f"-n{len(step.acts)}", "-O"]), " ".join(step.acts)]
+        return words
+
+
+def pick(dice, weights):
+    return dice.choices(list(weights), weights.values())[0]
+
+
+def _seconds(dice):
+    """Some end at once, so that faults meet launches and endings alike."""
+    return dice.choice([0, round(dice.uniform(0, 0.5), 2), round(dice.uniform(0, 2), 2)])
+
+
+def _act(dice, endings):
+    ending, numbers = pick(dice, endings)
+    return f"{_seconds(dice)}:{ending}:{int(dice.choice(numbers))}"
+
+
+def _step(dice):
+    """One rank decides the outcome, and the others exit with 0."""
+    nodes = dice.choice([1, 1, 2])
+    acts = [f"{_seconds(dice)}:exit:0" for _ in range(nodes + dice.choice([0, 0, 1]))]
+    acts[dice.randrange(len(acts))] = _act(dice, ENDINGS)
+    if "oom" in " ".join(acts):  # a task that shared the limit might be killed too
+        acts = sorted(acts, key=lambda act: "oom" not in act)[:nodes]
+        dice.shuffle(acts)
+    return Step(nodes, acts)
+
+
+def plan(seed, number):
+    dice = random.Random(f"{seed} job {number}")
+    name, kind = f"j{number}", pick(dice, KINDS)
+    if kind == "steps":
+        steps = [_step(dice) for _ in range(dice.randint(1, 3))]
+        return Plan(name, kind, _act(dice, PLAIN_ENDINGS), steps)
+    if kind == "srun":
+        return Plan(name, kind, "0:exit:0", [_step(dice)])
+    return Plan(name, kind, "0:wait:0" if kind == "cancelled" else _act(dice, ENDINGS))

@@ -1,0 +1,167 @@
+"""One soak, from the first job to the summary."""
+import contextlib
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import Failure, until
+from harness.checks import SLOW
+
+from . import checker, gauges, records
+from .chaos import Chaos, fault
+from .load import BACKLOG, MESSAGE_TIMEOUT, Load
+
+# The short timeouts make the controller repeat a lost message, and notice a node's return, sooner.
+# KillWait is how long an srun that has lost its stream waits for a daemon; it outlasts each fault.
+SETUP = {"nodes": 3, "accounting": True, "start": False, "cgroup_conf": "MinRAMSpace=8",
+         "conf": f"""
+    Licenses=slot:32
+    SchedulerType=sched/builtin
+    SchedulerParameters=batch_sched_delay=0,sched_min_interval=100000,sched_interval=1
+    MessageTimeout={MESSAGE_TIMEOUT}
+    SlurmdTimeout=90
+    MinJobAge=10
+    KillWait=15
+    DebugFlags=Steps
+    SlurmctldDebug=verbose
+"""}
+WARM_UP_JOBS = 12
+LONGEST_CALM = 3  # seconds between faults, should the jobs stall
+LONGEST_STANDSTILL = 90  # seconds in which the queue does not change, after the last fault
+SHOWN = 10  # of each kind of violation
+
+
+class Soak:
+    def __init__(self, cluster, seed, jobs, faults, seconds):
+        self.cluster, self.seed = cluster, seed
+        self.jobs, self.faults, self.seconds = jobs, faults, seconds
+        self.load, self.gauges = Load(cluster, seed), gauges.Gauges(cluster)
+        self.chaos = Chaos(cluster, self.load)
+        self.submitting = True
+
+    def run(self):
+        """Prints the summary, and returns the number of violations."""
+        began = time.monotonic()
+        self._start_cluster()
+        self._warm_up()
+        self._storm(time.monotonic() + self.seconds)
+        self._drain()
+        leaks = self.gauges.violations()
+        verdicts = self._check()
+        for kind, detail in leaks:
+            verdicts.findings[kind].append(detail)
+        self.cluster.expect_no_crash()
+        return self._summarize(verdicts, time.monotonic() - began)
+
+    def _start_cluster(self):
+        self.cluster.needs_disk()
+        with open(self.cluster.home / "slurmdbd.conf", "a") as conf:
+            print("CommitDelay=1", file=conf)
+        self.cluster.start_all()
+        if self.cluster.is_drover():
+            self.cluster.needs_witness()  # without it, some faults rightly make a job run again
+
+    def _warm_up(self):
+        """A daemon opens some files only when it first needs them."""
+        for _ in range(WARM_UP_JOBS):
+            self.load.submit()
+        self._drain()
+        self.gauges.note_rest()
+
+    def _submit(self):
+        while self.submitting:
+            if len(self.load.waiting) < min(BACKLOG, self.jobs / 8):
+                self.load.submit()
+            else:
+                time.sleep(0.1)
+
+    def _storm(self, deadline):
+        """Faults keep pace with the jobs, so that both reach their number together."""
+        with ThreadPoolExecutor(32) as pool:
+            threads, tried = [pool.submit(self._submit), pool.submit(self._watch)], 0
+            last_fault = time.monotonic()
+            try:
+                while time.monotonic() < deadline and not self._has_had_enough():
+                    for thread in [thread for thread in threads if thread.done()]:
+                        threads.remove(thread)
+                        thread.result()
+                    inflicted = len(self.chaos.done) + len(threads) - 2
+                    is_due = inflicted < self.faults * len(self.load.truth.jobs) / self.jobs
+                    if is_due or time.monotonic() > last_fault + LONGEST_CALM:
+                        tried, last_fault = tried + 1, time.monotonic()
+                        threads.append(pool.submit(
+                            self.chaos.inflict, fault(self.seed, tried, self.cluster.nodes)))
+                    time.sleep(0.2)
+            finally:
+                self.submitting = False
+            for thread in threads:
+                thread.result()
+
+    def _has_had_enough(self):
+        return len(self.load.truth.jobs) >= self.jobs and len(self.chaos.done) >= self.faults
+
+    def _watch(self):
+        while self.submitting or self.load.submitting.locked():
+            self._look()
+            self.gauges.sample()
+
+    def _look(self):
+        time.sleep(0.5)
+        if answered := self.load.look():
+            self.load.tidy(self.chaos.controller_deaths)
+        return answered
+
+    def _drain(self):
+        changed, queue = time.monotonic(), None
+        while time.monotonic() < changed + LONGEST_STANDSTILL * SLOW:
+            if self._look() and not self.load.queue and not self.load.sruns:
+                break
+            self.load.hurry()
+            if queue != (queue := self.load.queue.keys()):
+                changed = time.monotonic()
+        self.load.truth.catch_up()
+
+    def _check(self):
+        """slurmdbd hears of things a little after the controller, so this tries for a while."""
+        load, verdicts = self.load, []
+
+        def is_clean():
+            log = self.cluster.log("slurmctld")
+            verdicts.append(checker.Checker(checker.Evidence(
+                load.plans, {name: load.truth.runs(name) for name in load.plans},
+                records.accounts(self.cluster), load.cancels, load.accepted,
+                load.queue.keys() | load.sruns.keys(), records.deeds(log),
+                records.forgotten(log, self.chaos.blind_spots), self.chaos.double_deaths())))
+            del verdicts[:-1]
+            time.sleep(1)
+            return not verdicts[0].findings.keys() & set(checker.VIOLATIONS)
+        with contextlib.suppress(Failure):
+            until(is_clean, "the records", 20)
+        for name, cause in load.helped.items():
+            verdicts[0].findings[cause].append(name)
+        return verdicts[0]
+
+    def _summarize(self, verdicts, seconds):
+        findings, violations = verdicts.findings, (*checker.VIOLATIONS, *gauges.VIOLATIONS)
+        (self.cluster.home / "log/findings").write_text("".join(
+            f"{kind}: {detail}\n" for kind, details in findings.items() for detail in details))
+        print(f"seed {self.seed}, {self.cluster.kinds['n1']}: {len(self.load.truth.jobs)} jobs, "
+              f"{verdicts.steps} steps and {len(self.chaos.done)} faults in {seconds:.0f} s")
+        _table("Faults", self.chaos.tally().most_common())
+        _table("Not the node's doing", [(kind, len(details)) for kind, details in findings.items()
+                                        if kind not in violations])
+        _table("Violations", [(kind, len(findings[kind])) for kind in violations])
+        print("Descriptors at rest, before and after:", ", ".join(
+            f"{node} {count} and {self.gauges.after[node]}"
+            for node, count in self.gauges.before.items()))
+        peaks = self.gauges.memory_peaks()
+        print("Peak memory of the daemon that is never killed:",
+              "%d KiB in the first half, %d KiB in the second" % peaks if peaks else
+              "not judged in so short a run")
+        for kind in violations:
+            for detail in findings[kind][:SHOWN]:
+                print(f"seed {self.seed}, {kind}: {detail}")
+        return sum(len(findings[kind]) for kind in violations)
+
+
+def _table(title, rows):
+    print(f"{title}:" + ("".join(f"\n{count:7} {kind}" for kind, count in rows) or " none"))
