@@ -32,7 +32,8 @@ def start(c, gres_conf=GPUS):
 
 
 def by_task(c, options, command="show"):
-    lines = c.output("srun", "-O", "-l", *options.split(), command).splitlines()
+    overcommit = ["-O"] * ("--gpus-per-task" not in options)  # newer controllers refuse the pair
+    lines = c.output("srun", *overcommit, "-l", *options.split(), command).splitlines()
     return [line.partition(": ")[2] for line in sorted(lines)]
 
 
@@ -95,12 +96,14 @@ def a_binding_cannot_reach_another_jobs_gpu(c):
         contains(done.stderr, "Binding to the first device", binding)
 
 
-@case(**FENCED)
+@case(**FENCED | {"conf": "GresTypes=gpu\nSlurmdParameters=config_overrides"})
 def closest_follows_the_tasks_cores(c):
+    """Each core is made a socket, since newer controllers take only whole sockets in Cores=."""
+    shape = "SocketsPerBoard=1 CoresPerSocket=2 ThreadsPerCore=1"
+    skip_unless(shape in c.conf.read_text(), "the case is written for two cores of one thread")
+    c.conf.write_text(c.conf.read_text().replace(shape, "SocketsPerBoard=2 CoresPerSocket=1"))
     start(c, "Name=gpu Type=a100 File={home}/dev[0-1] Cores=1\n"
              "Name=gpu Type=a100 File={home}/dev[2-3] Cores=0")
-    skip_unless(c.show_node()["CPUTot"] == "2", "the case is written for a node of two CPUs")
-    skip_unless(c.show_node()["ThreadsPerCore"] == "1", "the two CPUs are one core")
     for option in ("--gpu-bind=closest", "--accel-bind=g"):
         expect(by_task(c, f"-n2 -G4 --exclusive --cpu-bind=map_cpu:0,1 {option}"),
                ["0,1 [23]", "0,1 [01]"], option)
@@ -205,7 +208,7 @@ def rules_outlast_the_daemon_and_the_shepherd(c):
 def a_task_epilog_is_constrained(c):
     start(c)
     epilog = script(c.work / "epilog", f"opens >{c.work}/seen$SLURM_PROCID")
-    c.output("srun", "-O", "-n2", "--gpus-per-task=1", f"--task-epilog={epilog}", "true")
+    c.output("srun", "-n2", "--gpus-per-task=1", f"--task-epilog={epilog}", "true")
     expect([(c.work / f"seen{rank}").read_text() for rank in (0, 1)], ["[0]\n", "[1]\n"], "epilogs")
 
 

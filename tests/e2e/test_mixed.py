@@ -7,7 +7,7 @@ from .steps import Step, allocate, lines, no_steps_run, outcome, sacct, srun
 
 KINDS = {"d": "drover", "s": "stock"}
 # These differ from one step or task to the next.
-FLEETING = re.compile(r"SLURM_(TASK_PID|STEP_?ID|.*_PORT|JOB_?ID)$")
+FLEETING = re.compile(r"SLURM_(TASK_PID|STEP_?ID|.*_PORT|JOB_?ID|JOB_SLUID|JOB_.*_TIME)$")
 
 
 def kinds(letters):

@@ -7,8 +7,8 @@ import socket
 import struct
 from pathlib import Path
 
-from harness import (NOBODY, OTHER_USER, SUCCESS, case, contains, expect, nothing_left, proc, until,
-                     wire)
+from harness import (NOBODY, OTHER_USER, SUCCESS, case, contains, expect, nothing_left, proc,
+                     skip_unless, until, wire)
 
 SOURCES = Path(__file__).parent.parent / "fixtures/mpi"
 COMPILERS = {"mpich": ("hello", "mpicc.mpich @"), "openmpi": ("hello", "mpicc.openmpi @"),
@@ -25,13 +25,25 @@ FORWARD_DATA = 5029
 def build(c, name):
     source, command = COMPILERS[name]
     copy = shutil.copy(SOURCES / f"{source}.c", c.work)
-    c.output("sh", "-c", f"{command} -o {name}".replace("@", str(copy)))
+    beside = f"-Wl,--disable-new-dtags,-rpath,{c.work}"
+    c.output("sh", "-c", f"{command} {beside} -o {name}".replace("@", str(copy)))
+    if c.root and "stock" in c.kinds.values():  # whose tasks run inside the root
+        for library in re.findall(r"=> (/\S+)", c.output("ldd", name)):
+            if not os.path.lexists(f"{c.root}{library}") and Path(library).parent != c.work:
+                shutil.copy(library, c.work)
     return c.work / name
+
+
+def mpi_option(c, plugin):
+    listed = c.run("srun", "--mpi=list")
+    skip_unless(plugin in (listed.stdout + listed.stderr).split(),
+                f"this build of srun has no {plugin} plugin")
+    return f"--mpi={plugin}"
 
 
 def srun(c, plugin, each=2):
     count = len(c.nodes)
-    return ["srun", f"--mpi={plugin}", f"-N{count}", f"-n{count * each}", "--mem=500", "-O",
+    return ["srun", mpi_option(c, plugin), f"-N{count}", f"-n{count * each}", "--mem=500", "-O",
             f"--ntasks-per-node={each}"]
 
 
@@ -100,7 +112,7 @@ def mixed_trees_of_other_widths(c):
 def heterogeneous(c, plugin, lines):
     program = build(c, plugin)
     shape = ["--ntasks-per-node=2", "-O", "--mem=200", program]
-    output = c.output("srun", f"--mpi={plugin}", "-N1", "-n2", "-w", "n1", *shape, ":",
+    output = c.output("srun", mpi_option(c, plugin), "-N1", "-n2", "-w", "n1", *shape, ":",
                       "-N2", "-n4", "-w", "n[2-3]", *shape, seconds=90)
     expect(by_rank(output), lines, "output")
     all_gone(c)
@@ -174,7 +186,7 @@ def pmix_with_a_stock_node_is_refused(c):
 
 @case(drover_only=True, conf="TmpFS=/nonexistent")
 def pmix_names_a_bad_scratch_folder(c):
-    done = c.run("srun", "--mpi=pmix", "echo", "ran")
+    done = c.run("srun", mpi_option(c, "pmix"), "echo", "ran")
     expect((done.returncode != 0, done.stdout), (True, ""), "(failed, output)")
     # srun is told too, unless the step is aborted before its stderr is connected.
     until(lambda: re.search("make /nonexistent/pmix.*No such file", c.log()), "the log to say why")
