@@ -44,7 +44,7 @@ void handle_step_stat(struct request *request)
         request_reply_rc(request, RC_INVALID_JOB_ID);
         return;
     }
-    sampling_share_out(step, usage.resident);
+    sampling_note(step, &usage);
     struct acct_figures figures = figures_so_far(&step->facts, &usage);
     AUTO_ARENA struct acct *acct = figures_for_controller(&figures);
     struct msg_step_stat_reply reply = { RC_OK, MAX(step->facts.accepted.task_count, 1), acct,

@@ -1,6 +1,5 @@
 #include "slurmd/steps/sampling.h"
 
-#include "cgroup/cgroup.h"
 #include "common/file.h"
 #include "common/loop.h"
 
@@ -33,7 +32,7 @@ static uint64_t private_pages(pid_t pid)
 }
 
 /* Each task leads a session, and is weighed by the private memory of the processes in that. */
-void sampling_share_out(struct step *step, uint64_t resident)
+static void share_out(struct step *step, uint64_t resident)
 {
     struct task_facts *tasks = step->facts.tasks;
     uint32_t task_count = step->facts.accepted.task_count;
@@ -56,6 +55,28 @@ void sampling_share_out(struct step *step, uint64_t resident)
             MAX(tasks[i].sampled_peak, (uint64_t)((double)resident * weights[i] / total));
 }
 
+static void take_sample(struct step *step, const struct cgroup_usage *usage, bool is_due)
+{
+    share_out(step, usage->resident);
+    struct record record = { .type = RECORD_SAMPLE,
+                             .sample = { next_ordinal(&step->facts), usage->memory,
+                                         usage->resident } };
+
+    /* Only a clear new peak is worth waking the shepherd for, to be journaled at once. */
+    uint64_t peak = step->facts.peak_resident;
+    if (usage->resident > peak + MAX(peak / 8, LEAST_NEW_PEAK))
+        step_record(step, &record);
+    else if (is_due)
+        step_learn(step, &record);
+    step->facts.peak_resident = MAX(peak, usage->resident);
+}
+
+void sampling_note(struct step *step, const struct cgroup_usage *usage)
+{
+    if (!step->facts.result_us)
+        take_sample(step, usage, false);
+}
+
 static void on_tick(UNUSED struct ev_loop *loop, ev_periodic *sampler, UNUSED int events)
 {
     struct step *step = CONTAINER_OF(sampler, struct step, sampler);
@@ -63,21 +84,10 @@ static void on_tick(UNUSED struct ev_loop *loop, ev_periodic *sampler, UNUSED in
     struct err ignored;
     if (cgroup_read_usage(step->id, &usage, &ignored) < 0)
         return;
-    sampling_share_out(step, usage.resident);
-    struct record record = { .type = RECORD_SAMPLE,
-                             .sample = { next_ordinal(&step->facts), usage.memory,
-                                         usage.resident } };
     uint64_t stride = UINT64_C(1) << MIN(step->samples_kept / KEPT_PER_STRIDE, 32);
     bool is_due = step->samples_taken++ % stride == 0;
     step->samples_kept += is_due;
-
-    /* Only a clear new peak is worth waking the shepherd for, to be journaled at once. */
-    uint64_t peak = step->facts.peak_resident;
-    if (usage.resident > peak + MAX(peak / 8, LEAST_NEW_PEAK))
-        step_record(step, &record);
-    else if (is_due)
-        step_learn(step, &record);
-    step->facts.peak_resident = MAX(peak, usage.resident);
+    take_sample(step, &usage, is_due);
 }
 
 void sampling_advance(struct step *step)
