@@ -1,8 +1,6 @@
 /* Sets of cores or devices, read in place from Slurm's hexadecimal text. */
 #include "proto/bitmap.h"
 
-#include "common/alloc.h"
-
 #include <ctype.h>
 
 bool bitmap_test(struct bitmap bitmap, uint32_t bit)
@@ -20,20 +18,6 @@ uint32_t bitmap_count(struct bitmap bitmap)
     for (uint32_t bit = 0; bit < bitmap.size; bit++)
         count += bitmap_test(bitmap, bit);
     return count;
-}
-
-char *bitmap_ranges(struct bitmap bitmap)
-{
-    char *text = xcalloc((size_t)bitmap_count(bitmap) + 1, sizeof ",4294967295"), *out = text;
-    for (uint32_t bit = 0; bit < bitmap.size; bit++) {
-        if (!bitmap_test(bitmap, bit))
-            continue;
-        if (bit == 0 || !bitmap_test(bitmap, bit - 1))
-            out += sprintf(out, "%s%u", out == text ? "" : ",", bit);
-        else if (!bitmap_test(bitmap, bit + 1))
-            out += sprintf(out, "-%u", bit);
-    }
-    return text;
 }
 
 struct bitmap bitmap_slice(struct bitmap bitmap, uint32_t first, uint32_t size)

@@ -14,8 +14,5 @@ struct bitmap {
 bool bitmap_test(struct bitmap bitmap, uint32_t bit);
 uint32_t bitmap_count(struct bitmap bitmap);
 
-/* The set bits as "0-3,8". The caller frees it. */
-char *bitmap_ranges(struct bitmap bitmap);
-
 /* A view of `size` bits from `first` on. They must lie within the bitmap. */
 struct bitmap bitmap_slice(struct bitmap bitmap, uint32_t first, uint32_t size);

@@ -17,8 +17,8 @@ static bool is_whole_job(const struct launch *launch)
 struct units units_of_step(const struct launch *launch, const struct gres_kind *kind)
 {
     const struct job_cred *cred = launch->cred;
-    return units_held(kind, is_whole_job(launch) ? &cred->job_gres : &cred->step_gres,
-                      launch->share.job_rank);
+    bool has_all = is_whole_job(launch) || launch->is_launcher;
+    return units_held(kind, has_all ? &cred->job_gres : &cred->step_gres, launch->share.job_rank);
 }
 
 void access_grant(struct access *access, const struct gres_kind *kind, const struct units *units)

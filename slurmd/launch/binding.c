@@ -278,10 +278,12 @@ int binding_plan(const struct msg_task_launch *msg, const struct node_share *sha
                  uint32_t node_rank, const struct conf *conf, const struct hardware *hardware,
                  struct binding *out, struct err *err)
 {
-    /* salloc's shell is not bound, and must not hand a binding down to the steps it starts. */
-    bool is_shell = msg->id.step == SLURM_STEP_INTERACTIVE;
+    /* salloc's shell and mpirun's helper are not bound, and must not hand a binding down. */
+    bool is_shell = msg->id.step == SLURM_STEP_INTERACTIVE || msg->flags & LAUNCH_EXTERNAL_LAUNCHER;
+    struct msg_task_launch here = *msg;
+    here.cpus_per_task = cpu_runs_at(&msg->task_cpus, node_rank, msg->cpus_per_task);
     __attribute__((cleanup(plan_clear))) struct plan plan = {
-        .msg = msg,
+        .msg = &here,
         .conf = conf,
         .hardware = hardware,
         .tasks = &msg->tasks.items[node_rank],

@@ -9,8 +9,6 @@
 
 #include <string.h>
 
-#define SPEC_IS_THREADS 0x8000
-
 /* Parts of a distribution: how tasks go to nodes, and then to sockets. */
 #define NODE_PART 0x0f
 #define NODE_PLANE 0x04
@@ -92,8 +90,8 @@ struct grant grant_make(const struct node_share *share, const struct hardware *h
     for (uint32_t core = 0; core < grant.cores; core++)
         grant.threads[core] =
             bitmap_test(share->step_cores, core) ? hardware->registered.threads : 0;
-    if (core_spec != NO_VAL16 && core_spec & SPEC_IS_THREADS)
-        keep_threads_back(&grant, core_spec & ~SPEC_IS_THREADS);
+    if (core_spec != NO_VAL16 && core_spec & CORE_SPEC_THREADS)
+        keep_threads_back(&grant, core_spec & ~CORE_SPEC_THREADS);
     count_parts(&grant);
     add_cores(&grant, 0, grant.cores, grant.cpus);
     return grant;

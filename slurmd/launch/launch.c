@@ -73,9 +73,9 @@ static const char *unsupported_feature(const struct job_cred *cred,
 }
 
 int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
-                   struct strings env, struct err *err)
+                   bool is_launcher, struct strings env, struct err *err)
 {
-    *launch = (struct launch){ .cred = cred, .subject = script_subject_of(cred) };
+    *launch = (struct launch){ cred, is_launcher, .subject = script_subject_of(cred) };
     if (cred_node_share(cred, node.name, &launch->share, err) < 0)
         return -1;
 

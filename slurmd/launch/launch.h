@@ -8,6 +8,7 @@
 
 struct launch {
     const struct job_cred *cred;
+    bool is_launcher; /* srun --external-launcher: mpirun starts the real tasks under this one */
     struct node_share share;
     struct step_spec spec;
     struct script_subject subject; /* for the prolog, if this is the job's first launch here */
@@ -19,7 +20,7 @@ struct launch {
  * caller adds the command, the environment and the tasks. `env` is the user's, and is copied.
  */
 int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
-                   struct strings env, struct err *err);
+                   bool is_launcher, struct strings env, struct err *err);
 
 /* What sbatch and srun alike let the user ask for. */
 struct launch_wishes {

@@ -47,6 +47,8 @@ static const char *unsupported_feature(const struct msg_task_launch *msg)
 {
     if (msg->flags & LAUNCH_PARALLEL_DEBUG)
         return "parallel debuggers";
+    if (msg->flags & LAUNCH_WAIT_FOR_CHILDREN)
+        return "--wait-for-children";
     if (msg->spank_options.count)
         return "the options of SPANK plugins";
     if (asks_for_frequency(msg->cpu_frequency_min) || asks_for_frequency(msg->cpu_frequency_max) ||

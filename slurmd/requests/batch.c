@@ -55,7 +55,7 @@ static void launch_script(struct request *request)
     const struct msg_batch_launch *msg = request->body;
     struct launch launch;
     struct err err;
-    if (launch_prepare(&launch, &msg->cred, STEP_BATCH, msg->env, &err) < 0) {
+    if (launch_prepare(&launch, &msg->cred, STEP_BATCH, false, msg->env, &err) < 0) {
         request_refuse(request, RC_INVALID_CREDENTIAL, "job %u: %s", msg->job, err.text);
         return;
     }

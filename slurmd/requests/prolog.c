@@ -28,7 +28,7 @@ static void launch_extern_step(struct request *request, const struct job_cred *c
     struct launch launch;
     struct facts facts = { 0 };
     struct err err;
-    if (launch_prepare(&launch, cred, STEP_EXTERN, (struct strings){ 0 }, &err) < 0) {
+    if (launch_prepare(&launch, cred, STEP_EXTERN, false, (struct strings){ 0 }, &err) < 0) {
         request_refuse(request, RC_INVALID_CREDENTIAL, "job %u: %s", cred->id.job, err.text);
         return;
     }

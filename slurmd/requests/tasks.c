@@ -61,7 +61,8 @@ static void launch_tasks(struct request *request)
     struct err err;
     if (task_launch_check_sizes(msg, &err) < 0) {
         refuse_with_text(request, &err);
-    } else if (launch_prepare(&launch, &msg->cred, msg->id.step, msg->env, &err) < 0) {
+    } else if (launch_prepare(&launch, &msg->cred, msg->id.step,
+                              msg->flags & LAUNCH_EXTERNAL_LAUNCHER, msg->env, &err) < 0) {
         refuse(request, RC_INVALID_CREDENTIAL, err.text);
     } else if (task_launch_describe(&launch, msg, &srun, request->frame->dialect, &err) < 0) {
         refuse_with_text(request, &err);

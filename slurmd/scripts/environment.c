@@ -2,6 +2,7 @@
 
 #include "common/env.h"
 #include "proto/hostlist.h"
+#include "proto/release_env.h"
 #include "slurmd/gres/gres.h"
 #include "slurmd/launch/per_node.h"
 #include "slurmd/node.h"
@@ -41,6 +42,7 @@ static void add_credential(struct strv *env, const struct job_cred *cred)
     if (cpus.count)
         per_node_export(env, "SLURM_JOB_CPUS_PER_NODE", cpus);
     free(cpus.of);
+    release_env_for_script(env, cred);
 }
 
 void script_environment(struct strv *env, const struct script_subject *subject, const char *context)

@@ -20,7 +20,7 @@ static void check_share(const struct job_cred *cred, const char *node)
     if (cred_node_share(cred, node, &share, &err) < 0)
         return;
     assert(bitmap_count(share.step_cores) <= (uint32_t)share.sockets * share.cores_per_socket);
-    free(bitmap_ranges(share.job_cores));
+    assert(bitmap_count(share.job_cores) <= share.job_cores.size);
     assert(units_held(&gpus, &cred->job_gres, share.job_rank).count <= gpus.unit_count);
     assert(units_held(&gpus, &cred->step_gres, share.job_rank).count <= gpus.unit_count);
 }
