@@ -14,14 +14,14 @@ static const struct name_values batch = { .job = 42,
 
 static void assert_expands(const struct name_values *values, const char *pattern, const char *want)
 {
-    AUTO_FREE char *path = file_name_expand(pattern, "/work", values);
+    AUTO_FREE char *path = file_name_expand(pattern, "/scratch", values);
     assert_string_equal(path, want);
 }
 
 static void for_a_batch_script(UNUSED void **state)
 {
     static const char *const pairs[][2] = {
-        { "slurm-%j.out", "/work/slurm-42.out" },
+        { "slurm-%j.out", "/scratch/slurm-42.out" },
         { "/%u/%N/%x", "/ada/host/a%jb" },
         { "/%A_%a", "/42_4294967294" },
         { "/%J.%s.%n.%t", "/42.batch.0.0" },
