@@ -8,7 +8,7 @@
 #include "slurmd/mpi/plan.h"
 #include "slurmd/mpi/relay.h"
 #include "slurmd/node.h"
-#include "stepd/hooks/mpi_link.h"
+#include "stepd/mpi/link.h"
 
 #include <signal.h>
 #include <sys/stat.h>

@@ -9,7 +9,7 @@
 #include "slurmd/rpc/address.h"
 #include "slurmd/steps/tree.h"
 #include "stepd/hooks/hook.h"
-#include "stepd/hooks/mpi_link.h"
+#include "stepd/mpi/link.h"
 
 #include <sys/random.h>
 

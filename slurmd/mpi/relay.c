@@ -8,7 +8,7 @@
 #include "slurmd/node.h"
 #include "slurmd/rpc/call.h"
 #include "slurmd/rpc/stream.h"
-#include "stepd/hooks/mpi_link.h"
+#include "stepd/mpi/link.h"
 
 #include <signal.h>
 #include <string.h>

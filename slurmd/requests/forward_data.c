@@ -6,7 +6,7 @@
 #include "slurmd/node.h"
 #include "slurmd/requests/handlers.h"
 #include "stepd/hooks/hook.h"
-#include "stepd/hooks/mpi_wire.h"
+#include "stepd/mpi/wire.h"
 
 #include <string.h>
 #include <utlist.h>

@@ -5,9 +5,9 @@ FUZZ_SECONDS ?= 300
 # Only what the targets call is built again, with clang's instrumentation.
 FUZZED := $(filter-out proto/auth.c proto/k12.c proto/release_env.c proto/stdio_frame.c, \
 		$(wildcard proto/*.c)) \
-	$(wildcard slurmd/conf/*.c slurmd/launch/binding*.c) slurmd/hardware.c cgroup/step_id.c \
+	$(wildcard slurmd/conf/*.c slurmd/binding/*.c) slurmd/hardware.c cgroup/step_id.c \
 	$(patsubst %,common/%.c,alloc env err file log loop strv text) \
-	$(patsubst %,stepd/%.c,facts journal record spec verdict hooks/pmi_request) \
+	$(patsubst %,stepd/%.c,facts journal record spec verdict mpi/pmi_request) \
 	$(patsubst %,slurmd/diag/%.c,account client commands event json query wording) \
 	$(patsubst %,slurmd/%.c,gres/bind gres/units launch/file_names launch/multi_prog launch/per_node)
 

@@ -1,10 +1,10 @@
 /* The strings that users write. The first byte says which kind the rest is. */
 #include "proto/codes.h"
+#include "slurmd/binding/binding.h"
 #include "slurmd/gres/bind.h"
-#include "slurmd/launch/binding.h"
 #include "slurmd/launch/file_names.h"
 #include "slurmd/launch/multi_prog.h"
-#include "stepd/hooks/pmi_request.h"
+#include "stepd/mpi/pmi_request.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct err err;

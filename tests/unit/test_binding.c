@@ -1,10 +1,10 @@
 /* Binding on a synthetic machine. The masks in the tables are those of slurmd 22.05 on it. */
-#include "slurmd/launch/binding.h"
+#include "slurmd/binding/binding.h"
 
 #include "common/alloc.h"
 #include "common/env.h"
 #include "proto/codes.h"
-#include "slurmd/launch/binding_set.h"
+#include "slurmd/binding/set.h"
 #include "tests/unit/support/conf_site.h"
 
 #include <linux/mempolicy.h>

@@ -1,8 +1,8 @@
 /* What a configless node makes of the names of its servers, and of their files. */
-#include "slurmd/configless_cache.h"
+#include "slurmd/configless/cache.h"
 
 #include "common/file.h"
-#include "slurmd/configless_fetch.h"
+#include "slurmd/configless/fetch.h"
 #include "tests/unit/support/conf_site.h"
 
 #include <string.h>

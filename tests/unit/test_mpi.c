@@ -2,7 +2,7 @@
 #include "common/alloc.h"
 #include "slurmd/mpi/plan.h"
 #include "stepd/hooks/hook.h"
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 #include "tests/unit/support/wire.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "stepd/hooks/mpi_server.h"
+#include "stepd/mpi/server.h"
 
 #include "cgroup/cgroup.h"
 #include "common/alloc.h"

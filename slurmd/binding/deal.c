@@ -2,7 +2,7 @@
  * Each thread comes from the first core with room, searched for from some socket on. The
  * distributions differ only in when that socket moves on. When no core has room, all start afresh.
  */
-#include "slurmd/launch/binding_deal.h"
+#include "slurmd/binding/deal.h"
 
 #include "common/alloc.h"
 #include "proto/codes.h"

@@ -1,4 +1,4 @@
-#include "stepd/hooks/mpi_link.h"
+#include "stepd/mpi/link.h"
 
 #include "common/alloc.h"
 #include "common/env.h"

@@ -1,5 +1,5 @@
 /* The commands of PMI version 1, which MPICH speaks. */
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 #include <string.h>
 

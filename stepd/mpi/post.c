@@ -4,7 +4,7 @@
 #include "common/loop.h"
 #include "common/text.h"
 #include "common/unix_socket.h"
-#include "stepd/hooks/mpi_server.h"
+#include "stepd/mpi/server.h"
 
 #include <netdb.h>
 #include <string.h>

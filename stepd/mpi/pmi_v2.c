@@ -1,6 +1,6 @@
 /* The commands of PMI version 2, which Slurm's libpmi2 speaks. */
 #include "common/alloc.h"
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>

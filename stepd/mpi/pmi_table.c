@@ -1,6 +1,6 @@
 /* Keys and values of the PMI2 server, in a table of bounded size. */
 #include "common/alloc.h"
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 #include <uthash.h>
 

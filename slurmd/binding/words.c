@@ -1,5 +1,5 @@
 /* Scripts and MPI libraries read these words, so they are stock's, to the space. */
-#include "slurmd/launch/binding_words.h"
+#include "slurmd/binding/words.h"
 
 #include "common/alloc.h"
 #include "proto/codes.h"

@@ -1,4 +1,4 @@
-#include "stepd/hooks/pmi_request.h"
+#include "stepd/mpi/pmi_request.h"
 
 #include "common/alloc.h"
 

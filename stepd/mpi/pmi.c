@@ -1,5 +1,5 @@
 /* `pmi2 FOLDER`: the server for --mpi=pmi2. This file holds the tasks' connections. */
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 #include "common/alloc.h"
 #include "common/file.h"

@@ -1,5 +1,5 @@
 /* `pmix FOLDER`: the server for --mpi=pmix. libpmix serves the tasks, and this is its host. */
-#include "stepd/hooks/pmix_host.h"
+#include "stepd/mpi/pmix_host.h"
 
 #include "common/alloc.h"
 #include "common/file.h"

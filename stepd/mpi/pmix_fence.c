@@ -5,7 +5,7 @@
  */
 #include "common/alloc.h"
 #include "common/text.h"
-#include "stepd/hooks/pmix_host.h"
+#include "stepd/mpi/pmix_host.h"
 
 #include <uthash.h>
 #include <utlist.h>

@@ -4,7 +4,7 @@
  */
 #include "common/alloc.h"
 #include "common/text.h"
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* What the files of the server for --mpi=pmi2 share. See docs/mpi.md. */
 #pragma once
 
-#include "stepd/hooks/mpi_server.h"
-#include "stepd/hooks/pmi_request.h"
+#include "stepd/mpi/pmi_request.h"
+#include "stepd/mpi/server.h"
 
 #include <ev.h>
 

@@ -1,9 +1,9 @@
 /* Decides where a configless node's files come from: the controller, or the last run's cache. */
-#include "slurmd/configless.h"
+#include "slurmd/configless/configless.h"
 
 #include "common/loop.h"
-#include "slurmd/configless_cache.h"
-#include "slurmd/configless_fetch.h"
+#include "slurmd/configless/cache.h"
+#include "slurmd/configless/fetch.h"
 #include "slurmd/controller/outbox.h"
 #include "slurmd/lane.h"
 #include "slurmd/node.h"

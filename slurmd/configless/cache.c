@@ -1,5 +1,5 @@
 /* Tries the controller's files in a scratch folder, and only then lets them into the cache. */
-#include "slurmd/configless_cache.h"
+#include "slurmd/configless/cache.h"
 
 #include "common/file.h"
 #include "common/text.h"

@@ -2,13 +2,13 @@
  * Every request first becomes a form and a list, as the user could have written them after
  * --cpu-bind. Tasks then take the list's entries in turn.
  */
-#include "slurmd/launch/binding.h"
+#include "slurmd/binding/binding.h"
 
 #include "common/alloc.h"
 #include "common/text.h"
 #include "proto/codes.h"
-#include "slurmd/launch/binding_deal.h"
-#include "slurmd/launch/binding_words.h"
+#include "slurmd/binding/deal.h"
+#include "slurmd/binding/words.h"
 
 #include <linux/mempolicy.h>
 #include <string.h>

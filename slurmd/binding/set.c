@@ -1,5 +1,5 @@
 /* Users write the masks and numbers, so each is bounded before hwloc sees it. */
-#include "slurmd/launch/binding_set.h"
+#include "slurmd/binding/set.h"
 
 #include "common/alloc.h"
 #include "common/text.h"

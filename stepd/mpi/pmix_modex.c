@@ -1,7 +1,7 @@
 /* The direct modex: one rank's data, fetched from its node when a task first asks for it. */
 #include "common/alloc.h"
 #include "common/loop.h"
-#include "stepd/hooks/pmix_host.h"
+#include "stepd/mpi/pmix_host.h"
 
 #include <uthash.h>
 

@@ -1,4 +1,4 @@
-#include "stepd/hooks/mpi_wire.h"
+#include "stepd/mpi/wire.h"
 
 #include <arpa/inet.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* What the files of the server for --mpi=pmix share. See docs/mpi.md. */
 #pragma once
 
-#include "stepd/hooks/mpi_server.h"
+#include "stepd/mpi/server.h"
 
 #include <pmix.h>
 #include <pmix_server.h>

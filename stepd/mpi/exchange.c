@@ -1,4 +1,4 @@
-#include "stepd/hooks/mpi_exchange.h"
+#include "stepd/mpi/exchange.h"
 
 #include "common/alloc.h"
 #include "common/loop.h"

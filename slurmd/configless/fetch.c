@@ -1,5 +1,5 @@
 /* One request and its reply on a blocking socket, with MUNGE's defaults. */
-#include "slurmd/configless_fetch.h"
+#include "slurmd/configless/fetch.h"
 
 #include "common/text.h"
 #include "proto/auth.h"

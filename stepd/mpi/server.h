@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/env.h"
-#include "stepd/hooks/mpi_exchange.h"
-#include "stepd/hooks/mpi_link.h"
-#include "stepd/hooks/mpi_wire.h"
+#include "stepd/mpi/exchange.h"
+#include "stepd/mpi/link.h"
+#include "stepd/mpi/wire.h"
 
 /* What a fence may gather; with its headers, it must fit one Slurm message. */
 #define MPI_MOST_FENCE_BYTES (60 * MIB)
@@ -36,7 +36,7 @@ int mpi_serve(const char *folder, const struct mpi_service *chosen, struct err *
 /* Lets a task go on, with more variables. */
 void mpi_greet(int fd, char *const *variables);
 
-/* mpi_post.c: these copy what they are given, and keep trying for a while. */
+/* post.c: these copy what they are given, and keep trying for a while. */
 
 /* If it cannot be delivered, the step ends. */
 void mpi_send(uint32_t node, struct bytes message);

@@ -1,7 +1,7 @@
 /* Describes the step to libpmix, which works out each rank's own facts from the two maps. */
 #include "common/alloc.h"
 #include "common/text.h"
-#include "stepd/hooks/pmix_host.h"
+#include "stepd/mpi/pmix_host.h"
 
 static pmix_nspace_t name;
 static uint32_t *node_of_rank;

@@ -4,7 +4,7 @@
  * neighbours of each stretch come back down.
  */
 #include "common/alloc.h"
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 enum {
     DEFAULT_WIDTH = 16

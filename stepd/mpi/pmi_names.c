@@ -1,5 +1,5 @@
 /* MPI's name service. srun keeps the names, and each request is passed on to it. */
-#include "stepd/hooks/pmi.h"
+#include "stepd/mpi/pmi.h"
 
 /* srun's reply follows its length. */
 static struct reading open_reply(struct bytes reply)
