@@ -1,8 +1,8 @@
 #include "slurmd/diag/listener.h"
 
 #include "common/alloc.h"
-#include "common/loop.h"
 #include "common/unix_socket.h"
+#include "slurmd/acceptor.h"
 #include "slurmd/diag/client.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/node.h"
@@ -10,30 +10,11 @@
 #include <sys/socket.h>
 
 static const int ACCEPTS_PER_TURN = 64;
-static const double PAUSE_WITHOUT_ROOM = 0.05;
 
-static ev_io listener;
-static ev_timer pause_timer;
-
-static void on_pause_over(struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+static void on_connection(struct acceptor *acceptor)
 {
-    ev_io_start(loop, &listener);
-}
-
-static void on_connection(struct ev_loop *loop, ev_io *io, UNUSED int events)
-{
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(io->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= 0) {
-            client_admit(fd);
-            continue;
-        }
-        if (errno != EAGAIN && errno != ECONNABORTED) {
-            ev_io_stop(loop, io);
-            timer_set(&pause_timer, PAUSE_WITHOUT_ROOM);
-        }
-        return;
-    }
+    for (int i = 0, fd; i < ACCEPTS_PER_TURN && (fd = acceptor_take(acceptor, NULL)) >= 0; i++)
+        client_admit(fd);
 }
 
 static char *link_path(void)
@@ -43,6 +24,7 @@ static char *link_path(void)
 
 void listener_open(void)
 {
+    static struct acceptor acceptor = { on_connection };
     struct err err;
     AUTO_FREE char *path = spool_path("drover.sock");
     AUTO_FREE char *link = link_path();
@@ -54,13 +36,10 @@ void listener_open(void)
     } else if (symlink(path, link) < 0) {
         log_error("cannot make the link %s: %m", link);
     }
-    if (fd < 0) {
+    if (fd < 0)
         log_error("the drover command cannot reach this daemon: %s", err.text);
-        return;
-    }
-    ev_init(&pause_timer, on_pause_over);
-    ev_io_init(&listener, on_connection, fd, EV_READ);
-    ev_io_start(main_loop(), &listener);
+    else
+        acceptor_start(&acceptor, fd);
 }
 
 /* The socket itself stays, since the spool's disk may hang. */

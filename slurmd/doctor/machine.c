@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "slurmd/doctor/exams.h"
 #include "slurmd/node.h"
-#include "slurmd/rpc/address.h"
+#include "slurmd/rpc/server.h"
 
 #include <libgen.h>
 #include <sys/stat.h>
@@ -124,28 +124,13 @@ void examine_spool(void)
     }
 }
 
-/* Binds as the daemon does, but never listens, so a daemon that starts now is not hindered. */
-static int try_port(struct err *err)
-{
-    const struct conf *conf = node.conf;
-    union address address = { .any.sa_family = conf->ipv6 ? AF_INET6 : AF_INET };
-    address_set_port(&address, conf->node.port);
-    if (conf->bind_node_address &&
-        address_look_up_now(conf->node.address, conf->node.port, &address, err) < 0)
-        return -1;
-    AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-        bind(fd, &address.any, address_size(&address)) < 0)
-        return err_set(err, errno, "bind port %u", conf->node.port);
-    return 0;
-}
-
 void examine_port(const struct daemon_state *daemon)
 {
     unsigned port = node.conf->node.port;
     struct err err = { 0 };
     check_begin(CHECK_PORT, OUTCOME_FAILED, "the name service", "try `getent hosts` on NodeAddr");
-    bool vacant = try_port(&err) == 0, runs = daemon->life != DAEMON_ABSENT;
+    AUTO_CLOSE int bound = server_bind(&err);
+    bool vacant = bound >= 0, runs = daemon->life != DAEMON_ABSENT;
     if (vacant && runs) {
         check_fail(CHECK_PORT, "drover-slurmd runs, but nothing listens on %u", port);
         check_remedy(CHECK_PORT, "restart the daemon, which takes a new port only then");

@@ -4,6 +4,7 @@
 #include "common/loop.h"
 #include "common/unix_socket.h"
 #include "proto/auth.h"
+#include "slurmd/acceptor.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/call.h"
@@ -19,7 +20,7 @@ static const char PMI2_MAILBOX[] = "sock.pmi2.", PMIX_MAILBOX[] = "drover.pmix."
 /* A server that hears from stock's PMIx can tell the user why the step cannot work. */
 static const char STOCK_PMIX_MAILBOX[] = "stepd.slurm.pmix.";
 
-static const double PAUSE_SECONDS = 1;
+static const double RETRY_SECONDS = 4;
 
 enum {
     MOST_ERRANDS = 32 /* at once; more than a server ever asks */
@@ -33,8 +34,9 @@ static struct relay {
     /* The leader is known to be the user's job. Until then, nothing is done in its name. */
     bool trusted;
     size_t errands;
-    ev_io listener;
-    ev_timer pause;
+    int fd;
+    struct acceptor acceptor;
+    ev_timer inquiry; /* about the leader */
     struct relay *prev, *next;
 } * relays;
 
@@ -170,17 +172,16 @@ static void on_errand(struct stream *stream, const struct err *failure)
     }
 }
 
-static void on_connection(struct ev_loop *loop, ev_io *listener, UNUSED int events)
+static void on_connection(struct acceptor *acceptor)
 {
-    struct relay *relay = CONTAINER_OF(listener, struct relay, listener);
-    int fd = relay->errands < MOST_ERRANDS
-                 ? accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
-                 : -1;
-    if (fd < 0) {
-        ev_io_stop(loop, listener);
-        timer_set(&relay->pause, PAUSE_SECONDS);
+    struct relay *relay = CONTAINER_OF(acceptor, struct relay, acceptor);
+    if (relay->errands >= MOST_ERRANDS) {
+        acceptor_pause(acceptor);
         return;
     }
+    int fd = acceptor_take(acceptor, NULL);
+    if (fd < 0)
+        return;
     struct errand *errand = NEW(struct errand);
     *errand = (struct errand){ relay->id, relay->is_pmix, { on_errand, .fd = fd } };
     relay->errands++;
@@ -194,23 +195,23 @@ static void on_leader_known(void *context, struct answer *reply)
     if (!relay)
         return;
     if (!reply) {
-        timer_set(&relay->pause, jittered(4 * PAUSE_SECONDS));
+        timer_set(&relay->inquiry, jittered(RETRY_SECONDS));
         return;
     }
     const struct msg_job_info_reply *info = reply->type == MSG_JOB_INFO_REPLY ? reply->body : NULL;
     relay->trusted =
         info && info->record_count && info->job == relay->leader && info->uid == relay->uid;
     if (relay->trusted)
-        ev_io_start(main_loop(), &relay->listener);
+        acceptor_start(&relay->acceptor, relay->fd);
     else
         tell_user(relay, "the step's first component is not a job of this user");
 }
 
-static void listen_once_trusted(UNUSED struct ev_loop *loop, ev_timer *pause, UNUSED int events)
+static void listen_once_trusted(UNUSED struct ev_loop *loop, ev_timer *inquiry, UNUSED int events)
 {
-    struct relay *relay = CONTAINER_OF(pause, struct relay, pause);
+    struct relay *relay = CONTAINER_OF(inquiry, struct relay, inquiry);
     if (relay->trusted)
-        ev_io_start(main_loop(), &relay->listener);
+        acceptor_start(&relay->acceptor, relay->fd);
     else
         controller_call(MSG_JOB_INFO, &(struct msg_job_info){ relay->leader }, on_leader_known,
                         xmemdup(&relay->id, sizeof relay->id));
@@ -229,9 +230,10 @@ int relay_open(struct step_id id, const char *folder, const struct strv *plan, s
     relay->trusted = relay->leader == id.job;
     relay->is_pmix = strcmp(env_get(plan, "kind") ?: "", "pmix") == 0;
     relay->folder = xstrdup(folder);
-    ev_io_init(&relay->listener, on_connection, fd, EV_READ);
-    ev_init(&relay->pause, listen_once_trusted);
-    ev_invoke(main_loop(), &relay->pause, EV_TIMER);
+    relay->fd = fd;
+    relay->acceptor.ready = on_connection;
+    ev_init(&relay->inquiry, listen_once_trusted);
+    ev_invoke(main_loop(), &relay->inquiry, EV_TIMER);
     DL_PREPEND(relays, relay); /* so that a job's newest run is found first */
     return 0;
 }
@@ -242,9 +244,9 @@ bool relay_close(struct step_id id)
     if (!relay)
         return false;
     DL_DELETE(relays, relay);
-    ev_timer_stop(main_loop(), &relay->pause);
-    ev_io_stop(main_loop(), &relay->listener);
-    close(relay->listener.fd);
+    ev_timer_stop(main_loop(), &relay->inquiry);
+    acceptor_stop(&relay->acceptor);
+    close(relay->fd);
     free(relay->folder);
     return true;
 }

@@ -1,6 +1,6 @@
 #include "slurmd/rpc/server.h"
 
-#include "common/loop.h"
+#include "slurmd/acceptor.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/rpc/request.h"
@@ -11,7 +11,6 @@
 static const size_t MAX_CONNECTIONS = 4096;
 static const size_t MAX_PENDING_BYTES = 4 * FRAME_MOST_BYTES;
 static const size_t SMALL_MESSAGE_BYTES = 64 * KIB;
-static const double PAUSE_WITHOUT_ROOM = 0.05;
 
 /* Anybody can open one. Past a limit the oldest goes, so that a flood cannot keep others out. */
 struct connection {
@@ -23,8 +22,6 @@ struct connection {
 
 static struct connection *connections;
 static size_t connection_count, pending_bytes;
-static ev_io listener;
-static ev_timer pause_timer;
 
 size_t server_connection_limit(void)
 {
@@ -65,30 +62,16 @@ static void on_frame(struct stream *stream, const struct err *failure)
     drop(connection, failure && failure->code != ENODATA ? failure->text : NULL);
 }
 
-static void pause_accepting(void)
-{
-    ev_io_stop(main_loop(), &listener);
-    timer_set(&pause_timer, PAUSE_WITHOUT_ROOM);
-}
-
-static void on_pause_over(struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
-{
-    ev_io_start(loop, &listener);
-}
-
-static void on_connection(UNUSED struct ev_loop *loop, ev_io *io, UNUSED int events)
+static void on_connection(struct acceptor *acceptor)
 {
     if (request_backlog_is_full()) {
-        pause_accepting();
+        acceptor_pause(acceptor);
         return;
     }
     union address peer = { 0 };
-    int fd = accept4(io->fd, &peer.any, &(socklen_t){ sizeof peer }, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd < 0) {
-        if (errno != EAGAIN && errno != ECONNABORTED)
-            pause_accepting();
+    int fd = acceptor_take(acceptor, &peer);
+    if (fd < 0)
         return;
-    }
     if (connection_count >= server_connection_limit())
         drop(connections, "too many connections are idle, and it is the oldest");
     struct connection *connection = NEW(struct connection);
@@ -99,7 +82,7 @@ static void on_connection(UNUSED struct ev_loop *loop, ev_io *io, UNUSED int eve
     stream_read(&connection->stream, node.conf->message_timeout);
 }
 
-int server_listen(struct err *err)
+int server_bind(struct err *err)
 {
     const struct conf *conf = node.conf;
     union address address = { .any.sa_family = conf->ipv6 ? AF_INET6 : AF_INET };
@@ -110,13 +93,21 @@ int server_listen(struct err *err)
     AUTO_CLOSE int fd =
         socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
-        bind(fd, &address.any, address_size(&address)) < 0 || listen(fd, SOMAXCONN) < 0)
-        return err_set(err, errno, "listen on port %u%s", conf->node.port,
+        bind(fd, &address.any, address_size(&address)) < 0)
+        return err_set(err, errno, "bind port %u%s", conf->node.port,
                        errno == EADDRINUSE ? " (is slurmd still running?)" : "");
-    ev_init(&pause_timer, on_pause_over);
-    ev_io_init(&listener, on_connection, fd, EV_READ);
-    take_fd(&fd);
-    ev_io_start(main_loop(), &listener);
+    return take_fd(&fd);
+}
+
+int server_listen(struct err *err)
+{
+    static struct acceptor acceptor = { on_connection };
+    AUTO_CLOSE int fd = server_bind(err);
+    if (fd < 0)
+        return -1;
+    if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
+        listen(fd, SOMAXCONN) < 0)
+        return err_set(err, errno, "listen on port %u", node.conf->node.port);
+    acceptor_start(&acceptor, take_fd(&fd));
     return 0;
 }

@@ -5,6 +5,8 @@
 #include "common/err.h"
 
 int server_listen(struct err *err);
+/* A socket with the node's address and port. Until it listens, it hinders no daemon. */
+int server_bind(struct err *err);
 
 /* How many descriptors such connections may take. */
 size_t server_connection_limit(void);

@@ -2,8 +2,8 @@
 #include "slurmd/stepsock/stepsock.h"
 
 #include "common/alloc.h"
-#include "common/loop.h"
 #include "common/unix_socket.h"
+#include "slurmd/acceptor.h"
 #include "slurmd/lane.h"
 #include "slurmd/node.h"
 #include "slurmd/stepsock/client.h"
@@ -13,8 +13,6 @@
 #include <sys/stat.h>
 #include <uthash.h>
 
-static const double ACCEPT_PAUSE = 0.1;
-
 static struct step_socket {
     uint64_t key; /* job and step: the name has no restart count, so the newest run gets it */
     const struct step *step; /* NULL once it is on its way out */
@@ -22,26 +20,15 @@ static struct step_socket {
     int fd;
     struct err *failure;
     struct chore making, removal;
-    ev_io io;
-    ev_timer pause;
+    struct acceptor acceptor;
     UT_hash_handle hh;
 } * sockets;
 
-static void on_connection(struct ev_loop *loop, ev_io *io, UNUSED int events)
+static void on_connection(struct acceptor *acceptor)
 {
-    struct step_socket *socket = CONTAINER_OF(io, struct step_socket, io);
-    int fd = accept4(socket->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0) {
-        stepsock_admit(fd, socket->step->id);
-    } else if (errno != EAGAIN) { /* out of descriptors, and it would stay readable */
-        ev_io_stop(loop, io);
-        timer_set(&socket->pause, ACCEPT_PAUSE);
-    }
-}
-
-static void on_pause_over(struct ev_loop *loop, ev_timer *pause, UNUSED int events)
-{
-    ev_io_start(loop, &CONTAINER_OF(pause, struct step_socket, pause)->io);
+    int fd = acceptor_take(acceptor, NULL);
+    if (fd >= 0)
+        stepsock_admit(fd, CONTAINER_OF(acceptor, struct step_socket, acceptor)->step->id);
 }
 
 static void make(struct chore *chore)
@@ -58,13 +45,11 @@ static void on_made(struct chore *chore)
     AUTO_FREE struct err *failure = socket->failure;
     if (!socket->step)
         return;
-    if (failure) {
+    if (failure)
         log_warning("scontrol and pam_slurm_adopt will not find %s: %s",
                     step_id_title(socket->step->id).text, failure->text);
-        return;
-    }
-    ev_io_set(&socket->io, socket->fd, EV_READ);
-    ev_io_start(main_loop(), &socket->io);
+    else
+        acceptor_start(&socket->acceptor, socket->fd);
 }
 
 static char *path_of(const struct step *step)
@@ -79,9 +64,7 @@ static char *path_of(const struct step *step)
 static void open_socket(const struct step *step, uint64_t key)
 {
     struct step_socket *socket = NEW(struct step_socket);
-    *socket = (struct step_socket){ key, step, path_of(step), -1 };
-    ev_init(&socket->io, on_connection);
-    ev_init(&socket->pause, on_pause_over);
+    *socket = (struct step_socket){ key, step, path_of(step), -1, .acceptor = { on_connection } };
     HASH_ADD(hh, sockets, key, sizeof key, socket);
     lane_run(LANE_REMOVAL, &socket->making, make, on_made);
 }
@@ -102,8 +85,7 @@ static void close_socket(struct step_socket *socket)
 {
     HASH_DEL(sockets, socket);
     socket->step = NULL;
-    ev_io_stop(main_loop(), &socket->io);
-    ev_timer_stop(main_loop(), &socket->pause);
+    acceptor_stop(&socket->acceptor);
     lane_run(LANE_REMOVAL, &socket->removal, remove_name, on_removed);
 }
 
