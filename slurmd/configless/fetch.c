@@ -1,10 +1,8 @@
-/* One request and its reply on a blocking socket, with MUNGE's defaults. */
 #include "slurmd/configless/fetch.h"
 
 #include "common/text.h"
-#include "proto/auth.h"
+#include "slurmd/rpc/exchange.h"
 
-#include <netdb.h>
 #include <string.h>
 
 #define USUAL_PORT "6817"
@@ -51,51 +49,6 @@ void conf_servers_clear(struct conf_servers *servers)
     strv_clear(&servers->ports);
 }
 
-static int connect_to(const struct addrinfo *address)
-{
-    const struct timeval timeout = { TIMEOUT_SECONDS };
-    AUTO_CLOSE int fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) < 0 ||
-        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) < 0 ||
-        connect(fd, address->ai_addr, address->ai_addrlen) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
-static int open_connection(const char *host, const char *port, struct err *err)
-{
-    struct addrinfo *found, hints = { .ai_socktype = SOCK_STREAM };
-    int code = getaddrinfo(host, port, &hints, &found), fd = -1;
-    if (code)
-        return err_set(err, 0, "look up the name: %s", gai_strerror(code));
-    for (const struct addrinfo *each = found; each && fd < 0; each = each->ai_next)
-        if ((fd = connect_to(each)) < 0)
-            err_fill(err, errno == EINPROGRESS ? ETIMEDOUT : errno, "connect");
-    freeaddrinfo(found);
-    return fd;
-}
-
-static int encode_request(enum dialect dialect, struct buf *out, struct err *err)
-{
-    AUTO_BUF struct buf body = { 0 };
-    if (msg_encode(MSG_CONFIG_FILES, dialect, NULL, &body, err) < 0)
-        return -1;
-    struct frame frame = { dialect, .type = MSG_CONFIG_FILES, .body = buf_bytes(&body) };
-    /* SlurmUser is not known yet. */
-    AUTO_FREE char *credential = auth_sign(&munge_defaults, &frame, AUTH_ANY_READER, err);
-    frame.credential = credential;
-    return credential ? frame_encode(&frame, out, err) : -1;
-}
-
-/* A controller hangs up on a dialect that it lacks. */
-static int receive(int fd, void *bytes, size_t size, struct err *err)
-{
-    ssize_t got = recv(fd, bytes, size, MSG_WAITALL);
-    if (got == 0 || (got < 0 && errno == ECONNRESET))
-        return err_set(err, EPROTONOSUPPORT, "it hung up");
-    return (size_t)got == size ? 0 : err_set(err, ETIMEDOUT, "read the reply");
-}
-
 static int check_signature(const struct frame *reply, enum dialect asked, struct err *err)
 {
     struct auth_sender sender;
@@ -122,42 +75,44 @@ static enum fetch_outcome read_reply(const struct frame *reply, struct msg_confi
     return lasting ? FETCH_REFUSED : FETCH_UNANSWERED;
 }
 
-static enum fetch_outcome ask(const char *host, const char *port, enum dialect dialect,
+static enum fetch_outcome ask(const struct addrinfo *addresses, enum dialect dialect,
                               struct msg_config_files **files, struct err *err)
 {
-    AUTO_BUF struct buf request = { 0 };
-    AUTO_CLOSE int fd =
-        encode_request(dialect, &request, err) < 0 ? -1 : open_connection(host, port, err);
-    if (fd < 0)
+    /* SlurmUser is not known yet. */
+    AUTO_EXCHANGE struct exchange exchange = { munge_defaults, AUTH_ANY_READER, TIMEOUT_SECONDS };
+    if (exchange_run(&exchange, addresses, dialect, MSG_CONFIG_FILES, err) < 0 ||
+        check_signature(exchange.reply, dialect, err) < 0)
         return FETCH_UNANSWERED;
-    if (send(fd, request.data, request.size, MSG_NOSIGNAL) < 0) {
-        err_fill(err, errno, "send the request");
-        return FETCH_UNANSWERED;
-    }
-    uint8_t prefix[FRAME_PREFIX_BYTES];
-    ssize_t size = receive(fd, prefix, sizeof prefix, err) < 0 ? -1 : frame_length(prefix, err);
-    AUTO_FREE uint8_t *bytes = size < 0 ? NULL : xmalloc(size);
-    if (!bytes || receive(fd, bytes, size, err) < 0)
-        return FETCH_UNANSWERED;
-    AUTO_ARENA struct frame *reply = frame_decode((struct bytes){ bytes, size }, err);
-    if (!reply || check_signature(reply, dialect, err) < 0)
-        return FETCH_UNANSWERED;
-    return read_reply(reply, files, err);
+    return read_reply(exchange.reply, files, err);
 }
 
 /* Every release accepts at least three dialects in a row, so every second one is enough. */
-static enum fetch_outcome ask_server(const char *host, const char *port,
-                                     struct msg_config_files **files, struct err *err)
+static enum fetch_outcome ask_in_each_dialect(const struct addrinfo *addresses,
+                                              struct msg_config_files **files, struct err *err)
 {
     for (enum dialect dialect = DIALECT_NEWEST;; dialect = MAX(dialect - 2, DIALECT_SPOKEN)) {
-        enum fetch_outcome outcome = ask(host, port, dialect, files, err);
-        if (outcome != FETCH_UNANSWERED || err->code != EPROTONOSUPPORT)
+        enum fetch_outcome outcome = ask(addresses, dialect, files, err);
+        if (outcome != FETCH_UNANSWERED || !exchange_was_refused(err))
             return outcome;
         if (dialect == DIALECT_SPOKEN) {
             err_fill(err, 0, "it refuses every request, so its MUNGE key or its release differs");
             return outcome;
         }
     }
+}
+
+static enum fetch_outcome ask_server(const char *host, const char *port,
+                                     struct msg_config_files **files, struct err *err)
+{
+    struct addrinfo *addresses, hints = { .ai_socktype = SOCK_STREAM };
+    int code = getaddrinfo(host, port, &hints, &addresses);
+    if (code) {
+        err_fill(err, 0, "look up the name: %s", gai_strerror(code));
+        return FETCH_UNANSWERED;
+    }
+    enum fetch_outcome outcome = ask_in_each_dialect(addresses, files, err);
+    freeaddrinfo(addresses);
+    return outcome;
 }
 
 enum fetch_outcome fetch_files(const struct conf_servers *servers, struct msg_config_files **files,

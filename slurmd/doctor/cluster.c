@@ -5,15 +5,17 @@
 #include "proto/dialect.h"
 #include "proto/msg.h"
 #include "slurmd/doctor/exams.h"
-#include "slurmd/doctor/exchange.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/address.h"
+#include "slurmd/rpc/exchange.h"
 
 #include <time.h>
 
 enum {
     DIALECTS_PER_RELEASE = 3, /* a controller takes at least so many in a row */
     MUNGE_DEFAULT_TTL = 300,
+    /* MUNGE also takes it as the skew to allow, so a wrong clock still gets an answer. */
+    MUNGE_LONGEST_TTL = -1,
     NOTABLE_SKEW = 10, /* seconds */
 };
 
@@ -43,12 +45,25 @@ static bool examine_munge(void)
     return false;
 }
 
+/* Nothing acts on the reply, so it is taken unverified: a wrong clock could not be told otherwise.
+ */
+static int ask(const struct contact *contact, enum dialect dialect, enum msg_type type,
+               struct exchange *exchange, struct err *err)
+{
+    union address address = contact->address;
+    struct addrinfo where = { .ai_addr = &address.any, .ai_addrlen = address_size(&address) };
+    *exchange = (struct exchange){ { node.conf->munge_socket, MUNGE_LONGEST_TTL },
+                                   node.conf->slurm_uid,
+                                   answer_seconds };
+    return exchange_run(exchange, &where, dialect, type, err);
+}
+
 /* Returns 1 if the controller takes the dialect, 0 if it refuses, or -1. */
 static int ping(const struct contact *contact, enum dialect dialect, struct err *err)
 {
     AUTO_EXCHANGE struct exchange exchange = { 0 };
-    if (exchange_run(&exchange, &contact->address, dialect, MSG_PING, err) < 0)
-        return err->code == ENODATA || err->code == EPROTONOSUPPORT ? 0 : -1;
+    if (ask(contact, dialect, MSG_PING, &exchange, err) < 0)
+        return exchange_was_refused(err) ? 0 : -1;
     const struct frame *reply = exchange.reply;
     if (reply->type != MSG_RC || reply->dialect != dialect)
         return 0;
@@ -183,7 +198,7 @@ static void compare_with(const struct contact *contact)
     AUTO_ARENA struct msg_config_reply *theirs = NULL;
     struct err err;
     check_begin(CHECK_HASH, OUTCOME_SKIPPED, contact->name, "try again when it is less busy");
-    if (exchange_run(&exchange, &contact->address, contact->native, MSG_CONFIG, &err) < 0 ||
+    if (ask(contact, contact->native, MSG_CONFIG, &exchange, &err) < 0 ||
         !(theirs = read_config(&exchange, &err))) {
         check_skip(CHECK_CLOCK, "%s did not tell its time: %s", contact->name, err.text);
         check_skip(CHECK_HASH, "%s did not tell its configuration: %s", contact->name, err.text);

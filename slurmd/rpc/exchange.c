@@ -1,0 +1,72 @@
+#include "slurmd/rpc/exchange.h"
+
+#include "common/alloc.h"
+#include "proto/msg.h"
+
+static int encode(const struct exchange *exchange, struct frame frame, struct buf *out,
+                  struct err *err)
+{
+    AUTO_BUF struct buf body = { 0 };
+    if (msg_encode(frame.type, frame.dialect, NULL, &body, err) < 0)
+        return -1;
+    frame.body = buf_bytes(&body);
+    AUTO_FREE char *credential = auth_sign(&exchange->munge, &frame, exchange->reader, err);
+    frame.credential = credential;
+    return credential ? frame_encode(&frame, out, err) : -1;
+}
+
+static int connect_to(const struct addrinfo *address, int seconds, struct err *err)
+{
+    struct timeval patience = { seconds };
+    AUTO_CLOSE int fd = socket(address->ai_addr->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) < 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) < 0 ||
+        connect(fd, address->ai_addr, address->ai_addrlen) < 0)
+        return err_set(err, errno == EINPROGRESS ? ETIMEDOUT : errno, "connect");
+    return take_fd(&fd);
+}
+
+static int receive(int fd, void *bytes, size_t size, int seconds, struct err *err)
+{
+    ssize_t got = recv(fd, bytes, size, MSG_WAITALL);
+    if (got < 0 && errno == EAGAIN)
+        return err_set(err, 0, "it takes connections, but gave no answer within %d s", seconds);
+    return got == (ssize_t)size ? 0 : err_set(err, ENODATA, "read the answer");
+}
+
+static int read_reply(struct exchange *exchange, int fd, struct err *err)
+{
+    uint8_t prefix[FRAME_PREFIX_BYTES];
+    if (receive(fd, prefix, sizeof prefix, exchange->seconds, err) < 0)
+        return -1;
+    ssize_t length = frame_length(prefix, err);
+    if (length < 0)
+        return -1;
+    exchange->bytes = (struct buf){ xmalloc(length), length, length };
+    if (receive(fd, exchange->bytes.data, length, exchange->seconds, err) < 0)
+        return -1;
+    exchange->reply = frame_decode(buf_bytes(&exchange->bytes), err);
+    return exchange->reply ? 0 : -1;
+}
+
+int exchange_run(struct exchange *exchange, const struct addrinfo *addresses, enum dialect dialect,
+                 enum msg_type type, struct err *err)
+{
+    AUTO_BUF struct buf request = { 0 };
+    if (encode(exchange, (struct frame){ .dialect = dialect, .type = type }, &request, err) < 0)
+        return -1;
+    AUTO_CLOSE int fd = -1;
+    for (; addresses && fd < 0; addresses = addresses->ai_next)
+        fd = connect_to(addresses, exchange->seconds, err);
+    if (fd < 0)
+        return -1;
+    if (send(fd, request.data, request.size, MSG_NOSIGNAL) < 0)
+        return err_set(err, ENODATA, "send");
+    return read_reply(exchange, fd, err);
+}
+
+void exchange_clear(struct exchange *exchange)
+{
+    arena_free(TAKE(exchange->reply));
+    buf_clear(&exchange->bytes);
+}
