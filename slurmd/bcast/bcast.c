@@ -1,16 +1,13 @@
 #include "slurmd/bcast/bcast.h"
 
 #include "common/env.h"
-#include "common/file.h"
 #include "common/loop.h"
-#include "common/unix_socket.h"
 #include "slurmd/jobs/spawn.h"
 #include "slurmd/node.h"
 #include "stepd/hooks/bcast.h"
-#include "stepd/hooks/hook.h"
+#include "stepd/hooks/link.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <utlist.h>
 
 /* For each user. The bytes are those of blocks on their way to a file, in all their copies. */
@@ -92,15 +89,16 @@ static void on_idle(UNUSED struct ev_loop *loop, ev_timer *idle, UNUSED int even
 static void on_hook(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
 {
     struct broadcast *broadcast = CONTAINER_OF(hook, struct broadcast, hook);
-    int32_t error;
-    if (read(hook->fd, &error, sizeof error) != sizeof error)
-        error = EIO; /* it was killed */
+    struct err err;
+    int error = hook_read_answer(hook->fd, EIO, &err) < 0 ? err.code : 0;
     const struct msg_file_bcast *msg = broadcast->request ? broadcast->request->body : NULL;
     if (!msg || error || msg->flags & BCAST_LAST_BLOCK)
         close_hook(broadcast);
     if (!msg)
         return;
-    if (!error && msg->flags & BCAST_EXECUTABLE && !broadcast->libraries)
+    if (error)
+        log_error("job %u: a broadcast failed: %s", broadcast->job, err.text);
+    else if (msg->flags & BCAST_EXECUTABLE && !broadcast->libraries)
         broadcast->libraries = xasprintf("%s" BCAST_LIBRARY_SUFFIX, broadcast->path);
     answer(broadcast, error);
 }
@@ -195,11 +193,7 @@ static int send_block(int hook, const struct msg_file_bcast *msg, struct err *er
         .accessed = msg->accessed,
         .modified = msg->modified,
     };
-    AUTO_CLOSE int memory = memfd_create("bcast", MFD_CLOEXEC);
-    if (memory < 0 || write_all(memory, msg->block.data, msg->block.size) < 0 ||
-        unix_send(hook, &(struct iovec){ &block, sizeof block }, 1, memory) < 0)
-        return err_set(err, errno, "pass a block on");
-    return 0;
+    return hook_pass(hook, &block, sizeof block, msg->block, err);
 }
 
 /* The tree sends a block again if it misses the answer, and it must not be written twice. */

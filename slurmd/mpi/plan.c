@@ -8,7 +8,7 @@
 #include "slurmd/node.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/steps/tree.h"
-#include "stepd/hooks/hook.h"
+#include "stepd/hooks/link.h"
 #include "stepd/mpi/link.h"
 
 #include <sys/random.h>

@@ -1,18 +1,23 @@
 /* Data for a local socket, as srun and other nodes send it to a step's MPI server. */
 #include "common/loop.h"
-#include "common/unix_socket.h"
+#include "slurmd/conf/reader.h"
 #include "slurmd/jobs/spawn.h"
 #include "slurmd/mpi/mpi.h"
 #include "slurmd/node.h"
 #include "slurmd/requests/handlers.h"
-#include "stepd/hooks/hook.h"
-#include "stepd/mpi/wire.h"
+#include "stepd/hooks/link.h"
 
+#include <arpa/inet.h>
 #include <string.h>
 #include <utlist.h>
 
 /* Under way at once, for each user. */
 static const size_t MOST_TRANSFERS = 128, MOST_BYTES = 256 * MIB;
+
+/* What goes in front of the data, in network order. */
+struct envelope {
+    uint32_t sender, size;
+};
 
 static struct transfer {
     struct request *request;
@@ -35,57 +40,47 @@ static void on_written(struct stream *stream, const struct err *failure)
     finish(CONTAINER_OF(stream, struct transfer, stream), failure ? failure->code : RC_OK);
 }
 
+static struct bytes data_of(const struct request *request)
+{
+    return ((const struct msg_forward_data *)request->body)->data;
+}
+
+static struct envelope envelope_of(const struct request *request)
+{
+    return (struct envelope){ htonl(request->uid), htonl(data_of(request).size) };
+}
+
 static void write_to(struct transfer *transfer, int fd)
 {
-    const struct msg_forward_data *msg = transfer->request->body;
-    struct stream *stream = &transfer->stream;
-    *stream = (struct stream){ on_written, .fd = fd };
-    put_u32(&stream->buffer, transfer->request->uid);
-    put_u32(&stream->buffer, msg->data.size);
-    buf_append(&stream->buffer, msg->data.data, msg->data.size); /* it came in a longer frame */
-    stream_write(stream, node.conf->message_timeout);
+    struct envelope envelope = envelope_of(transfer->request);
+    transfer->stream = (struct stream){ on_written, .fd = fd, .tail = data_of(transfer->request) };
+    buf_append(&transfer->stream.buffer, &envelope, sizeof envelope);
+    stream_write(&transfer->stream, node.conf->message_timeout);
 }
 
 /* The hook has a time limit of its own. */
-static void on_connected(struct ev_loop *loop, ev_io *hook, UNUSED int events)
+static void on_hook_done(struct ev_loop *loop, ev_io *hook, UNUSED int events)
 {
-    struct transfer *transfer = CONTAINER_OF(hook, struct transfer, hook);
-    int32_t error = ETIMEDOUT;
-    int fd;
-    unix_receive(hook->fd, &error, sizeof error, &fd);
+    struct err err;
+    int rc = hook_read_answer(hook->fd, ETIMEDOUT, &err) < 0 ? err.code : RC_OK;
     ev_io_stop(loop, hook);
     close(hook->fd);
-    if (fd >= 0)
-        write_to(transfer, fd);
-    else
-        finish(transfer, error ?: EMFILE);
-}
-
-/* Stock puts the node's name for %h too. */
-static char *expand(const char *path)
-{
-    char *text;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
-    for (; *path; path++) {
-        if (text_starts_with(path, "%n") || text_starts_with(path, "%h")) {
-            fputs(node.name, out);
-            path++;
-        } else {
-            fputc(*path, out);
-        }
-    }
-    fclose(out);
-    return text;
+    finish(CONTAINER_OF(hook, struct transfer, hook), rc);
 }
 
 static int start_hook(const struct request *request, const char *pattern, struct err *err)
 {
     if (*pattern != '/' || strlen(pattern) >= PATH_MAX)
         return err_set(err, EINVAL, "the socket's path");
-    AUTO_FREE char *path = expand(pattern);
+    AUTO_FREE char *with_host = replace_all(pattern, "%h", node.name); /* as stock does */
+    AUTO_FREE char *path = replace_all(with_host, "%n", node.name);
     AUTO_FREE char *user = hook_identity(request->uid, request->munge.sender.gid, NULL, 0);
-    return spawn_stepd((const char *[]){ "--hook", "connect", user, path, NULL }, err);
+    AUTO_CLOSE int hook =
+        spawn_stepd((const char *[]){ "--hook", "forward", user, path, NULL }, err);
+    struct envelope envelope = envelope_of(request);
+    if (hook < 0 || hook_pass(hook, &envelope, sizeof envelope, data_of(request), err) < 0)
+        return -1;
+    return take_fd(&hook);
 }
 
 static int check_room(const struct request *request, uid_t user, struct err *err)
@@ -124,7 +119,7 @@ static int deliver_as_sender(struct request *request, const char *path, struct e
     if (fd < 0)
         return -1;
     struct transfer *transfer = new_transfer(request, request->uid);
-    ev_io_init(&transfer->hook, on_connected, fd, EV_READ);
+    ev_io_init(&transfer->hook, on_hook_done, fd, EV_READ);
     ev_io_start(main_loop(), &transfer->hook);
     return 0;
 }

@@ -111,7 +111,7 @@ int hook_bcast(char **arguments, struct err *err)
         status = hook_die_after(BCAST_IDLE_SECONDS, err);
         if (status == 0)
             status = store(&file, arguments[1], &block, memory, err);
-        hook_answer(status < 0 ? err->code : 0, -1);
+        hook_answer(status < 0 ? err : NULL);
     }
-    return status;
+    return 0;
 }

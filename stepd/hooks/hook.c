@@ -1,6 +1,7 @@
 #include "stepd/hooks/hook.h"
 
 #include "common/log.h"
+#include "common/text.h"
 #include "common/unix_socket.h"
 #include "stepd/control.h"
 #include "stepd/hooks/kinds.h"
@@ -18,7 +19,7 @@ static const struct kind {
     { "bcast", 2, hook_bcast },
     { "script", 3, hook_script },
     { "task-epilog", 2, hook_task_epilog },
-    { "connect", 2, hook_connect },
+    { "forward", 2, hook_forward },
     { "pmi2", 1, hook_pmi2 },
     { "pmix", 1, hook_pmix },
     { "remove", 2, hook_remove },
@@ -58,7 +59,12 @@ ssize_t hook_receive(void *bytes, size_t size, int *fd)
     return unix_receive(CONTROL_FD, bytes, size, fd);
 }
 
-void hook_answer(int32_t error, int fd)
+void hook_answer(const struct err *failure)
 {
-    unix_send(CONTROL_FD, &(struct iovec){ &error, sizeof error }, 1, fd);
+    struct err answer = { 0 };
+    if (failure) {
+        answer.code = failure->code;
+        text_copy(answer.text, sizeof answer.text, failure->text);
+    }
+    unix_send(CONTROL_FD, &(struct iovec){ &answer, sizeof answer }, 1, -1);
 }

@@ -10,12 +10,9 @@
 /* argv[0] is the kind. Returns the exit code. SIGPIPE and SIGXFSZ are ignored in a hook. */
 int hook_main(int argc, char **argv);
 
-/* For the daemon: a user as one argument of a hook, "UID:GID:GROUP,...". The caller frees it. */
-char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count);
-
 /*
- * Takes that identity for good, and gives up the daemon's protection from the OOM killer. The user
- * can then signal the hook, but neither trace it nor reach its descriptors.
+ * Takes a hook_identity for good, and gives up the daemon's protection from the OOM killer. The
+ * user can then signal the hook, but neither trace it nor reach its descriptors.
  */
 int hook_become_user(const char *identity, struct err *err);
 
@@ -24,5 +21,5 @@ int hook_die_after(unsigned seconds, struct err *err);
 
 /* Waits for the daemon's next message, as unix_receive. Returns 0 once the daemon has hung up. */
 ssize_t hook_receive(void *bytes, size_t size, int *fd);
-/* Sends the daemon an errno value or 0, as an int32_t, and a descriptor unless it is -1. */
-void hook_answer(int32_t error, int fd);
+/* `failure` has a code, or is NULL. The daemon logs it or not, since users can cause it at will. */
+void hook_answer(const struct err *failure);

@@ -1,4 +1,4 @@
-/* How a hook is told whom to work for, and how it becomes that user. */
+/* How a hook becomes the user whom it works for. */
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/text.h"
@@ -7,18 +7,6 @@
 #include <grp.h>
 #include <string.h>
 #include <sys/prctl.h>
-
-char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count)
-{
-    char *text;
-    size_t size;
-    FILE *out = xopen_memstream(&text, &size);
-    fprintf(out, "%u:%u:", uid, gid);
-    for (size_t i = 0; i < group_count; i++)
-        fprintf(out, "%s%u", i ? "," : "", groups[i]);
-    fclose(out);
-    return text;
-}
 
 /* All ones is no id: the calls would read it as "no change", and leave the hook root. */
 static bool next_id(char **rest, const char *separator, uint32_t *id)

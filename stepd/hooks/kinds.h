@@ -4,7 +4,7 @@
 #include "common/err.h"
 
 int hook_bcast(char **arguments, struct err *err);
-int hook_connect(char **arguments, struct err *err);
+int hook_forward(char **arguments, struct err *err);
 int hook_pmi2(char **arguments, struct err *err);
 int hook_pmix(char **arguments, struct err *err);
 int hook_remove(char **arguments, struct err *err);

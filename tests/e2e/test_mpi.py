@@ -250,18 +250,29 @@ def another_user_cannot_reach_a_server(c):
     job.ends_once(SUCCESS)
 
 
+def read_with_writers(connection):
+    data, writers = b"", set()
+    while (part := connection.recvmsg(1 << 16, socket.CMSG_SPACE(12)))[0]:
+        data += part[0]
+        writers.add(struct.unpack("3I", part[1][0][2])[1:])
+    return data, writers
+
+
 @case(drover_only=True)
 def data_is_forwarded_as_its_sender(c):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(path := c.work / "n1.sock"))
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
         listener.listen()
         os.chown(path, NOBODY, NOBODY)
         path.chmod(0o600)
         expect(forward(c, path, b"hello", OTHER_USER), errno.EACCES, "another user's return code")
         expect(forward(c, c.work / "absent", b"hello", NOBODY), errno.ENOENT, "with no socket")
         expect(forward(c, c.work / "%n.sock", b"hello", NOBODY), 0, "the owner's return code")
-        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+        with listener.accept()[0] as connection:
             peer = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
             expect(struct.unpack("3I", peer)[1:], (NOBODY, NOBODY), "who connected")
-            expect(stream.read(), struct.pack(">II", NOBODY, 5) + b"hello", "what came")
+            expect(read_with_writers(connection),
+                   (struct.pack(">II", NOBODY, 5) + b"hello", {(NOBODY, NOBODY)}),
+                   "(what came, who wrote it)")
     nothing_left(c)
