@@ -4,6 +4,7 @@
 #include "common/loop.h"
 #include "slurmd/jobs/spawn.h"
 #include "slurmd/node.h"
+#include "slurmd/quota.h"
 #include "stepd/hooks/bcast.h"
 #include "stepd/hooks/link.h"
 
@@ -82,7 +83,8 @@ static void on_idle(UNUSED struct ev_loop *loop, ev_timer *idle, UNUSED int even
 {
     struct broadcast *broadcast = CONTAINER_OF(idle, struct broadcast, idle);
     if (ev_is_active(&broadcast->hook))
-        log_warning("job %u: the broadcast of %s has stalled", broadcast->job, broadcast->path);
+        log_sparingly(LEVEL_WARNING, "job %u: the broadcast of %s has stalled", broadcast->job,
+                      broadcast->path);
     forget(broadcast, ETIMEDOUT);
 }
 
@@ -97,7 +99,7 @@ static void on_hook(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
     if (!msg)
         return;
     if (error)
-        log_error("job %u: a broadcast failed: %s", broadcast->job, err.text);
+        log_sparingly(LEVEL_ERROR, "job %u: a broadcast failed: %s", broadcast->job, err.text);
     else if (msg->flags & BCAST_EXECUTABLE && !broadcast->libraries)
         broadcast->libraries = xasprintf("%s" BCAST_LIBRARY_SUFFIX, broadcast->path);
     answer(broadcast, error);
@@ -229,7 +231,8 @@ static int take_block(struct broadcast *broadcast, struct request *request, stru
         return -1;
     }
     if (msg->block_number == 1)
-        log_info("job %u: user %u broadcasts %s", broadcast->job, broadcast->uid, path);
+        log_sparingly(LEVEL_INFO, "job %u: user %u broadcasts %s", broadcast->job, broadcast->uid,
+                      path);
     free(broadcast->path);
     broadcast->path = TAKE(path);
     broadcast->block_number = msg->block_number;

@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/diag/events.h"
-#include "slurmd/diag/quota.h"
+#include "slurmd/quota.h"
 
 #include <string.h>
 #include <utlist.h>

@@ -3,8 +3,8 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/diag/commands.h"
-#include "slurmd/diag/quota.h"
 #include "slurmd/node.h"
+#include "slurmd/quota.h"
 
 #include <string.h>
 #include <sys/socket.h>

@@ -7,6 +7,7 @@
 #include "slurmd/acceptor.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/node.h"
+#include "slurmd/quota.h"
 #include "slurmd/rpc/call.h"
 #include "slurmd/rpc/stream.h"
 #include "stepd/mpi/link.h"
@@ -69,7 +70,7 @@ static void tell_user(const struct relay *relay, const char *text)
     char safe[512];
     AUTO_FREE char *line = xasprintf("drover: error: %s on %s: %s", plugin, node.name,
                                      text_escape(safe, sizeof safe, text));
-    log_info("%s: %s: %s", step_id_title(relay->id).text, plugin, text);
+    log_sparingly(LEVEL_INFO, "%s: %s: %s", step_id_title(relay->id).text, plugin, text);
     if (step)
         step_notice(step, line);
 }

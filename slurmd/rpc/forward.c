@@ -4,6 +4,7 @@
 #include "proto/hostlist.h"
 #include "proto/msg.h"
 #include "slurmd/node.h"
+#include "slurmd/quota.h"
 #include "slurmd/rpc/call.h"
 
 #include <string.h>
@@ -54,8 +55,8 @@ static void on_answer(void *context, const struct frame *reply, const struct err
     AUTO_FREE struct branch *branch = context;
     struct fan_out *fan_out = branch->fan_out;
     if (failure) {
-        log_warning("cannot forward %s to %s: %s", msg_name(fan_out->frame.type), branch->nodes[0],
-                    failure->text);
+        log_sparingly(LEVEL_WARNING, "cannot forward %s to %s: %s", msg_name(fan_out->frame.type),
+                      branch->nodes[0], failure->text);
         replies_add_failure(fan_out->replies, branch->nodes[0], RC_CONNECTION_FAILED);
         split(fan_out, branch->nodes + 1, branch->count - 1);
     } else if (reply) {
@@ -152,6 +153,6 @@ void forward_start(const struct frame *frame, const union address *sender, bool 
     if (read_nodes(&frame->forward, &fan_out->nodes, &err) == 0)
         split(fan_out, fan_out->nodes.items, fan_out->nodes.count);
     else
-        log_error("cannot forward %s: %s", msg_name(frame->type), err.text);
+        log_sparingly(LEVEL_ERROR, "cannot forward %s: %s", msg_name(frame->type), err.text);
     leave(fan_out);
 }

@@ -1,5 +1,6 @@
 """sbcast and srun --bcast."""
 import errno
+import itertools
 import os
 import random
 import struct
@@ -7,7 +8,7 @@ import subprocess
 import time
 
 from harness import (NOBODY, OTHER_USER, ROOT, case, contains, expect, nothing_left, skip_unless,
-                     wire)
+                     until, wire)
 
 FILE_BCAST, LAST_BLOCK, LZ4 = 6014, 2, 2
 INVALID, EXPIRED, REVOKED = 4004, 4007, 4008
@@ -159,3 +160,15 @@ def unfinished_broadcasts_are_bounded_and_end_with_their_job(c):
     expect(codes, [0] * 256 + [errno.EAGAIN], "codes")
     job.go()
     nothing_left(c)
+
+
+@case(drover_only=True)
+def failures_cannot_flood_the_log(c):
+    cred, numbers = credential(c, holder(c).id), itertools.count()
+
+    def fail_once_more():
+        expect(send(c, cred, name=f"absent/{next(numbers)}"), errno.ENOENT, "the code")
+        return "lines like the next were not logged" in c.log()
+    until(fail_once_more, "lines to be left out")
+    contains(c.log(), "a broadcast failed: create .*absent/0: No such file", "the log")
+    expect(c.log().count("No such file") < next(numbers), True, "some failures are only counted")

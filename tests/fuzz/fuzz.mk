@@ -9,7 +9,8 @@ FUZZED := $(filter-out proto/auth.c proto/k12.c proto/release_env.c proto/stdio_
 	$(patsubst %,common/%.c,alloc env err file log loop strv text) \
 	$(patsubst %,stepd/%.c,facts journal record spec verdict mpi/pmi_request) \
 	$(patsubst %,slurmd/diag/%.c,account client commands event json query wording) \
-	$(patsubst %,slurmd/%.c,gres/bind gres/units launch/file_names launch/multi_prog launch/per_node)
+	$(patsubst %,slurmd/%.c,gres/bind gres/units launch/file_names launch/multi_prog launch/per_node \
+		quota)
 
 FUZZ_MAKE = $(SUBMAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -gline-tables-only' \
 	VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link'
