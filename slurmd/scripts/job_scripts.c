@@ -38,14 +38,11 @@ static void on_epilog_done(struct script *script)
 static void describe(struct script *script, const char *kind, const struct strv *programs,
                      const struct script_subject *subject, struct step_spec *spec)
 {
-    bool is_het = subject->het_job && subject->het_job != NO_VAL32;
     AUTO_FREE char *name = xasprintf("%u.%s", subject->job, kind);
     AUTO_FREE char *context = xasprintf("%s_slurmd", kind);
-    spec->accepted.accepted =
-        (struct accepted){ { subject->job, subject->restart },
-                           subject->uid,
-                           .array_job = is_het ? subject->het_job : subject->job,
-                           .credential_time = subject->credential_time };
+    spec->accepted.accepted = (struct accepted){ { subject->job, subject->restart },
+                                                 subject->uid,
+                                                 .credential_time = subject->credential_time };
     for (size_t i = 0; i < programs->count; i++)
         strv_add(&spec->argv, programs->items[i]);
     script_environment(&spec->env, subject, context);

@@ -12,6 +12,7 @@ struct job_scripts {
     struct script prolog, epilog;
     bool owes_report;  /* the controller holds the job until it hears of the prolog's end */
     bool failure_told; /* of the prolog */
+    uint32_t leader;   /* the id under which the job is then requeued */
     struct letter letter;
 };
 

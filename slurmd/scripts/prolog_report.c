@@ -34,11 +34,10 @@ static void on_requeued(void *context, struct answer *answer)
     if (outbox_unless_answered(&job->scripts.letter, answer))
         return;
     if (answer->rc == RC_DISABLED || answer->rc == RC_BATCH_ONLY)
-        controller_call(
-            MSG_CANCEL_STEP,
-            &(struct msg_cancel_step){ .id = slurm_step_of(job->scripts.prolog.leader, NO_VAL32),
-                                       .signal = SIGKILL },
-            on_reported, job);
+        controller_call(MSG_CANCEL_STEP,
+                        &(struct msg_cancel_step){
+                            .id = slurm_step_of(job->scripts.leader, NO_VAL32), .signal = SIGKILL },
+                        on_reported, job);
     else
         on_reported(job, answer);
 }
@@ -55,11 +54,13 @@ static void on_job_info(void *context, struct answer *answer)
         finish(job);
         return;
     }
+    /* Only the controller's word counts: in a launch from srun, the user writes the leader's id. */
+    job->scripts.leader = info->het_job && info->het_job != NO_VAL32 ? info->het_job : job->id;
     uint32_t hold =
         node.conf->no_hold_on_prolog_fail ? 0 : SLURM_JOB_REQUEUE_HOLD | SLURM_JOB_LAUNCH_FAILED;
     controller_call(
         MSG_REQUEUE,
-        &(struct msg_requeue){ .job = prolog->leader, .flags = SLURM_JOB_RUNNING | hold },
+        &(struct msg_requeue){ .job = job->scripts.leader, .flags = SLURM_JOB_RUNNING | hold },
         on_requeued, job);
 }
 

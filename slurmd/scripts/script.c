@@ -44,7 +44,6 @@ static bool read_status(struct script *script)
 static void take_owner(struct script *script, const struct accepted *owner)
 {
     script->restart = owner->id.restart;
-    script->leader = owner->array_job;
     script->credential_time = owner->credential_time;
 }
 

@@ -27,7 +27,7 @@ struct script {
     int status; /* as from waitpid */
 
     /* Whose it is, if a job's. */
-    uint32_t restart, leader;
+    uint32_t restart;
     int64_t credential_time;
 
     char *path;
