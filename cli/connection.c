@@ -28,8 +28,7 @@ void fail(int exit_code, const char *format, ...)
     exit(exit_code);
 }
 
-/* Among several nodes on one machine: the one that this job runs on, or that has the host's name.
- */
+/* Among several nodes on one machine: the one that this job runs on, or else the host's. */
 static char *socket_of_own_node(void)
 {
     char host[HOST_NAME_MAX + 1] = "";

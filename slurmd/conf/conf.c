@@ -162,8 +162,7 @@ static int read_slurm_conf(struct load *load, struct err *err)
     return reserved_finish(load, err) < 0 ? -1 : finish_controllers(load, err);
 }
 
-/* Any other failure is left for the reader to report. */
-static bool is_missing(const char *path)
+bool file_is_missing(const char *path)
 {
     return access(path, F_OK) < 0 && errno == ENOENT;
 }
@@ -173,7 +172,7 @@ static int read_optional(struct load *load, const char *name, const struct key *
 {
     AUTO_FREE char *path = path_beside(load->conf.path, name);
     AUTO_INTAKE struct intake intake = { load, section_new(keys) };
-    if (!is_missing(path) && reader_read(&load->reader, path, take_line, &intake, err) < 0)
+    if (!file_is_missing(path) && reader_read(&load->reader, path, take_line, &intake, err) < 0)
         return -1;
     return section_apply(&intake.section, load, err);
 }
@@ -181,7 +180,7 @@ static int read_optional(struct load *load, const char *name, const struct key *
 static int check_plugstack(struct load *load, struct err *err)
 {
     AUTO_FREE char *path = path_beside(load->conf.path, load->plugstack ?: "plugstack.conf");
-    return is_missing(path) ? 0 : plugstack_check(load, path, err);
+    return file_is_missing(path) ? 0 : plugstack_check(load, path, err);
 }
 
 static int derive(struct load *load, struct err *err)
@@ -215,7 +214,7 @@ static const char *local_path(void)
     if (chosen && *chosen)
         return chosen;
     for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (!is_missing(places[i]))
+        if (!file_is_missing(places[i]))
             return places[i];
     return NULL;
 }
@@ -227,7 +226,7 @@ bool conf_is_local(void)
 
 static const char *usual_path(void)
 {
-    return local_path() ?: is_missing(CACHED_PATH) ? USUAL_PATH : CACHED_PATH;
+    return local_path() ?: file_is_missing(CACHED_PATH) ? USUAL_PATH : CACHED_PATH;
 }
 
 /* Links are not resolved: the other files lie beside the name that the site uses. */

@@ -175,9 +175,8 @@ static int report_leftovers(struct merge *merge, struct err *err)
 
 int conf_gres_read(struct conf_gres *gres, const char *names, struct load *load, struct err *err)
 {
-    const struct section *node = &load->own_line;
     __attribute__((cleanup(merge_clear))) struct merge merge = {
-        gres, load, node->given[section_find(node, "Gres") - node->keys]
+        gres, load, *section_setting(&load->own_line, "Gres")
     };
     const struct setting *wanted = &merge.wanted;
     gres->constrained &= load->conf.task_cgroup;

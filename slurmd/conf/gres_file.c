@@ -36,15 +36,10 @@ struct reading {
 
 #define AUTO_SECTION __attribute__((cleanup(section_clear)))
 
-static struct setting *setting_of(const struct section *keys, const char *name)
-{
-    return &keys->given[section_find(keys, name) - gres_keys];
-}
-
 /* A key, or else its other spelling; NULL if neither is given. */
 static const struct setting *either(const struct section *keys, const char *name, const char *other)
 {
-    const struct setting *setting = setting_of(keys, section_value(keys, name) ? name : other);
+    const struct setting *setting = section_setting(keys, section_value(keys, name) ? name : other);
     return setting->value ? setting : NULL;
 }
 
@@ -72,7 +67,7 @@ static int take_files(struct reading *reading, const struct section *keys, struc
                       struct err *err)
 {
     const struct setting *each = either(keys, "File", "Files");
-    const struct setting *together = setting_of(keys, "MultipleFiles");
+    const struct setting *together = section_setting(keys, "MultipleFiles");
     if (each && together->value)
         return err_set(err, 0, "File and MultipleFiles exclude each other");
     if (!each && !together->value)
@@ -88,7 +83,7 @@ static int take_files(struct reading *reading, const struct section *keys, struc
 
 static int take_count(const struct section *keys, struct node_gres *record, struct err *err)
 {
-    const struct setting *given = setting_of(keys, "Count");
+    const struct setting *given = section_setting(keys, "Count");
     uint64_t count = record->count;
     if (given->value && gres_parse_count(given->value, &count, err) < 0)
         return blame(given, err);
@@ -176,7 +171,7 @@ static int add_line(struct reading *reading, const struct section *keys, struct 
     lines->items = xreallocarray(lines->items, lines->count + 1, sizeof *lines->items);
     struct gres_line *line = &lines->items[lines->count++];
     *line = (struct gres_line){
-        .place = *setting_of(keys, "Name"),
+        .place = *section_setting(keys, "Name"),
         .record = { .name = section_value(keys, "Name"),
                     .type = type ? load_keep(reading->load, type) : NULL,
                     .count = 1,
@@ -200,11 +195,11 @@ static int take_line(void *context, struct setting *first, struct err *err)
     AUTO_SECTION struct section keys = section_new(gres_keys);
     if (collect_keys(&keys, first, err) < 0)
         return -1;
-    const struct setting *nodes = setting_of(&keys, "NodeName");
+    const struct setting *nodes = section_setting(&keys, "NodeName");
     if (nodes->value && hostlist_index(nodes->value, reading->load->conf.node.name, err) < 0)
         return err->code == ENOENT ? 0 : blame(nodes, err);
 
-    struct setting *detection = setting_of(&keys, "AutoDetect");
+    struct setting *detection = section_setting(&keys, "AutoDetect");
     bool detects = detection->value != NULL;
     if (detects)
         *(nodes->value ? &reading->own_detection : &reading->common_detection) = *detection;
@@ -219,12 +214,12 @@ int gres_read_lines(struct load *load, struct gres_lines *lines, struct err *err
 {
     AUTO_FREE char *path = path_beside(load->conf.path, "gres.conf");
     struct reading reading = { load, lines };
-    if (access(path, F_OK) < 0 && errno == ENOENT)
+    if (file_is_missing(path))
         return 0;
     if (reader_read(&load->reader, path, take_line, &reading, err) < 0)
         return -1;
     AUTO_SECTION struct section keys = section_new(gres_keys);
-    *setting_of(&keys, "AutoDetect") =
+    *section_setting(&keys, "AutoDetect") =
         reading.own_detection.value ? reading.own_detection : reading.common_detection;
     return section_apply(&keys, load, err);
 }

@@ -48,6 +48,8 @@ struct load {
 };
 
 /* conf.c */
+/* Any other failure is left for the reader to report. */
+bool file_is_missing(const char *path);
 const char *load_keep(struct load *load, const char *text);
 int load_add_finding(struct load *load, const struct setting *setting, const char *reason,
                      bool fatal, struct err *err);
@@ -58,7 +60,8 @@ void section_clear(struct section *section);
 void section_copy(struct section *to, const struct section *from);
 /* The key's first row, or NULL. */
 const struct key *section_find(const struct section *section, const char *name);
-/* NULL if the key was not given. */
+/* For a key of the table. The value is NULL if it was not given. */
+struct setting *section_setting(const struct section *section, const char *name);
 const char *section_value(const struct section *section, const char *name);
 /* A NULL `key` stands for one that the table lacks. */
 void section_set(struct section *section, const struct key *key, const struct setting *setting);

@@ -57,7 +57,6 @@ int reserved_finish(struct load *load, struct err *err)
               : reserve_count(conf, load->reserved_count, load->reserve_lowest, err)) == 0)
         return 0;
     const char *key = list ? "CpuSpecList" : "CoreSpecCount";
-    const struct section *line = &load->own_line;
-    const struct setting *given = &line->given[section_find(line, key) - line->keys];
+    const struct setting *given = section_setting(&load->own_line, key);
     return err_wrap(err, "%s:%u: %s=%.80s", given->file, given->line, key, given->value);
 }

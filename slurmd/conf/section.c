@@ -39,9 +39,14 @@ const struct key *section_find(const struct section *section, const char *name)
     return NULL;
 }
 
+struct setting *section_setting(const struct section *section, const char *name)
+{
+    return &section->given[section_find(section, name) - section->keys];
+}
+
 const char *section_value(const struct section *section, const char *name)
 {
-    return section->given[section_find(section, name) - section->keys].value;
+    return section_setting(section, name)->value;
 }
 
 void section_set(struct section *section, const struct key *key, const struct setting *setting)

@@ -23,11 +23,6 @@ static const struct {
     [EVENT_DAEMON_START] = { "daemon_start", NULL, LEVEL_INFO },
 };
 
-const char *event_type_name(enum event_type type)
-{
-    return types[type].name;
-}
-
 enum event_type event_type_parse(const char *name)
 {
     for (enum event_type type = EVENT_START; type < EVENT_TYPE_END; type++)

@@ -32,7 +32,6 @@ struct event {
 };
 _Static_assert(sizeof(struct event) == 320, "the size is part of the format");
 
-const char *event_type_name(enum event_type type);
 /* 0 if there is no such type. */
 enum event_type event_type_parse(const char *name);
 

@@ -16,6 +16,13 @@ struct candidates {
     size_t count;
 };
 
+/* A job id can be used again, and by another user. */
+static bool matches(const struct search *search, const struct facts *facts)
+{
+    return facts->accepted_us && query_matches(&search->query, &facts->accepted) &&
+           (search->any_owner || facts->accepted.uid == search->owner);
+}
+
 /* The acceptance is a journal's first record, so the rest need not be read. */
 static bool is_wanted(const struct search *search, int folder, const char *name)
 {
@@ -27,8 +34,7 @@ static bool is_wanted(const struct search *search, int folder, const char *name)
     if (size < 0)
         return false;
     journal_parse(head, size, &facts, &sound);
-    return facts.accepted_us && query_matches(&search->query, &facts.accepted) &&
-           (search->any_owner || facts.accepted.uid == search->owner);
+    return matches(search, &facts);
 }
 
 static void list_folder(struct search *search, const char *name, struct candidates *found)
@@ -69,9 +75,7 @@ static void read_step(struct search *search, struct step_id id)
         struct err err;
         if (journal_read(path, &facts, &err) < 0)
             search->err = err;
-        /* A job id can be used again, and by another user. */
-        else if (facts.accepted_us && query_matches(&search->query, &facts.accepted) &&
-                 (search->any_owner || facts.accepted.uid == search->owner))
+        else if (matches(search, &facts))
             json_array_append_new(search->accounts, account_of(&facts));
     }
 }

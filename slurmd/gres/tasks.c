@@ -3,12 +3,12 @@
 
 #include "common/alloc.h"
 #include "proto/codes.h"
+#include "slurmd/binding/set.h"
 #include "slurmd/gres/access.h"
 #include "slurmd/gres/bind.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/node.h"
 
-#include <hwloc.h>
 #include <string.h>
 
 /* One kind's binding, on its way through the tasks. */
@@ -22,8 +22,8 @@ struct deal {
 
 static hwloc_bitmap_t set_of(const char *list)
 {
-    hwloc_bitmap_t set = hwloc_bitmap_alloc();
-    if (!set || (*list && hwloc_bitmap_list_sscanf(set, list) < 0))
+    hwloc_bitmap_t set = set_new();
+    if (*list && hwloc_bitmap_list_sscanf(set, list) < 0)
         abort(); /* out of memory: drover wrote or checked the list */
     return set;
 }
@@ -48,11 +48,10 @@ static struct units units_near(const struct deal *deal, const char *cpus)
     if (!cpus)
         return deal->step;
     struct units near = { 0 };
-    hwloc_bitmap_t own = set_of(cpus);
+    AUTO_SET hwloc_bitmap_t own = set_of(cpus);
     for (uint32_t i = 0; i < deal->step.count; i++)
         if (!deal->near_cpus[i] || hwloc_bitmap_intersects(own, deal->near_cpus[i]))
             units_add(&near, deal->step.items[i]);
-    hwloc_bitmap_free(own);
     return near;
 }
 

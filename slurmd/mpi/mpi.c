@@ -42,16 +42,12 @@ static char *folder_of(struct step_id id)
     return xasprintf("%s/mpi/%s", node.run_dir, step_id_name(id).text);
 }
 
-/* The pid is asked for again once it is pinned, in case it was reused in between. */
-static void kill_server(int folder)
+static void kill_server(const char *folder)
 {
-    AUTO_CLOSE int plan = openat(folder, MPI_PLAN, O_RDONLY | O_CLOEXEC);
-    struct flock before = { .l_type = F_WRLCK }, after = before;
-    if (plan < 0 || fcntl(plan, F_GETLK, &before) < 0 || before.l_type == F_UNLCK)
-        return;
-    AUTO_CLOSE int pidfd = process_open_pid(before.l_pid);
-    if (pidfd >= 0 && fcntl(plan, F_GETLK, &after) == 0 && after.l_type != F_UNLCK)
-        process_signal(pidfd, SIGKILL);
+    AUTO_FREE char *plan = xasprintf("%s/" MPI_PLAN, folder);
+    AUTO_CLOSE int server = process_open_lock_holder(plan);
+    if (server >= 0)
+        process_signal(server, SIGKILL);
 }
 
 static void remove_scratch(struct step_id id, const char *folder)
@@ -75,7 +71,7 @@ static void remove_server(struct step_id id)
     if (folder < 0)
         return;
     unlinkat(folder, MPI_INBOX, 0);
-    kill_server(folder);
+    kill_server(path);
     remove_scratch(id, path);
     unlinkat(folder, MPI_TASKS, 0);
     unlinkat(folder, MPI_RELAY, 0);

@@ -1,5 +1,4 @@
-/* One use of a connection: write some bytes, perhaps none, then read until the other side closes.
- */
+/* One use of a connection: write any bytes, then read until the other side closes. */
 #pragma once
 
 #include "proto/buf.h"

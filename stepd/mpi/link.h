@@ -12,6 +12,8 @@
 /* The server's sockets. It gets them from the daemon, listening, in this order. */
 #define MPI_TASKS "tasks" /* see slurmd/mpi/mpi.h */
 #define MPI_INBOX "inbox" /* each connection brings a uid, a length and one message */
+/* In a task's greeting: why the server cannot serve it. */
+#define MPI_FAILURE "MPI_FAILURE="
 /* The daemon's socket. Each connection takes a length and an errand, and gives an int32_t code. */
 #define MPI_RELAY "relay"
 

@@ -43,14 +43,6 @@ void pmi_call_srun(const struct buf *message, exchange_done *done, void *context
     mpi_call_srun(buf_bytes(&framed), done, context);
 }
 
-void pmi_note_spawn(void)
-{
-    static bool told;
-    if (!told)
-        mpi_tell("this node's drover does not support spawning processes");
-    told = true;
-}
-
 static void initialize(struct pmi_task *task, const struct pmi_request *request)
 {
     const char *version = pmi_field(request, "pmi_version");

@@ -36,8 +36,6 @@ struct pmi_command {
 extern struct pmi_task *pmi_tasks; /* mpi.local_count of them */
 void pmi_reply(struct pmi_task *task, const char *format, ...) PRINTF(2);
 void pmi_call_srun(const struct buf *message, exchange_done *done, void *context);
-/* Tells the user, once. */
-void pmi_note_spawn(void);
 
 /* pmi_v1.c, pmi_v2.c */
 extern const struct pmi_command pmi_v1_commands[], pmi_v2_commands[];

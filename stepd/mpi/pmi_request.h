@@ -20,6 +20,5 @@ struct pmi_request {
 /* Returns how many bytes the first request takes, 0 if it is incomplete, or -1 if it is garbled. */
 ssize_t pmi_request_parse(struct bytes input, int version, struct pmi_request *request);
 
-/* "" if it is absent. In version 2 a semicolon stays doubled, as it must be when it is sent back.
- */
+/* "" if it is absent. In version 2 a semicolon stays doubled, as it must be sent back. */
 const char *pmi_field(const struct pmi_request *request, const char *name);

@@ -54,7 +54,7 @@ static void abort_step(struct pmi_task *task, UNUSED const struct pmi_request *r
 /* Several programs come as a request each, and get one reply. */
 static void spawn(struct pmi_task *task, const struct pmi_request *request)
 {
-    pmi_note_spawn();
+    mpi_note_spawn();
     if (strcmp(pmi_field(request, "spawnssofar"), pmi_field(request, "totspawns")) == 0)
         pmi_reply(task, "cmd=spawn_result rc=-1 msg=drover_does_not_support_spawn");
 }

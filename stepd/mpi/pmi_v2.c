@@ -145,7 +145,7 @@ static void refuse(struct pmi_task *task, const struct pmi_request *request)
 
 static void spawn(struct pmi_task *task, const struct pmi_request *request)
 {
-    pmi_note_spawn();
+    mpi_note_spawn();
     refuse(task, request);
 }
 

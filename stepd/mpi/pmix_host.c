@@ -126,10 +126,7 @@ static void on_task_lost(UNUSED size_t handler, UNUSED pmix_status_t status,
 
 static void tell_of_spawn(UNUSED void *argument)
 {
-    static bool told;
-    if (!told)
-        mpi_tell("this node's drover does not support spawning processes");
-    told = true;
+    mpi_note_spawn();
 }
 
 static pmix_status_t on_spawn(UNUSED const pmix_proc_t *caller, UNUSED const pmix_info_t info[],
@@ -191,8 +188,7 @@ static int start_library(struct err *err)
     libpmix.Info_load(&settings[2], PMIX_HOSTNAME, mpi.nodes.items[mpi.node], PMIX_STRING);
     /* The other stores keep their data in files, where the server's memory limit would not hold. */
     setenv("PMIX_MCA_gds", "hash", 1);
-    /* libpmix loads plugins from $HOME/.pmix, and the user's code must stay in the step's cgroup.
-     */
+    /* libpmix loads plugins from $HOME/.pmix, and the user's code belongs in the step. */
     setenv("HOME", "/", 1);
 
     pmix_status_t losses[] = { PMIX_ERR_LOST_CONNECTION, PMIX_ERR_PROC_TERM_WO_SYNC };

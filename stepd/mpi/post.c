@@ -199,6 +199,14 @@ void mpi_tell(const char *format, ...)
     run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, log_failure, NULL);
 }
 
+void mpi_note_spawn(void)
+{
+    static bool told;
+    if (!told)
+        mpi_tell("this node's drover does not support spawning processes");
+    told = true;
+}
+
 static void kill_step(UNUSED void *context, UNUSED struct bytes reply, UNUSED int error)
 {
     run_errand(ERRAND_KILL, "", (struct bytes){ 0 }, log_failure, NULL);

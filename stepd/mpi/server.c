@@ -4,6 +4,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/loop.h"
+#include "common/process.h"
 #include "proto/hostlist.h"
 #include "stepd/hooks/hook.h"
 
@@ -37,15 +38,11 @@ static int read_step(struct err *err)
     return 0;
 }
 
-/*
- * To stop a server, the daemon removes the inbox and then kills whoever holds the lock. The lock's
- * descriptor stays open for life.
- */
+/* To stop a server, the daemon removes the inbox and then kills whoever holds the lock. */
 static bool claim_step(void)
 {
-    int fd = open(MPI_PLAN, O_RDWR | O_CLOEXEC);
-    return fd >= 0 && fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0 &&
-           access(MPI_INBOX, F_OK) == 0;
+    struct err ignored;
+    return process_lock_file(MPI_PLAN, &ignored) == 0 && access(MPI_INBOX, F_OK) == 0;
 }
 
 static int limit_memory(struct err *err)

@@ -53,5 +53,7 @@ void mpi_batch_close(struct mpi_batch *batch);
 void mpi_call_srun(struct bytes request, exchange_done *done, void *context);
 /* Writes a line to the step's stderr. */
 void mpi_tell(const char *format, ...) PRINTF(1);
-/* The same, and then kills the step on all its nodes. Only the first call counts. */
+/* Tells the user, once, that no process can be spawned. */
+void mpi_note_spawn(void);
+/* Tells the user, and then kills the step on all its nodes. Only the first call counts. */
 void mpi_kill_step(const char *format, ...) PRINTF(1);
