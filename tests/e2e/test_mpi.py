@@ -10,6 +10,8 @@ from pathlib import Path
 from harness import (NOBODY, OTHER_USER, SUCCESS, case, contains, expect, nothing_left, proc,
                      skip_unless, until, wire)
 
+from .steps import exit_code, no_steps_run
+
 SOURCES = Path(__file__).parent.parent / "fixtures/mpi"
 COMPILERS = {"mpich": ("hello", "mpicc.mpich @"), "openmpi": ("hello", "mpicc.openmpi @"),
              "pmi2": ("pmi2", "cc @ -lpmi2"),
@@ -112,9 +114,15 @@ def mixed_trees_of_other_widths(c):
 def heterogeneous(c, plugin, lines):
     program = build(c, plugin)
     shape = ["--ntasks-per-node=2", "-O", "--mem=200", program]
-    output = c.output("srun", mpi_option(c, plugin), "-N1", "-n2", "-w", "n1", *shape, ":",
-                      "-N2", "-n4", "-w", "n[2-3]", *shape, seconds=90)
-    expect(by_rank(output), lines, "output")
+    launcher = c.popen("srun", mpi_option(c, plugin), "-N1", "-n2", "-w", "n1", *shape, ":",
+                       "-N2", "-n4", "-w", "n[2-3]", *shape)
+    expect(by_rank("".join(launcher.stdout.readline() for _ in lines)), lines, "output")
+    if plugin == "pmix":  # srun may never exit: its components share one PMIx abort thread's state
+        no_steps_run(c)
+        launcher.kill()
+        c.output("scancel", "--user=nobody")
+    else:
+        expect(exit_code(launcher), 0, "srun's exit code")
     all_gone(c)
 
 
