@@ -193,3 +193,12 @@ def a_smaller_memory_limit_is_refused(c):
     expect(c.show_node()["AllocMem"], "300", "the memory that the controller counts")
     job.go()
     job.ends_once()
+
+
+@case(drover_only=True, conf="PowerAction=here Location=slurmd Program=/bin/true\n"
+                             "PowerAction=there Location=slurmctld Program=/bin/true", start=False)
+def a_power_action_on_the_node_gets_a_warning(c):
+    c.start_munged()
+    c.start_node()
+    contains(c.log(), "PowerAction=here.*runs no action", "the node's log")
+    lacks(c.log(), "PowerAction=there", "the node's log")
