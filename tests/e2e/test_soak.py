@@ -31,7 +31,7 @@ def with_step(ending, code, said=""):
 @case(start=False)
 def the_checker_tells_wrong_from_right(c):
     def finds(want, runs, outcome, step=None, **evidence):
-        plan = Plan("j", "steps", "", [Step(1, ["an act"])])
+        plan = Plan("j", "steps", "", [Step(1, ["an act"])], ["n1"])
         records = {"j": Record("7", outcome, {"7.0": step})} if outcome else {}
         found = checker.Checker(checker.Evidence({"j": plan}, {"j": runs}, records, **evidence))
         expect(list(found.findings), want, f"findings on {runs}, {outcome}, {step}, {evidence}")
@@ -58,5 +58,5 @@ def the_checker_tells_wrong_from_right(c):
     finds([WRONG], [with_step(("exit", 3), 0)], SUCCESS, "FAILED 3:0")
     finds([WRONG], [with_step(("exit", 3), 3)], SUCCESS, SUCCESS)
     finds([FORGOTTEN], [with_step(("exit", 3), 3)], SUCCESS, None, forgotten={"7.0"})
-    finds([WRONG], [with_step(None, 0)], SUCCESS, "CANCELLED 0:9", double_deaths=[(0, 1)])
-    finds([CUT], [with_step(None, 137)], SUCCESS, "CANCELLED 0:9", double_deaths=[(5, 6)])
+    finds([WRONG], [with_step(None, 0)], SUCCESS, "CANCELLED 0:9", double_deaths=[("n1", 0, 1)])
+    finds([CUT], [with_step(None, 137)], SUCCESS, "CANCELLED 0:9", double_deaths=[("n2", 0, 1)])

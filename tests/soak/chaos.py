@@ -58,26 +58,32 @@ class Chaos:
     def __init__(self, cluster, load):
         self.cluster, self.load = cluster, load
         self.done = []
-        self.blind_spots = []  # from a killed controller's last save to its death
+        self.blind_spots = []  # the spans whose news a killed controller may have lost
         self.controller_deaths = []
+        self.all_accounted = None
         self.locks = defaultdict(threading.Lock)
 
     def tally(self):
         return Counter(fault.kind for fault in self.done)
 
+    def shepherd_deaths(self):
+        """Where and when. A shepherd that stays stopped is killed by the daemon."""
+        return [(hit.node, hit.began, hit.ended + 1) for hit in self.done
+                if "shepherds" in hit.blows]
+
     def double_deaths(self):
-        """When shepherds were killed on a node whose daemon was dead, or only just back."""
+        """Those of them on a node whose daemon was dead, or only just back."""
         downs = [fault for fault in self.done if fault.blows.get(fault.node, "stop") != "stop"]
-        return [(hit.began, hit.ended + 1) for hit in self.done if "shepherds" in hit.blows
-                and any(down.node == hit.node and down.began <= hit.ended
-                        and hit.began <= down.ended + 1 for down in downs)]
+        return [(node, began, ended) for node, began, ended in self.shepherd_deaths()
+                if any(down.node == node and down.began <= ended and began <= down.ended + 1
+                       for down in downs)]
 
     def inflict(self, fault):
         """A fault that finds nothing to hit is not counted."""
         blows = fault.blows
         with contextlib.ExitStack() as stack:
             if blows.get("slurmctld") == "kill":
-                stack.enter_context(self.load.saved())
+                self.all_accounted = stack.enter_context(self.load.saved())
                 time.sleep(fault.dice.uniform(0, 2))
             for name in sorted(blows.keys() - {"shepherds"}):
                 stack.enter_context(self.locks[name])
@@ -106,7 +112,8 @@ class Chaos:
         daemon.send_signal(SIGNALS[action])
         daemon.wait()
         if (victim, action) == ("slurmctld", "kill"):
-            self.blind_spots.append((self.load.last_save()[0], time.time()))
+            safe_until = min(self.load.last_save()[0], self.all_accounted)
+            self.blind_spots.append((safe_until, time.time()))
         if victim == "slurmctld":
             self.controller_deaths.append(time.time())
         return lambda: self._start(victim)

@@ -9,12 +9,13 @@ from harness.job import ENDED
 WRONG, LOST, STUCK, TWICE, CUT = VIOLATIONS = (
     "wrong verdicts", "lost jobs", "stuck jobs", "second runs after a result", "runs cut short")
 
-# What is not the node's doing. Each takes evidence from the controller or from srun.
+# What the promises do not cover. Each takes evidence from the controller, srun or the faults.
 UNANSWERED = "the controller requeued a launch whose reply it missed"
 ABORTED = "the controller aborted a run whose launch it had not saved"
-FORGOTTEN = "the controller was killed before it had saved a step or a cancel"
+FORGOTTEN = "a record is wrong, as the controller was killed before it had saved it"
 NOT_LAUNCHED = "srun failed, and said that it could not launch the step"
-BROKEN = "srun killed the step, as its shepherd and daemon died together"
+STILLBORN = "srun failed, as a shepherd was killed before its task had started"
+BROKEN = "srun failed, as its stream broke when shepherd and daemon died together"
 
 CANNOT_LAUNCH = (r"Unable to (create step|confirm allocation|allocate resources)|"
                  r"Task launch for .* failed|Application launch failed|task \d+ launch failed")
@@ -30,7 +31,8 @@ class Evidence:
     queued: set = field(default_factory=set)  # at the end
     deeds: dict = field(default_factory=dict)  # the controller's, by job id
     forgotten: set = field(default_factory=set)  # ids of jobs and steps
-    double_deaths: list = field(default_factory=list)  # when a shepherd died with no daemon
+    shepherd_deaths: list = field(default_factory=list)  # the node, and a span of time
+    double_deaths: list = field(default_factory=list)  # those with no daemon
 
 
 def outcome_of(ending, signaled):
@@ -46,10 +48,6 @@ def outcome_of(ending, signaled):
 def srun_code_of(ending):
     kind, number = ending
     return {"exit": number, "signal": 128 + number, "oom": 1}[kind]
-
-
-def _overlaps(spans, began, ended):
-    return any(first <= ended and began <= last for first, last in spans)
 
 
 class Checker:
@@ -73,7 +71,8 @@ class Checker:
             self._judge_steps(self.runs[-1])
         elif not self.record or self.record.outcome.split()[0] not in ENDED:
             if self.record or self.runs or self.name in self.evidence.accepted:
-                self._find(LOST, f"its record is {self.record and self.record.outcome}")
+                forgotten = self.runs and self.runs[-1].script.id in self.evidence.forgotten
+                self._find(FORGOTTEN if forgotten else LOST, f"its record is {self.record}")
         elif not self.runs:
             self._find(LOST, f"it never ran, and is {self.record.outcome}")
         else:
@@ -118,6 +117,10 @@ class Checker:
             else:
                 self._judge_partial_step(srun, tasks)
 
+    def _meets(self, srun, deaths):
+        return any(node in self.plan.hosts and first <= srun.ended and srun.began <= last
+                   for node, first, last in deaths)
+
     def _recorded(self, step):
         return self.record.steps.get(step) if self.record else None
 
@@ -140,7 +143,10 @@ class Checker:
             self._wrong_record(step, f"step {step} is {SUCCESS}; {detail}")
         elif re.search(CANNOT_LAUNCH, srun.said):
             self._find(NOT_LAUNCHED, detail)
-        elif _overlaps(self.evidence.double_deaths, srun.began, srun.ended):
+        elif (all(task.ending for task in tasks)
+              and self._meets(srun, self.evidence.shepherd_deaths)):
+            self._find(STILLBORN, detail)
+        elif self._meets(srun, self.evidence.double_deaths):
             self._find(BROKEN, detail)
         else:
             self._find(CUT, detail)

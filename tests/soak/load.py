@@ -53,12 +53,12 @@ class Load:
         backlog = Counter(self.waiting.copy().values())
         nodes = sorted(self.cluster.nodes, key=backlog.__getitem__)[:job.nodes]
         with self.submitting:
-            self.plans[job.name] = job
+            self.plans[job.name], job.hosts = job, nodes
             if job.kind == "srun":
                 self.sruns[job.name] = self.cluster.popen(
-                    self.actor, *job.arguments(nodes), stdout=subprocess.DEVNULL, stderr=None)
-            elif self.ask("sbatch", "--output=/dev/null", *job.options(nodes), self.actor,
-                          *job.arguments(nodes)):
+                    self.actor, *job.arguments(), stdout=subprocess.DEVNULL, stderr=None)
+            elif self.ask("sbatch", "--output=/dev/null", *job.options(), self.actor,
+                          *job.arguments()):
                 self.accepted.add(job.name)
                 self.waiting[job.name] = nodes[0]
 
@@ -102,15 +102,17 @@ class Load:
             return False
         settings = self.ask("scontrol", "show", "config") or ""
         following = re.search(r"NEXT_JOB_ID *= (\d+)", settings)
-        return following and self.last_save()[1] + 1 >= int(following[1])
+        if not following or self.last_save()[1] + 1 < int(following[1]):
+            return False
+        asked = time.time()
+        return "DBD Agent queue size: 0" in (self.ask("sdiag", user=ROOT) or "") and asked
 
     @contextlib.contextmanager
     def saved(self):
         """No submission is unsaved meanwhile. A controller that is killed with one forgets the
-        job, and gives its id to another."""
+        job, and gives its id to another. Gives a time at which slurmdbd had heard all."""
         with self.submitting:
-            until(self._all_saved, "the controller to save the submitted jobs", 180)
-            yield
+            yield until(self._all_saved, "the controller to save the submitted jobs", 180)
 
     def tidy(self, controller_deaths):
         """Does an administrator's work on jobs that no node can help."""

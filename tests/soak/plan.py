@@ -24,22 +24,23 @@ class Plan:
     kind: str
     act: str
     steps: list = field(default_factory=list)
+    hosts: list = field(default_factory=list)  # chosen when it is submitted
 
     @property
     def nodes(self):
         return max((step.nodes for step in self.steps), default=1)
 
-    def options(self, nodes):
+    def options(self):
         """For sbatch, or for an srun that makes its own job."""
-        return [f"--job-name={self.name}", f"--nodelist={','.join(nodes)}", f"-N{len(nodes)}",
+        return [f"--job-name={self.name}", f"-w{','.join(self.hosts)}", f"-N{self.nodes}",
                 "--licenses=slot", f"--mem={ROOMY if self.kind == 'steps' else SMALL}"]
 
-    def arguments(self, nodes):
+    def arguments(self):
         """For the actor."""
         words = ["job", self.name, self.act]
         for step in self.steps:
-            options = (self.options(nodes) if self.kind == "srun" else
-                       [f"-N{step.nodes}", f"--mem={SMALL}", "--overlap"])
+            options = (self.options() if self.kind == "srun" else
+                       [f"-N{step.nodes}", f"--mem={SMALL}", "--overlap", "--immediate=10"])
             words += [" ".join([*options, f"-n{len(step.acts)}", "-O"]), " ".join(step.acts)]
         return words
 

@@ -11,10 +11,11 @@ DEEDS = {
     "unanswered": r"_job_complete: requeue JobId=(\d+) per user/system request",
     "aborted": r"error: Registered PENDING JobId=(\d+)",
 }
-# What it logs, with DebugFlags=Steps, of a cancel, a new step, and a step's end.
+# What it logs, with DebugFlags=Steps, of a cancel, a job's end, a new step and a step's end.
 NEWS = (r"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=(\d+)",
+        r"_job_complete: JobId=(\d+) done",
         r"STEPS: _slurm_rpc_job_step_create: JobId=(\d+) StepId=(\d+)",
-        r"STEPS: Processing RPC details: REQUEST_STEP_COMPLETE for StepId=(\d+)\.(\d+)")
+        r"STEPS: (?:_slurm_rpc_step_complete:|.* REQUEST_STEP_COMPLETE for) StepId=(\d+)\.(\d+)")
 
 
 @dataclass
@@ -55,6 +56,6 @@ def deeds(log):
 
 
 def forgotten(log, blind_spots):
-    """The ids of which a controller took news after its last save, and was then killed."""
+    """The ids of which a controller took news, and was killed before that was safe."""
     return {about for pattern in NEWS for time, about in _entries(log, pattern)
             if any(saved <= time <= died for saved, died in blind_spots)}

@@ -13,12 +13,13 @@ from .load import BACKLOG, MESSAGE_TIMEOUT, Load
 # The short timeouts make the controller repeat a lost message, and notice a node's return, sooner.
 # KillWait is how long an srun that has lost its stream waits for a daemon; it outlasts each fault.
 SETUP = {"nodes": 3, "accounting": True, "start": False, "cgroup_conf": "MinRAMSpace=8",
-         "conf": f"""
+         "drover_conf": "JournalMaxSize=1M", "conf": f"""
     Licenses=slot:32
     SchedulerType=sched/builtin
     SchedulerParameters=batch_sched_delay=0,sched_min_interval=100000,sched_interval=1
     MessageTimeout={MESSAGE_TIMEOUT}
     SlurmdTimeout=90
+    SlurmctldTimeout=60
     MinJobAge=10
     KillWait=15
     DebugFlags=Steps
@@ -26,7 +27,7 @@ SETUP = {"nodes": 3, "accounting": True, "start": False, "cgroup_conf": "MinRAMS
 """}
 WARM_UP_JOBS = 12
 LONGEST_CALM = 3  # seconds between faults, should the jobs stall
-LONGEST_STANDSTILL = 90  # seconds in which the queue does not change, after the last fault
+LONGEST_STANDSTILL = 150  # seconds in which the queue does not change, after the last fault
 SHOWN = 10  # of each kind of violation
 
 
@@ -130,7 +131,8 @@ class Soak:
                 load.plans, {name: load.truth.runs(name) for name in load.plans},
                 records.accounts(self.cluster), load.cancels, load.accepted,
                 load.queue.keys() | load.sruns.keys(), records.deeds(log),
-                records.forgotten(log, self.chaos.blind_spots), self.chaos.double_deaths())))
+                records.forgotten(log, self.chaos.blind_spots), self.chaos.shepherd_deaths(),
+                self.chaos.double_deaths())))
             del verdicts[:-1]
             time.sleep(1)
             return not verdicts[0].findings.keys() & set(checker.VIOLATIONS)
@@ -147,8 +149,8 @@ class Soak:
         print(f"seed {self.seed}, {self.cluster.kinds['n1']}: {len(self.load.truth.jobs)} jobs, "
               f"{verdicts.steps} steps and {len(self.chaos.done)} faults in {seconds:.0f} s")
         _table("Faults", self.chaos.tally().most_common())
-        _table("Not the node's doing", [(kind, len(details)) for kind, details in findings.items()
-                                        if kind not in violations])
+        _table("Beyond the promises", [(kind, len(details)) for kind, details in findings.items()
+                                       if kind not in violations])
         _table("Violations", [(kind, len(findings[kind])) for kind in violations])
         print("Descriptors at rest, before and after:", ", ".join(
             f"{node} {count} and {self.gauges.after[node]}"
