@@ -81,10 +81,11 @@ static bool run_commands(struct pmi_task *task)
                      mpi.local_ranks[task->index], PMI_MOST_REQUEST_BYTES);
         if (taken <= 0)
             return taken == 0;
-        AUTO_FREE char *text = request.text;
         input->size -= taken;
         memmove(input->data, input->data + taken, input->size);
-        if (!run_command(task, &request))
+        bool known = run_command(task, &request);
+        free(request.text);
+        if (!known)
             return false;
     }
 }

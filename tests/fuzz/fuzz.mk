@@ -7,10 +7,12 @@ FUZZED := $(filter-out proto/auth.c proto/k12.c proto/release_env.c proto/stdio_
 		$(wildcard proto/*.c)) \
 	$(wildcard slurmd/conf/*.c slurmd/binding/*.c) slurmd/hardware.c cgroup/step_id.c \
 	$(patsubst %,common/%.c,alloc env err file log loop strv text) \
-	$(patsubst %,stepd/%.c,facts journal record spec verdict mpi/pmi_request) \
-	$(patsubst %,slurmd/diag/%.c,account client commands event json query wording) \
-	$(patsubst %,slurmd/%.c,gres/bind gres/units launch/file_names launch/multi_prog launch/per_node \
-		quota)
+	$(patsubst %,stepd/%.c,facts journal record spec verdict) \
+	$(wildcard stepd/mpi/pmi.c stepd/mpi/pmi_*.c) \
+	$(patsubst %,stepd/mpi/%.c,link pmix_fence pmix_modex wire) \
+	$(patsubst %,slurmd/diag/%.c,account client commands event event_file json query wording) \
+	$(patsubst %,slurmd/launch/%.c,file_names multi_prog per_node) \
+	$(patsubst %,slurmd/%.c,gres/bind gres/units quota stepsock/answers stepsock/client)
 
 FUZZ_MAKE = $(SUBMAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -gline-tables-only' \
 	VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link'

@@ -1,0 +1,62 @@
+/* Slurm's socket for a step: requests as they arrive, and the answers for one made-up step. */
+#include "common/file.h"
+#include "common/loop.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/node.h"
+#include "slurmd/stepsock/client.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <sys/socket.h>
+
+static struct conf conf;
+struct node node = { .conf = &conf };
+
+static struct job job;
+static struct step step = { { .step = STEP_EXTERN },
+                            .facts = { .accepted.task_count = 1,
+                                       .tasks = &(struct task_facts){ .start.pid = 1 } } };
+
+struct job *job_find(UNUSED uint32_t id)
+{
+    return &job;
+}
+
+struct step *job_find_step(UNUSED const struct job *of, UNUSED uint32_t restart,
+                           UNUSED uint32_t number)
+{
+    return &step;
+}
+
+struct slurm_step step_slurm_id(UNUSED const struct step *of)
+{
+    return (struct slurm_step){ 0 };
+}
+
+size_t cgroup_members(UNUSED struct step_id id, pid_t **pids)
+{
+    *pids = NEW(pid_t);
+    return 1;
+}
+
+int cgroup_adopt(UNUSED struct step_id id, pid_t pid, struct err *err)
+{
+    return pid > 0 ? 0 : err_set(err, ESRCH, "adopt");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    log_set_level(LEVEL_ERROR);
+    conf.slurm_uid = getuid();
+    int pair[2];
+    assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair) == 0);
+    AUTO_CLOSE int fd = pair[0];
+    assert(write_all(fd, data, size) == 0 && shutdown(fd, SHUT_WR) == 0);
+    stepsock_admit(pair[1], step.id);
+    ev_run(main_loop(), 0); /* until the daemon's side hangs up */
+
+    int32_t version;
+    if (size >= sizeof version)
+        assert(read(fd, &version, sizeof version) == sizeof version &&
+               memcmp(&version, data, sizeof version) == 0);
+    return 0;
+}
