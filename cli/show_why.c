@@ -25,11 +25,26 @@ static struct verdict_look look_of(const char *verdict)
     return (struct verdict_look){ verdict, verdict, RED };
 }
 
-static void show_headline(const json_t *step, bool requeued)
+/* Only a batch script's array ids are the controller's word; other steps have them from the user.
+ */
+static bool has_script_among(const json_t *steps, const json_t *step)
+{
+    for (size_t i = 0; i < json_array_size(steps); i++) {
+        const json_t *other = json_array_get(steps, i);
+        if (strcmp(text_in(other, "step"), "batch") == 0 &&
+            count_in(other, "job") == count_in(step, "job"))
+            return true;
+    }
+    return false;
+}
+
+static void show_headline(const json_t *step, bool requeued, bool unconfirmed)
 {
     struct verdict_look look = look_of(text_in(step, "verdict"));
     if (strcmp(text_in(step, "step"), "batch") == 0)
         paint(BOLD, "job %s", text_job(step).text);
+    else if (unconfirmed)
+        paint(BOLD, "step %" PRIu64 ".%s", count_in(step, "job"), text_in(step, "step"));
     else
         paint(BOLD, "step %s.%s", text_job(step).text, text_in(step, "step"));
     if (*text_in(step, "name"))
@@ -127,9 +142,13 @@ static void show_incidents(const json_t *step)
     }
 }
 
-static void show_step(const json_t *step, bool requeued)
+static void show_step(const json_t *steps, const json_t *step, bool requeued)
 {
-    show_headline(step, requeued);
+    bool unconfirmed = has(step, "array_task") && !has_script_among(steps, step);
+    show_headline(step, requeued, unconfirmed);
+    if (unconfirmed)
+        row("array", PLAIN, "%s, as its user, %" PRIu64 ", says", text_job(step).text,
+            count_in(step, "uid"));
     row("what", PLAIN, "%s", text_in(step, "summary"));
     show_times(step);
     show_victims(step);
@@ -149,7 +168,7 @@ void show_why(const json_t *reply)
     for (size_t i = 0; i < json_array_size(steps); i++) {
         if (i)
             putchar('\n');
-        show_step(json_array_get(steps, i), requeued);
+        show_step(steps, json_array_get(steps, i), requeued);
     }
     if (count_in(reply, "omitted"))
         printf("\n%" PRIu64 " earlier steps are left out; ask for one as JOB.STEP.\n",

@@ -73,11 +73,38 @@ static void search_memory(struct inquiry *inquiry)
                 add_step(inquiry, step);
 }
 
+static bool is_script(const json_t *account)
+{
+    return strcmp(json_string_value(json_object_get(account, "step")), "batch") == 0;
+}
+
+/* Whether the accounts have a batch script, but none of the job that `account` is of. */
+static bool is_contradicted(const json_t *accounts, const json_t *account)
+{
+    bool has_script = false;
+    for (size_t i = 0; i < json_array_size(accounts); i++) {
+        const json_t *other = json_array_get(accounts, i);
+        if (is_script(other) && number_in(other, "job") == number_in(account, "job"))
+            return false;
+        has_script |= is_script(other);
+    }
+    return has_script;
+}
+
+/* The controller gives a script its array ids, but any other step has them from its user. */
+static void drop_impostors(json_t *accounts)
+{
+    for (size_t i = json_array_size(accounts); i-- > 0;)
+        if (is_contradicted(accounts, json_array_get(accounts, i)))
+            json_array_remove(accounts, i);
+}
+
 /* `gap` says why the answer may lack steps. Another's job and no job get the same words. */
 static void answer(struct inquiry *inquiry, const char *gap, size_t omitted)
 {
     struct client *client = TAKE(inquiry->client);
     ev_timer_stop(main_loop(), &inquiry->deadline);
+    drop_impostors(inquiry->accounts);
     if (json_array_size(inquiry->accounts)) {
         json_auto_t *reply = json_object();
         put_text(reply, "node", node.name);

@@ -1,0 +1,23 @@
+"""A step's array ids come from its user, so `drover why` does not simply believe them."""
+from harness import NOBODY, OTHER_USER, ROOT, case, contains, expect, lacks
+
+
+def steps_of(c, name, node):
+    return [(step["step"], step["uid"]) for step in c.ask("why", name, node=node)["steps"]]
+
+
+@case(nodes=2, drover_only=True)
+def a_step_cannot_pose_as_part_of_an_array(c):
+    array = c.sbatch("srun true", "--array=3 -N2")
+    array.ends()
+    task = f"{array.id}_3"
+    expect(steps_of(c, task, "n2"), [("0", NOBODY)], "the task's steps away from its script")
+
+    impostor = c.output("srun", "-N2", "printenv", "SLURM_JOB_ID", user=OTHER_USER,
+                        env={"SLURM_ARRAY_JOB_ID": array.id, "SLURM_ARRAY_TASK_ID": "3"}).split()[0]
+    expect(steps_of(c, task, "n1"), [("batch", NOBODY), ("0", NOBODY)], "those beside its script")
+    contains(c.output(*c.cli("why", task)), rf"step {task}\.0", "n1's answer")
+    told = c.output(*c.cli("why", task, node="n2"), user=ROOT)
+    contains(told, rf"step {impostor}\.0.*\n +array +{task}, as its user, {OTHER_USER}, says",
+             "n2's answer")
+    lacks(told, f"step {task}", "n2's answer")
