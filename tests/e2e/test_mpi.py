@@ -120,7 +120,7 @@ def heterogeneous(c, plugin, lines):
     if plugin == "pmix":  # srun may never exit: its components share one PMIx abort thread's state
         no_steps_run(c)
         launcher.kill()
-        c.output("scancel", "--user=nobody")
+        c.output("scancel", "--me")
     else:
         expect(exit_code(launcher), 0, "srun's exit code")
     all_gone(c)

@@ -12,7 +12,7 @@ from .steps import Step, allocate, exit_code
 
 LAUNCH, TERMINATE_TASKS, STEP_STAT, STEP_PIDS, NOTIFY = 6001, 6006, 5019, 5027, 4022
 EXPIRED, REVOKED, REPLAYED = 4007, 4008, 4009
-JOB_AT, STEP_AT, UID_AT, GID_AT = 0, 4, 12, 16  # in a launch's body
+WITH_RUN_IDS = 42 << 8  # from this version, eight bytes of run id come before a job's
 RESTARTS = {"same_daemon": None, "restarted": signal.SIGTERM}
 
 
@@ -28,7 +28,8 @@ class HeldLaunch:
             connection, _ = server.accept()
         with connection, connection.makefile("rb") as stream:
             frame = stream.read(int.from_bytes(stream.read(4), "big"))
-            connection.sendall(wire.request(c, wire.RETURN_CODE, bytes(4), ROOT))
+            self.version = int.from_bytes(frame[:2], "big")
+            connection.sendall(wire.request(c, wire.RETURN_CODE, bytes(4), ROOT, self.version))
         kind, length = struct.unpack_from(">HI", frame, 4)
         expect(kind, LAUNCH, "the type of srun's request")
         self.body = frame[-length:]
@@ -45,7 +46,7 @@ class HeldLaunch:
 
     def send(self, body=None, user=NOBODY, node="n1"):
         """Signs it afresh, and returns the node's code."""
-        request = wire.request(self.cluster, LAUNCH, body or self.body, user)
+        request = wire.request(self.cluster, LAUNCH, body or self.body, user, self.version)
         reply = wire.exchange(self.cluster, request, node)
         return int.from_bytes(reply[1][:4], "big", signed=True) if reply else -1
 
@@ -67,20 +68,22 @@ def forgeries(c):
     launch = HeldLaunch(c)
     partition, signature = wire.string(b"all"), launch.body.index(b"MUNGE:") + 40
     changed = b"A" if launch.body[signature] != ord("A") else b"B"
+    job_at = 8 if launch.version >= WITH_RUN_IDS else 0
+    uid_at = launch.body.index(struct.pack(">II", NOBODY, NOBODY))  # from 23.11, in the credential
     for what, request in {
         "a changed credential": {"body": launch.body.replace(partition, wire.string(b"alt"), 1)},
         "a changed signature":
             {"body": launch.body[:signature] + changed + launch.body[signature + 1:]},
         "another sender": {"user": OTHER_USER},
-        "another user": {"body": launch.with_number(UID_AT, OTHER_USER), "user": OTHER_USER},
-        "root's uid": {"body": launch.with_number(UID_AT, ROOT)},
-        "root's gid": {"body": launch.with_number(GID_AT, ROOT)},
-        "another job": {"body": launch.with_number(JOB_AT, int(neighbour.id))},
-        "another step": {"body": launch.with_number(STEP_AT, 7)},
+        "another user": {"body": launch.with_number(uid_at, OTHER_USER), "user": OTHER_USER},
+        "root's uid": {"body": launch.with_number(uid_at, ROOT)},
+        "root's gid": {"body": launch.with_number(uid_at + 4, ROOT)},
+        "another job": {"body": launch.with_number(job_at, int(neighbour.id))},
+        "another step": {"body": launch.with_number(job_at + 4, 7)},
         "another node": {"node": "n2"},
     }.items():
         expect(launch.send(**request) != 0, True, f"whether a launch with {what} is refused")
-    c.output("scancel", "--user=nobody")
+    c.output("scancel", "--me")
     neighbour.go()
     neighbour.ends_once()
     c.all_idle()

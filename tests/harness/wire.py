@@ -51,8 +51,8 @@ def frame(kind, body, signed, version=VERSION):
     return struct.pack(">I", len(header + auth + body)) + header + auth + body
 
 
-def request(cluster, kind, body, user):
-    return frame(kind, body, credential(cluster, kind, body, user))
+def request(cluster, kind, body, user, version=VERSION):
+    return frame(kind, body, credential(cluster, kind, body, user), version)
 
 
 def connect(cluster, node="n1"):
