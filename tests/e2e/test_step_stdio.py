@@ -84,8 +84,8 @@ def unbuffered(c):
 def terminal(c):
     ours, sruns = os.openpty()
     termios.tcsetwinsize(ours, (31, 97))
-    child = c.popen("srun", "--pty", "sh", user=ROOT, stdin=sruns, stdout=sruns, stderr=sruns,
-                    start_new_session=True, env={"PS1": "ready>"},
+    child = c.popen("srun", "--pty", "env", "PS1=ready>", "sh", user=ROOT,
+                    stdin=sruns, stdout=sruns, stderr=sruns, start_new_session=True,
                     preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
 
     def ask(command, pattern):
