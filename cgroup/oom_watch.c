@@ -4,17 +4,18 @@
 #include "cgroup/notifier.h"
 #include "cgroup/tree.h"
 #include "common/alloc.h"
+#include "common/loop.h"
 
 #include <sys/eventfd.h>
 
-/* Seconds between repeats. The kernel prints a report before it kills, maybe to a slow console. */
-static const double repeats[] = { 0.01, 0.1, 1, 10 };
+/* In seconds. The kernel prints a report before it kills, maybe to a slow console. */
+static const double SHORTEST_PAUSE = 0.001, LAST_REPEAT = 10;
 
 struct oom_watch {
     struct ev_loop *loop;
     ev_io notified;
     ev_timer repeat;
-    size_t repeated;
+    double notified_at;
     struct notifier notifier; /* on v1, only `ready`, which is an eventfd */
     uint64_t kills;
     cgroup_callback *cue;
@@ -24,7 +25,8 @@ struct oom_watch {
 /* The callback comes last, since it may free the watch. */
 static void give_cue(struct oom_watch *watch)
 {
-    watch->repeat.repeat = watch->repeated < COUNT_OF(repeats) ? repeats[watch->repeated++] : 0;
+    double waited = monotonic_seconds() - watch->notified_at;
+    watch->repeat.repeat = waited < LAST_REPEAT ? MAX(waited / 4, SHORTEST_PAUSE) : 0;
     ev_timer_again(watch->loop, &watch->repeat);
     watch->cue(watch->context);
 }
@@ -50,7 +52,7 @@ static void on_notified(UNUSED struct ev_loop *loop, ev_io *io, UNUSED int event
 {
     struct oom_watch *watch = CONTAINER_OF(io, struct oom_watch, notified);
     if (take_notification(watch)) {
-        watch->repeated = 0;
+        watch->notified_at = monotonic_seconds();
         give_cue(watch);
     }
 }
