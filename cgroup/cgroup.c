@@ -80,6 +80,9 @@ int cgroup_remove(struct step_id id, struct err *err)
 
 int cgroup_remove_job(struct step_id id, struct err *err)
 {
+    AUTO_FREE char *last_to_go = tree_job_path(MEMORY, id);
+    if (access(last_to_go, F_OK) < 0 && errno == ENOENT)
+        return 0;
     for (int each = N_CONTROLLERS - 1; each >= 0; each--) {
         AUTO_FREE char *job = tree_has_own_hierarchy(each) ? tree_job_path(each, id) : NULL;
         if (job && remove_folder(job, err) < 0)
@@ -157,10 +160,19 @@ int cgroup_adopt(struct step_id id, pid_t pid, struct err *err)
     return 0;
 }
 
+int cgroup_read_memory(struct step_id id, struct cgroup_usage *usage, struct err *err)
+{
+    return cgroup_tree.backend->read_memory(id, usage, err);
+}
+
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
 {
-    if (cgroup_tree.backend->read_usage(id, usage, err) < 0)
+    if (cgroup_read_memory(id, usage, err) < 0)
         return -1;
+    AUTO_FREE char *step = tree_step_path(MEMORY, id);
+    usage->step_limit_hits = cgroup_tree.backend->limit_hits(step);
+    usage->job_limit_hits = cgroup_job_limit_hits(id);
+    cgroup_tree.backend->read_totals(id, usage);
     return cgroup_read_oom_kills(id, &usage->oom_kills, err);
 }
 

@@ -100,7 +100,8 @@ struct cgroup_usage {
 
 /* ENOENT if the step has no cgroup. */
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err);
-/* The counter alone, which is cheaper. */
+/* Parts of it, which are cheaper: `memory`, `resident` and `major_faults`; or the counter. */
+int cgroup_read_memory(struct step_id id, struct cgroup_usage *usage, struct err *err);
 int cgroup_read_oom_kills(struct step_id id, uint64_t *kills, struct err *err);
 /* As job_limit_hits; 0 if the job has no cgroup yet. `id.step` is not used. */
 uint64_t cgroup_job_limit_hits(struct step_id id);

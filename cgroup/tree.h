@@ -28,8 +28,9 @@ struct cgroup_backend {
     bool (*job_is_frozen)(struct step_id id);
     int (*read_oom_kills)(struct step_id id, uint64_t *kills, struct err *err);
     uint64_t (*limit_hits)(const char *cgroup);
-    /* All but the OOM kills. */
-    int (*read_usage)(struct step_id id, struct cgroup_usage *usage, struct err *err);
+    int (*read_memory)(struct step_id id, struct cgroup_usage *usage, struct err *err);
+    /* Adds the peak and the times. */
+    void (*read_totals)(struct step_id id, struct cgroup_usage *usage);
 };
 
 extern const struct cgroup_backend cgroup_v1, cgroup_v2;

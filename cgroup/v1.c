@@ -242,23 +242,25 @@ static void read_cpu_time(struct step_id id, struct cgroup_usage *usage)
     usage->user_us = total_us - usage->system_us;
 }
 
-static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
+static void read_totals(struct step_id id, struct cgroup_usage *usage)
 {
-    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    AUTO_FREE char *step = tree_step_path(MEMORY, id);
+    usage->peak = cgroupfs_number(step, "memory.max_usage_in_bytes", NULL);
+    if (cgroup_tree.home[CPUACCT])
+        read_cpu_time(id, usage);
+}
+
+static int read_memory(struct step_id id, struct cgroup_usage *usage, struct err *err)
+{
     AUTO_FREE char *step = tree_step_path(MEMORY, id);
     AUTO_FREE char *stat = cgroupfs_read(step, "memory.stat", err);
     if (!stat)
         return -1;
     *usage = (struct cgroup_usage){
-        .step_limit_hits = limit_hits(step),
-        .job_limit_hits = limit_hits(job),
         .memory = cgroupfs_number(step, "memory.usage_in_bytes", NULL),
         .resident = cgroupfs_field(stat, "total_rss") + cgroupfs_field(stat, "total_shmem"),
-        .peak = cgroupfs_number(step, "memory.max_usage_in_bytes", NULL),
         .major_faults = cgroupfs_field(stat, "total_pgmajfault"),
     };
-    if (cgroup_tree.home[CPUACCT])
-        read_cpu_time(id, usage);
     return 0;
 }
 
@@ -274,5 +276,6 @@ const struct cgroup_backend cgroup_v1 = {
     .finish_join = finish_join,
     .freeze = freeze,
     .read_oom_kills = read_oom_kills,
-    .read_usage = read_usage,
+    .read_memory = read_memory,
+    .read_totals = read_totals,
 };

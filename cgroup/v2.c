@@ -139,24 +139,27 @@ static uint64_t limit_hits(const char *cgroup)
     return cgroupfs_number(cgroup, "memory.events.local", "max");
 }
 
-static int read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
+static void read_totals(struct step_id id, struct cgroup_usage *usage)
 {
-    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    struct err gone;
+    AUTO_FREE char *step = tree_step_path(MEMORY, id);
+    AUTO_FREE char *cpu = cgroupfs_read(step, "cpu.stat", &gone);
+    usage->peak = cgroupfs_number(step, "memory.peak", NULL);
+    usage->stalled_us = stalled_us(step);
+    usage->user_us = cpu ? cgroupfs_field(cpu, "user_usec") : 0;
+    usage->system_us = cpu ? cgroupfs_field(cpu, "system_usec") : 0;
+}
+
+static int read_memory(struct step_id id, struct cgroup_usage *usage, struct err *err)
+{
     AUTO_FREE char *step = tree_step_path(MEMORY, id);
     AUTO_FREE char *stat = cgroupfs_read(step, "memory.stat", err);
-    AUTO_FREE char *cpu = stat ? cgroupfs_read(step, "cpu.stat", err) : NULL;
-    if (!cpu)
+    if (!stat)
         return -1;
     *usage = (struct cgroup_usage){
-        .step_limit_hits = limit_hits(step),
-        .job_limit_hits = limit_hits(job),
         .memory = cgroupfs_number(step, "memory.current", NULL),
         .resident = cgroupfs_field(stat, "anon") + cgroupfs_field(stat, "shmem"),
-        .peak = cgroupfs_number(step, "memory.peak", NULL),
-        .stalled_us = stalled_us(step),
         .major_faults = cgroupfs_field(stat, "pgmajfault"),
-        .user_us = cgroupfs_field(cpu, "user_usec"),
-        .system_us = cgroupfs_field(cpu, "system_usec"),
     };
     return 0;
 }
@@ -173,5 +176,6 @@ const struct cgroup_backend cgroup_v2 = {
     .finish_join = finish_join,
     .freeze = freeze,
     .read_oom_kills = read_oom_kills,
-    .read_usage = read_usage,
+    .read_memory = read_memory,
+    .read_totals = read_totals,
 };

@@ -82,7 +82,7 @@ static void on_tick(UNUSED struct ev_loop *loop, ev_periodic *sampler, UNUSED in
     struct step *step = CONTAINER_OF(sampler, struct step, sampler);
     struct cgroup_usage usage;
     struct err ignored;
-    if (cgroup_read_usage(step->id, &usage, &ignored) < 0)
+    if (cgroup_read_memory(step->id, &usage, &ignored) < 0)
         return;
     uint64_t stride = UINT64_C(1) << MIN(step->samples_kept / KEPT_PER_STRIDE, 32);
     bool is_due = step->samples_taken++ % stride == 0;
