@@ -82,6 +82,8 @@ int main(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRAP), "set up");
+    /* A search tree: the kernel runs the filter for every call number as it installs it. */
+    check(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2), "set up");
     add_rules(filter, SCMP_ACT_ALLOW, allowed, COUNT_OF(allowed));
     for (size_t i = 0; i < COUNT_OF(allowed_ioctls); i++)
         check(seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(ioctl), 1,
