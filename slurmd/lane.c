@@ -53,6 +53,7 @@ static void *serve(void *argument)
         pthread_mutex_unlock(&lock);
 
         chore->work(chore);
+        bool can_wait = chore->can_wait;
 
         pthread_mutex_lock(&lock);
         lane->busy_since = 0;
@@ -60,7 +61,8 @@ static void *serve(void *argument)
             pthread_cond_signal(&went_idle);
         DL_APPEND(finished, chore);
         pthread_mutex_unlock(&lock);
-        ev_async_send(main_loop(), &wake_up);
+        if (!can_wait)
+            ev_async_send(main_loop(), &wake_up);
     }
     return NULL;
 }
@@ -95,7 +97,7 @@ static void start(struct lane *lane)
     lane->started = true;
 }
 
-/* Says so once for each chore. */
+/* Tells once of each chore that is stuck, and finishes those that could wait. */
 static void on_watch(UNUSED struct ev_loop *loop, ev_timer *watch, UNUSED int events)
 {
     for (enum lane_id id = 0; id < LANE_END; id++) {
@@ -105,6 +107,7 @@ static void on_watch(UNUSED struct ev_loop *loop, ev_timer *watch, UNUSED int ev
         if (lane.waiting)
             timer_set(watch, STUCK_SECONDS);
     }
+    ev_feed_event(main_loop(), &wake_up, EV_ASYNC);
 }
 
 void lane_run(enum lane_id id, struct chore *chore, chore_function *work, chore_function *done)

@@ -26,6 +26,7 @@ typedef void chore_function(struct chore *chore);
 struct chore {
     chore_function *work; /* on the lane */
     chore_function *done; /* then on the loop */
+    bool can_wait;        /* `work` sets it if `done` is not worth waking the loop for */
     struct chore *prev, *next;
 };
 

@@ -45,6 +45,7 @@ static void write_queued(struct chore *chore)
 {
     const struct line *line = CONTAINER_OF(chore, struct line, chore);
     write_line(line->level, line->text);
+    chore->can_wait = true;
 }
 
 static void on_written(struct chore *chore)

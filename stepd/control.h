@@ -28,6 +28,8 @@ enum control_kind {
     CONTROL_RELEASE, /* number: the slot */
     /* from the daemon */
     CONTROL_ATTACH, /* bytes: struct control_attach, then the key */
+    /* from the shepherd */
+    CONTROL_SYNCED, /* the result is in the journal, and on the disk */
 };
 
 struct control_attach {

@@ -33,8 +33,11 @@ static void write_down(struct shepherd *shepherd, const struct record *record)
 static bool make_durable(struct shepherd *shepherd)
 {
     struct stat file;
-    return !shepherd->journal_behind && fdatasync(shepherd->journal) == 0 &&
-           fstat(shepherd->journal, &file) == 0 && file.st_nlink > 0;
+    if (shepherd->journal_behind || fdatasync(shepherd->journal) < 0 ||
+        fstat(shepherd->journal, &file) < 0 || file.st_nlink == 0)
+        return false;
+    channel_send(&shepherd->daemon, CONTROL(CONTROL_SYNCED));
+    return true;
 }
 
 /* With the run folder removed, no later daemon can come for the result. */

@@ -48,7 +48,9 @@ static void on_merged(struct chore *chore)
     for (struct record record; records_next(&cursor, &record);)
         step_learn(step, &record);
     merge_note_state(step, merge->state, &merge->err);
-    if (merge->state >= 0 && merge->facts.result_us && !step->facts.delivered_us)
+    step->result_synced &= merge->state == JOURNAL_SOUND;
+    if (merge->state >= 0 && merge->facts.result_us && !step->facts.delivered_us &&
+        !step->result_synced)
         spool_sync_journal(step->id);
     step->merging = false;
     step_poke(step);

@@ -45,6 +45,7 @@ static void write_out(struct chore *chore)
     if (fd < 0 || write_all(fd, writing->text.data, writing->text.size) < 0 ||
         (writing->replaces && rename(target, writing->path) < 0))
         writing->status = err_set(&writing->err, errno, "write %s", target);
+    chore->can_wait = writing->status == 0;
 }
 
 static void on_written(struct chore *chore)

@@ -78,6 +78,7 @@ static void act_on_file(struct chore *chore)
     struct file_chore *file = CONTAINER_OF(chore, struct file_chore, chore);
     if (file->act(file) < 0 && errno != ENOENT)
         file->error = errno;
+    chore->can_wait = !file->error;
 }
 
 static void on_acted(struct chore *chore)

@@ -39,6 +39,7 @@ struct step {
 
     /* The journal, while the daemon is its writer. */
     bool merge_due, merging, journal_failed;
+    bool result_synced; /* by a shepherd, so that the daemon need not */
 
     ev_periodic sampler;
     ev_timer unkillable;

@@ -70,7 +70,7 @@ static void vacate(struct step *step)
     watch_shepherd(supervisor, -1);
     ending_stop(&supervisor->ending);
     supervisor->is_parent = supervisor->pinged = supervisor->woken = false;
-    step->merge_due = true;
+    step->merge_due |= !step->result_synced;
     become(step, KEEPER_VACANT, JOURNAL_PATIENCE);
 }
 
@@ -158,6 +158,8 @@ static void on_message(struct channel *channel, struct control_message *message)
     } else if (message->kind == CONTROL_PONG && supervisor->keeper == KEEPER_SHEPHERD) {
         supervisor->pinged = supervisor->woken = false;
         become(step, KEEPER_SHEPHERD, 0);
+    } else if (message->kind == CONTROL_SYNCED) {
+        step->result_synced = true;
     } else {
         holds_take_message(&step->holds, message);
     }
