@@ -1,0 +1,98 @@
+"""Clocks, and what each party of a cluster spends."""
+import os
+import re
+import subprocess
+import time
+from collections import Counter
+
+from harness import becomes, cgroups, expect, proc, sandbox, until
+
+
+def _accounts():
+    return next(h.point for h in cgroups.hierarchies()
+                if cgroups.is_v2() or "cpuacct" in h.controllers)
+
+
+def _cpu_ms(cgroup):
+    if cgroups.is_v2():
+        return int((cgroup / "cpu.stat").read_text().split()[1]) / 1e3
+    return int((cgroup / "cpuacct.usage").read_text()) / 1e6
+
+
+def charge(party, pid):
+    """Counts the CPU time of a process, and of those that it starts, as the party's."""
+    if not (cgroup := _accounts() / party).exists():
+        cgroups.create(cgroup)
+    (cgroup / "cgroup.procs").write_text(str(pid))
+
+
+def keep_accounts(c):
+    """What is not the controller's or a client's is the node's: its software and its jobs."""
+    charge("clients", os.getpid())
+    for name in ("slurmctld", "munged"):
+        charge("controller", c.daemons[name].pid)
+
+
+class Meter:
+    """Around `count` like operations: the milliseconds that each took, and each party's CPU."""
+
+    def __init__(self, count=1):
+        self.count = count
+
+    @staticmethod
+    def _read():
+        spent = Counter({party: _cpu_ms(_accounts() / party) for party in ("controller", "clients")})
+        spent["node"] = _cpu_ms(_accounts()) - spent.total()
+        spent["wall"] = time.perf_counter() * 1e3
+        return spent
+
+    def __enter__(self):
+        self._before = self._read()
+        return self
+
+    def __exit__(self, *_):
+        for name, value in self._read().items():
+            setattr(self, name, (value - self._before[name]) / self.count)
+
+
+def run(c, *argv):
+    """Runs a command with nothing between it and the clock. Returns its milliseconds."""
+    began = time.perf_counter()
+    code = c.popen(*argv, stdout=subprocess.DEVNULL, stderr=None).wait()
+    expect(code, 0, f"exit code of {argv[0]}")
+    return (time.perf_counter() - began) * 1e3
+
+
+def total(pids, file, field):
+    """The sum of one field of a /proc file."""
+    return sum(int(number) for pid in pids
+               for number in re.findall(rf"(?m)^{field}:\s+(\d+)", proc(pid, file)))
+
+
+def node_software(c):
+    return [c.daemons["n1"].pid, *c.shepherds()]
+
+
+def allocation(c):
+    """The start of an srun command for a step in a running job."""
+    job = c.submit("--mem=4000", "-o", "/dev/null", "--wrap", "touch started; exec sleep 3000")
+    until((c.work / "started").exists, "the allocation")
+    return ["srun", "--jobid", job.id, "--overlap", "-n1"]
+
+
+def _submit_array(c, count, script):
+    return c.submit(f"--array=1-{count}", "--mem=16", "-o", "/dev/null", "--wrap", script)
+
+
+def run_trivial_jobs(c, count):
+    with Meter(count) as each:
+        job = _submit_array(c, count, "true")
+        until(lambda: not c.run("squeue", "-h", "-j", job.id).stdout, "the jobs to end", 600)
+    return each
+
+
+def start_sleeping_jobs(c, count):
+    def sleepers():
+        return sum(proc(pid, "comm") == "sleep\n" for pid in sandbox.processes())
+    _submit_array(c, count, "exec sleep 3000")
+    becomes(sleepers, count, "the sleeping jobs", 600)

@@ -1,0 +1,98 @@
+"""Runs each benchmark on clusters of its own, stock and drover turn about, and prints medians."""
+import argparse
+import importlib
+import json
+import os
+import select
+import statistics
+import sys
+from collections import defaultdict, namedtuple
+from pathlib import Path
+
+from harness import read, release
+from harness.cluster import Cluster, Setup
+from harness.stage import TESTS, Stage
+
+from . import meter
+
+Benchmark = namedtuple("Benchmark", "function sides setup")
+BENCHMARKS = {}
+TIMEOUT = 1200
+
+
+def benchmark(stock=False, sizes=(), **setup):
+    """Declares function(cluster), which returns {figure: value}. Its two sides are stock and
+    drover, or drover at two sizes, which it then takes as an argument."""
+    def declare(function):
+        sides = sizes or ("stock", "drover")[not stock:]
+        BENCHMARKS[function.__name__] = Benchmark(function, sides, setup)
+        return function
+    return declare
+
+
+def _arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
+    add("--build", type=Path, default=TESTS.parent / "build", metavar="DIR",
+        help="measure the programs in DIR/bin")
+    add("--root", type=Path, metavar="DIR", help="take Slurm from this root; see tests/make-root")
+    add("--rounds", type=int, default=3, metavar="N", help="runs of each side (%(default)s)")
+    add("--save", type=Path, metavar="DIR", help="keep the medians there, for tests/bench/chart")
+    args = parser.parse_args()
+    if unknown := set(args.names) - set(BENCHMARKS):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    if args.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return args
+
+
+def _run_once(stage, name, side, number):
+    function, _, setup = BENCHMARKS[name]
+    home = stage.folder / str(number)
+
+    def inside():
+        c = Cluster(stage, home, Setup(["stock" if side == "stock" else "drover"], **setup))
+        meter.keep_accounts(c)
+        figures = function(c) if isinstance(side, str) else function(c, side)
+        (home / "figures").write_text(json.dumps(figures))
+        return 0
+
+    sandbox = stage.start(home, inside)
+    select.select([sandbox], [], [], TIMEOUT)
+    if stage.finish(sandbox):
+        sys.exit(f"{name} failed on {side}. The node's log ends:\n"
+                 f"{read(home / 'log/n1.log')[-2000:]}")
+    os.sync()  # so that the next run does not pay for this one's files
+    return json.loads(read(home / "figures"))
+
+
+def _print(name, medians):
+    sides = BENCHMARKS[name].sides
+    print(f"\n{name:28}", *(f"{side:>10}" for side in sides), "     ratio" * (len(sides) - 1))
+    for figure, values in medians.items():
+        ratio = f"{max(values) / min(values):9.1f}x" if len(values) > 1 and min(values) > 0 else ""
+        print(f"  {figure:26}", *(f"{value:10.1f}" for value in values), ratio, flush=True)
+
+
+def main():
+    for module in ("costs", "reactions", "scale"):
+        importlib.import_module(f"bench.{module}")
+    args = _arguments()
+    results, number = {}, 0
+    with Stage(args.build, root=args.root) as stage:
+        version = release.version(stage.root)
+        print(f"Slurm {version}, Linux {os.uname().release}, {os.cpu_count()} CPUs; "
+              f"medians of {args.rounds}")
+        for name in args.names or BENCHMARKS:
+            samples = defaultdict(lambda: defaultdict(list))
+            for side in BENCHMARKS[name].sides * args.rounds:
+                number += 1
+                for figure, value in _run_once(stage, name, side, number).items():
+                    samples[figure][side].append(value)
+            results[name] = {figure: [statistics.median(values) for values in sides.values()]
+                             for figure, sides in samples.items()}
+            _print(name, results[name])
+    if args.save:
+        args.save.mkdir(parents=True, exist_ok=True)
+        (args.save / f"{version}.json").write_text(json.dumps(results))
