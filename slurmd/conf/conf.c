@@ -53,6 +53,17 @@ int skip_line(UNUSED struct load *load, UNUSED struct setting *line, UNUSED stru
     return 0;
 }
 
+int parse_power_action_line(struct load *load, struct setting *line, struct err *err)
+{
+    struct setting part = *line;
+    int more;
+    while ((more = reader_next(&part, err)) > 0)
+        if (strcasecmp(part.key, "Location") == 0 && strcasecmp(part.value, "slurmd") == 0)
+            return load_add_finding(load, line, "drover runs no action but RebootProgram", false,
+                                    err);
+    return more;
+}
+
 /* Taken at once, since the next Include may use it. */
 int parse_cluster_line(struct load *load, struct setting *line, struct err *err)
 {

@@ -231,7 +231,7 @@ const struct key slurm_keys[] = {
     { "DownNodes", IRRELEVANT, LINE(skip_line) },
     { "NodeSet", IRRELEVANT, LINE(skip_line) },
     { "PartitionName", IRRELEVANT, LINE(skip_line) },
-    { "PowerAction", IRRELEVANT, LINE(skip_line) },
+    { "PowerAction", IRRELEVANT, LINE(parse_power_action_line) },
     { "FrontendName", IRRELEVANT, LINE(skip_line) },
     { "AccountingStorageBackupHost", IRRELEVANT }, { "AccountingStorageEnforce", IRRELEVANT },
     { "AccountingStorageExternalHost", IRRELEVANT }, { "AccountingStorageHost", IRRELEVANT },

@@ -40,4 +40,4 @@ value_parser parse_text, parse_path, parse_spool, parse_flag, parse_boolean, par
 
 /* conf.c and nodes.c */
 line_parser parse_cluster_line, parse_controller_line, parse_node_line, parse_prolog_line,
-    parse_epilog_line, skip_line;
+    parse_epilog_line, parse_power_action_line, skip_line;
