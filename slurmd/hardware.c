@@ -3,7 +3,7 @@
 
 #include "common/alloc.h"
 #include "common/text.h"
-#include "slurmd/launch/binding_set.h"
+#include "slurmd/binding/set.h"
 
 #include <hwloc.h>
 #include <sched.h>

@@ -2,7 +2,7 @@
 #include "cgroup/witness.h"
 #include "common/alloc.h"
 #include "common/loop.h"
-#include "slurmd/configless.h"
+#include "slurmd/configless/configless.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/diag/events.h"
 #include "slurmd/diag/listener.h"

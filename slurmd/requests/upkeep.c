@@ -2,7 +2,7 @@
 #include "slurmd/requests/handlers.h"
 
 #include "common/loop.h"
-#include "slurmd/configless.h"
+#include "slurmd/configless/configless.h"
 #include "slurmd/controller/controller.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"

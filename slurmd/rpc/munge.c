@@ -1,8 +1,8 @@
 #include "slurmd/rpc/munge.h"
 
 #include "common/loop.h"
-#include "slurmd/diag/quota.h"
 #include "slurmd/node.h"
+#include "slurmd/quota.h"
 
 #include <string.h>
 #include <time.h>

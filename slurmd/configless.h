@@ -1,2 +1,0 @@
-/* Moved. */
-#include "slurmd/configless/configless.h"

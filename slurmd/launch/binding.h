@@ -1,2 +1,0 @@
-/* Moved. */
-#include "slurmd/binding/binding.h"
