@@ -21,6 +21,9 @@ static const size_t MAX_MULTI_PROG_WORDS = 1 << 20;
 /* The most that Linux lets a program have, with the pointers. */
 static const uint64_t MAX_COMMAND_BYTES = 6 * MIB;
 
+/* The --slurmd-debug of a step that is told only of errors, as all of drover's are. */
+static const uint16_t SLURM_LOG_ERRORS = 2;
+
 static uint32_t or_zero(uint32_t offset)
 {
     return offset == NO_VAL32 ? 0 : offset;
@@ -54,6 +57,8 @@ static const char *unsupported_feature(const struct msg_task_launch *msg)
     if (asks_for_frequency(msg->cpu_frequency_min) || asks_for_frequency(msg->cpu_frequency_max) ||
         asks_for_frequency(msg->cpu_governor))
         return "--cpu-freq";
+    if (msg->log_level > SLURM_LOG_ERRORS)
+        return "--slurmd-debug";
     return mpi_refusal(msg);
 }
 

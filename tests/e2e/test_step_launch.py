@@ -199,3 +199,11 @@ def binding(c):
     contains(done.stderr, "CPU binding outside of job step allocation", "stderr")
     contains(srun(c, "--mem-bind=map_mem:0", "cat /proc/self/numa_maps").stdout, " bind:0 ", "maps")
     nothing_left(c)
+
+
+@case(drover_only=True)
+def the_nodes_log_is_refused_by_name(c):
+    done = c.run("srun", "--slurmd-debug=verbose", "echo", "ran", user=ROOT)
+    expect((done.returncode != 0, done.stdout), (True, ""), "(failed, output)")
+    contains(done.stderr, "does not support --slurmd-debug", "stderr")
+    expect(c.output("srun", "--slurmd-debug=error", "echo", "ran"), "ran\n", "with errors alone")
