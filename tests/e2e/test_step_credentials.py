@@ -5,7 +5,7 @@ import struct
 import time
 
 from harness import (NOBODY, OTHER_USER, ROOT, alive, case, expect, lacks, nothing_left, read,
-                     until, wire)
+                     script, until, wire)
 from harness.checks import PATIENCE, SLOW
 
 from .steps import Step, allocate, exit_code
@@ -89,6 +89,20 @@ def forgeries(c):
     c.all_idle()
     expect(runs(c), [], "tasks that ran")
     nothing_left(c)
+
+
+@case(nodes=2, conf="Prolog={home}/prolog", drover_only=True)
+def a_failed_prolog_spares_a_job_that_the_launch_calls_its_leader(c):
+    script(c.home / "prolog", "[ $SLURMD_NODENAME = n2 ]")
+    neighbour = c.sbatch("gate", "-w n2", user=OTHER_USER)
+    neighbour.started()
+    launch = HeldLaunch(c)
+    no_leader = launch.body.index(struct.pack(">II", wire.NO_VAL, wire.NO_VAL), GID_AT)
+    expect(launch.send(launch.with_number(no_leader, int(neighbour.id))), 0, "the answer")
+    expect(exit_code(launch.srun) != 0, True, "whether srun fails")
+    neighbour.go()
+    neighbour.ends()
+    expect(len(neighbour.runs()), 1, "the runs of the job that it named")
 
 
 @case(each=RESTARTS)
