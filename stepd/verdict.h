@@ -6,6 +6,8 @@
 
 /* The launch stage that opens the task's input and output files. */
 #define STAGE_FILES "files"
+/* The one in which the task meets its MPI server. */
+#define STAGE_MPI "mpi"
 
 /* Pure. For a step with no process left; `usage` is all zeroes if its cgroup is gone. */
 struct result verdict_of(const struct facts *facts, const struct cgroup_usage *usage);

@@ -202,6 +202,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     }
     supervisor_advance(step);
     oom_kill_step_advance(step);
+    mpi_advance(step);
     stepsock_advance(step);
     sampling_advance(step);
     task_epilog_advance(step);

@@ -5,8 +5,8 @@
  * socket to that path and writes its local index as a host-order uint32_t. The server answers with
  * a host-order uint32_t length, at most 64 KiB, and that many bytes of NAME=value
  * entries, each ended by a NUL. The task adds them to its environment. If one is "PMI_FD=", it
- * keeps the socket across exec and puts its number there; otherwise it closes it. A refusal or an
- * early end of file means that the server could not start, and fails the task.
+ * keeps the socket across exec and puts its number there; otherwise it closes it. An MPI_FAILURE
+ * entry, a refusal or an early end of file fails the task's launch.
  */
 #pragma once
 
@@ -23,6 +23,11 @@ const char *mpi_refusal(const struct msg_task_launch *launch);
  */
 int mpi_start(const struct msg_task_launch *launch, struct step_id id, uint32_t node_rank,
               const union address *srun, struct step_spec *spec, struct err *err);
+
+struct step;
+/* If the server has failed the launch here, ends the step everywhere: its other ranks would wait.
+ */
+void mpi_advance(const struct step *step);
 
 /* Ends the server and removes its files. Harmless, and cheap, for a step that has none. */
 void mpi_stop(struct step_id id);

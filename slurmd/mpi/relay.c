@@ -11,6 +11,7 @@
 #include "slurmd/rpc/call.h"
 #include "slurmd/rpc/stream.h"
 #include "stepd/mpi/link.h"
+#include "stepd/verdict.h"
 
 #include <signal.h>
 #include <string.h>
@@ -34,6 +35,7 @@ static struct relay {
     char *folder;
     /* The leader is known to be the user's job. Until then, nothing is done in its name. */
     bool trusted;
+    bool has_ended_step;
     size_t errands;
     int fd;
     struct acceptor acceptor;
@@ -141,10 +143,31 @@ static void forward(struct errand *errand, const struct relay *relay, const char
     });
 }
 
-/* A refusal means that the step is over already. */
+/* `errand` may be NULL. A refusal means that the step is over already. */
 static void on_cancelled(void *errand, struct answer *reply)
 {
-    answer(errand, reply ? 0 : ECOMM);
+    if (errand)
+        answer(errand, reply ? 0 : ECOMM);
+}
+
+static void cancel_step(const struct relay *relay, struct errand *errand)
+{
+    struct msg_cancel_step cancel = { slurm_step_of(relay->leader, relay->id.step), SIGKILL };
+    controller_call(MSG_CANCEL_STEP, &cancel, on_cancelled, errand);
+}
+
+/* srun must have had the cause first. */
+void mpi_advance(const struct step *step)
+{
+    const struct facts *facts = &step->facts;
+    if (!facts->failure || strcmp(facts->failure->stage, STAGE_MPI) != 0 ||
+        !facts->reached[MILESTONE_OUTPUT_SENT] || facts->stop_us)
+        return;
+    struct relay *relay = find(step->id);
+    if (!relay || !relay->trusted || relay->has_ended_step)
+        return;
+    relay->has_ended_step = true;
+    cancel_step(relay, NULL);
 }
 
 static void on_errand(struct stream *stream, const struct err *failure)
@@ -162,8 +185,7 @@ static void on_errand(struct stream *stream, const struct err *failure)
     if (head.kind == ERRAND_SEND) {
         forward(errand, relay, head.node, data);
     } else if (head.kind == ERRAND_KILL) {
-        struct msg_cancel_step cancel = { slurm_step_of(relay->leader, relay->id.step), SIGKILL };
-        controller_call(MSG_CANCEL_STEP, &cancel, on_cancelled, errand);
+        cancel_step(relay, errand);
     } else if (head.kind == ERRAND_TELL) {
         AUTO_FREE char *text = xstrndup((const char *)data.data, data.size);
         tell_user(relay, text);

@@ -158,7 +158,7 @@ static void on_task(uint32_t index, int fd)
     if (status == PMIX_SUCCESS && variables.count)
         mpi_greet(task, variables.items);
     else
-        mpi_tell("cannot prepare rank %u: %s", process.rank, libpmix.Error_string(status));
+        mpi_turn_away(task, libpmix.Error_string(status));
 }
 
 static int load_library(struct err *err)

@@ -212,15 +212,11 @@ static void kill_step(UNUSED void *context, UNUSED struct bytes reply, UNUSED in
     run_errand(ERRAND_KILL, "", (struct bytes){ 0 }, log_failure, NULL);
 }
 
-void mpi_kill_step(const char *format, ...)
+void mpi_tell_and_kill(const char *line)
 {
     static bool killing;
-    if (killing)
-        return;
+    if (!killing)
+        run_errand(ERRAND_TELL, "", (struct bytes){ (const uint8_t *)line, strlen(line) },
+                   kill_step, NULL);
     killing = true;
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *line = xvasprintf(format, args);
-    va_end(args);
-    run_errand(ERRAND_TELL, "", (struct bytes){ (uint8_t *)line, strlen(line) }, kill_step, NULL);
 }

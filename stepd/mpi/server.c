@@ -18,6 +18,8 @@ static const uint64_t MOST_MEMORY = 8 * GIB; /* the user says how many tasks the
 
 struct mpi_step mpi;
 static const struct mpi_service *service;
+static bool has_had_task;
+static char *early_failure;
 
 const char *mpi_setting(const char *name)
 {
@@ -66,15 +68,38 @@ void mpi_greet(int fd, char *const *variables)
     write_all(fd, greeting.data, greeting.size); /* an empty socket has room for it */
 }
 
+void mpi_turn_away(int fd, const char *cause)
+{
+    AUTO_FREE char *entry = xasprintf(MPI_FAILURE "%s", cause);
+    mpi_greet(fd, (char *[]){ entry, NULL });
+}
+
+/* Before its first task a step may have no stderr, so the cause waits for the tasks. */
+void mpi_kill_step(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *cause = xvasprintf(format, args);
+    va_end(args);
+    if (has_had_task)
+        mpi_tell_and_kill(cause);
+    else if (!early_failure)
+        early_failure = TAKE(cause);
+}
+
 static void on_index(struct ev_loop *loop, ev_io *io, UNUSED int events)
 {
     uint32_t index;
+    AUTO_CLOSE int fd = io->fd;
     ev_io_stop(loop, io);
-    if (read(io->fd, &index, sizeof index) == sizeof index && index < mpi.local_count)
-        service->task_arrived(index, io->fd);
-    else
-        close(io->fd);
     free(io);
+    if (read(fd, &index, sizeof index) != sizeof index || index >= mpi.local_count)
+        return;
+    has_had_task = !early_failure;
+    if (early_failure)
+        mpi_turn_away(fd, early_failure);
+    else
+        service->task_arrived(index, take_fd(&fd));
 }
 
 /* A failure other than these would come again at once, for ever. */
@@ -82,8 +107,9 @@ static int accept_from(ev_io *listener)
 {
     int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+        AUTO_FREE char *cause = xasprintf("cannot accept a connection: %m");
         ev_io_stop(main_loop(), listener);
-        mpi_kill_step("cannot accept a connection: %m");
+        mpi_tell_and_kill(cause);
     }
     return fd;
 }
@@ -141,13 +167,12 @@ int mpi_serve(const char *folder, const struct mpi_service *chosen, struct err *
     ev_io_init(&listeners[0], on_task, tasks, EV_READ);
     ev_io_init(&listeners[1], on_inbox, inbox, EV_READ);
     service = chosen;
-    if (service->start(err) < 0) {
+    if (service->start(err) < 0)
         mpi_kill_step("%s", err->text);
-    } else {
-        ev_io_start(main_loop(), &listeners[0]);
+    else
         ev_io_start(main_loop(), &listeners[1]);
-    }
-    ev_ref(main_loop()); /* also after a failure, so that the tasks wait to be killed */
+    ev_io_start(main_loop(), &listeners[0]);
+    ev_ref(main_loop()); /* the daemon ends the server */
     ev_run(main_loop(), 0);
     return 0;
 }

@@ -35,6 +35,10 @@ struct mpi_service {
 int mpi_serve(const char *folder, const struct mpi_service *chosen, struct err *err);
 /* Lets a task go on, with more variables. */
 void mpi_greet(int fd, char *const *variables);
+/* Fails a task's launch. The daemon then ends the step. */
+void mpi_turn_away(int fd, const char *cause);
+/* Ends the step on all its nodes, and the user is told why. Only the first call counts. */
+void mpi_kill_step(const char *format, ...) PRINTF(1);
 
 /* post.c: these copy what they are given, and keep trying for a while. */
 
@@ -56,4 +60,4 @@ void mpi_tell(const char *format, ...) PRINTF(1);
 /* Tells the user, once, that no process can be spawned. */
 void mpi_note_spawn(void);
 /* Tells the user, and then kills the step on all its nodes. Only the first call counts. */
-void mpi_kill_step(const char *format, ...) PRINTF(1);
+void mpi_tell_and_kill(const char *line);

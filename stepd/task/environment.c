@@ -5,6 +5,7 @@
 #include "common/env.h"
 #include "common/file.h"
 #include "common/unix_socket.h"
+#include "stepd/mpi/link.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -47,7 +48,9 @@ int task_join_mpi(struct task *task, struct err *err)
 
     struct strv *env = &task_spec_of(task)->env;
     for (const char *entry = entries; entry < entries + size; entry += strlen(entry) + 1)
-        if (strcmp(entry, "PMI_FD=") == 0)
+        if (text_starts_with(entry, MPI_FAILURE))
+            return err_set(err, 0, "MPI server: %s", entry + strlen(MPI_FAILURE));
+        else if (strcmp(entry, "PMI_FD=") == 0)
             env_set(env, "PMI_FD", "%d", dup(server)); /* a copy stays open across exec */
         else
             env_put(env, entry);

@@ -130,7 +130,7 @@ static const struct stage launch_stages[] = {
     { "protection", shed_protection, FAULT_NODE },
     { "session", start_session, FAULT_NODE },
     { "priority", set_priority, FAULT_NODE }, /* raising it needs root */
-    { "mpi", task_join_mpi, FAULT_NODE },     /* as does the server's socket */
+    { STAGE_MPI, task_join_mpi, FAULT_NODE }, /* as does the server's socket */
     { "devices", give_up_devices, FAULT_NODE },
     { "user", become_user, FAULT_NODE },
     { STAGE_FILES, task_open_files, FAULT_USER }, /* as the user, who chose the paths */

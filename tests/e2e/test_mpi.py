@@ -196,9 +196,19 @@ def pmix_with_a_stock_node_is_refused(c):
 def pmix_names_a_bad_scratch_folder(c):
     done = c.run("srun", mpi_option(c, "pmix"), "echo", "ran")
     expect((done.returncode != 0, done.stdout), (True, ""), "(failed, output)")
-    # srun is told too, unless the step is aborted before its stderr is connected.
-    until(lambda: re.search("make /nonexistent/pmix.*No such file", c.log()), "the log to say why")
+    cause = "make /nonexistent/pmix.*No such file"
+    contains(done.stderr, cause, "stderr")
+    contains(c.ask("why", "1")["steps"][0]["summary"], cause, "drover why")
     all_gone(c)
+
+
+@case(nodes=2, drover_only=True, conf="TmpFS={home}/work/%n", each={"first": "n2", "last": "n1"})
+def a_server_that_fails_ends_the_step_on_other_nodes(c, sound):
+    c.output("mkdir", sound)
+    done = c.run(*srun(c, "pmix"), build(c, "pmix"))
+    expect((done.returncode != 0, done.stdout), (True, ""), "(failed, output)")
+    contains(done.stderr, "make .*/n./pmix.*No such file", "stderr")
+    nothing_left(c)
 
 
 @case(drover_only=True)
