@@ -9,6 +9,7 @@
 #include "slurmd/doctor/doctor.h"
 #include "slurmd/jobs/narrate.h"
 #include "slurmd/jobs/recovery.h"
+#include "slurmd/jobs/spawn.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/keeper.h"
 #include "slurmd/lane.h"
@@ -196,7 +197,7 @@ static int start(const struct options *options, struct err *err)
         (!options->logging.foreground && service_detach(err) < 0))
         return -1;
     watch_signals();
-    if (service_claim(err) < 0 || server_listen(err) < 0 ||
+    if (service_claim(err) < 0 || spawn_prepare(err) < 0 || server_listen(err) < 0 ||
         spool_make_folders(node.spool_dir, err) < 0 ||
         cgroup_tree_create(node.name, node.run_dir, err) < 0)
         return -1;
