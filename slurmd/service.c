@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
+static const uint64_t USUAL_DESCRIPTORS = 16384; /* enough for a thousand steps */
+
 static int starter = -1; /* a pipe to the process that waits in service_detach */
 static char *pid_file;
 
@@ -67,6 +69,13 @@ static void raise_open_files(void)
         setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : node.open_files_at_start;
 }
 
+/* Once there are threads, each doubling of the kernel's table waits for an RCU grace period. */
+static void reserve_descriptors(void)
+{
+    UNUSED AUTO_CLOSE int last =
+        fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, (int)MIN(node.open_files, USUAL_DESCRIPTORS) - 1);
+}
+
 int service_claim(struct err *err)
 {
     umask(022);
@@ -75,6 +84,7 @@ int service_claim(struct err *err)
     if (chdir("/") < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return err_set(err, errno, "prepare the process");
     raise_open_files();
+    reserve_descriptors();
     if (file_write(AT_FDCWD, "/proc/self/oom_score_adj", "-1000", err) < 0)
         log_info("this host does not let drover shield itself from the OOM killer: %s", err->text);
     return 0;
