@@ -117,6 +117,18 @@ struct told {
     int64_t horizon_us; /* what is older may have been told, and dropped from the ring since */
 };
 
+static int compare_events(const void *left, const void *right)
+{
+    const struct event *a = left, *b = right;
+    if (a->time_us != b->time_us)
+        return a->time_us < b->time_us ? -1 : 1;
+    if (a->type != b->type)
+        return a->type < b->type ? -1 : 1;
+    if (a->count != b->count)
+        return a->count < b->count ? -1 : 1;
+    return memcmp(&a->id, &b->id, sizeof a->id);
+}
+
 static struct told recall(void)
 {
     const struct event_file *kept = events_kept();
@@ -127,18 +139,14 @@ static struct told recall(void)
     for (size_t i = 0; kept->end >= EVENT_SLOTS && i < told.count / 2; i++)
         if (told.events[i].time_us > told.horizon_us)
             told.horizon_us = told.events[i].time_us;
+    qsort(told.events, told.count, sizeof *told.events, compare_events);
     return told;
 }
 
 static bool was_told(const struct told *told, const struct event *event)
 {
-    for (size_t i = 0; i < told->count; i++) {
-        const struct event *old = &told->events[i];
-        if (old->time_us == event->time_us && old->type == event->type &&
-            old->count == event->count && memcmp(&old->id, &event->id, sizeof old->id) == 0)
-            return true;
-    }
-    return event->time_us <= told->horizon_us;
+    return event->time_us <= told->horizon_us ||
+           bsearch(event, told->events, told->count, sizeof *event, compare_events);
 }
 
 static void catch_up_on(const struct facts *facts, const struct told *told)
