@@ -58,5 +58,5 @@ check-guest: ## as root: run the kernel's and end-to-end tests on cgroup v2, und
 	$(IN_GUEST) --v1 --systemd env DROVER_TEST_SLOW=10 \
 		tests/run --build $(BUILD) --only guest systemd
 
-include tests/fuzz/fuzz.mk tests/lint.mk tests/releases.mk tests/soak/soak.mk
+include tests/bench/bench.mk tests/fuzz/fuzz.mk tests/lint.mk tests/releases.mk tests/soak/soak.mk
 -include $(UNIT_TESTS:=.d) $(UNIT_SUPPORT:.o=.d)

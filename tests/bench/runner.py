@@ -95,4 +95,5 @@ def main():
             _print(name, results[name])
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)
-        (args.save / f"{version}.json").write_text(json.dumps(results))
+        file = args.save / f"{version}.json"
+        file.write_text(json.dumps(json.loads(read(file) or "{}") | results))
