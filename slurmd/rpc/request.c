@@ -4,6 +4,7 @@
 #include "common/loop.h"
 #include "slurmd/controller/controller.h"
 #include "slurmd/node.h"
+#include "slurmd/quota.h"
 #include "slurmd/requests/dispatch.h"
 #include "slurmd/requests/users.h"
 #include "slurmd/rpc/address.h"
@@ -11,11 +12,6 @@
 #include "slurmd/rpc/server.h"
 
 #include <utlist.h>
-
-enum {
-    REFUSALS_PER_WINDOW = 50,
-    REFUSAL_WINDOW_SECONDS = 10
-};
 
 enum {
     MAX_UNVERIFIED = 256
@@ -33,16 +29,7 @@ bool request_backlog_is_full(void)
 
 void log_refusal(const union address *peer, const char *what, const char *reason)
 {
-    static double window_start;
-    static unsigned count;
-    if (monotonic_seconds() > window_start + REFUSAL_WINDOW_SECONDS) {
-        if (count > REFUSALS_PER_WINDOW)
-            log_warning("%u more refusals were not logged", count - REFUSALS_PER_WINDOW);
-        window_start = monotonic_seconds();
-        count = 0;
-    }
-    if (++count <= REFUSALS_PER_WINDOW)
-        log_error("refused %s from %s: %s", what, address_text(peer).text, reason);
+    log_sparingly(LEVEL_ERROR, "refused %s from %s: %s", what, address_text(peer).text, reason);
 }
 
 /* One peer's failures of one kind have a limit of their own, so that they hide no others. */
