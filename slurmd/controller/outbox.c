@@ -91,7 +91,8 @@ void outbox_later(struct letter *letter, double seconds)
     end_turn(letter);
 }
 
-void outbox_retry(struct letter *letter)
+/* No controller answered: the whole outbox backs off. */
+static void back_off(struct letter *letter)
 {
     in_flight--;
     window = 1;
@@ -107,7 +108,7 @@ void outbox_retry(struct letter *letter)
 bool outbox_unless_answered(struct letter *letter, const struct answer *answer)
 {
     if (!answer) {
-        outbox_retry(letter);
+        back_off(letter);
         return true;
     }
     backoff = 0;

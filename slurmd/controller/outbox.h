@@ -11,7 +11,7 @@
 struct letter {
     const char *subject; /* for people: "result", "registration" */
     uint32_t job;        /* 0 for none */
-    /* Has its turn until it calls outbox_done, outbox_retry or outbox_later. */
+    /* Has its turn until outbox_done or outbox_later, or until it is put back unanswered. */
     void (*send)(struct letter *letter);
     /* The node registers only after it, unless it is put off with outbox_later. */
     bool precedes_registration;
@@ -29,8 +29,6 @@ struct letter {
 void outbox_post(struct letter *letter);
 /* After this the letter may be freed or posted again. */
 void outbox_done(struct letter *letter);
-/* No controller answered: the whole outbox backs off. */
-void outbox_retry(struct letter *letter);
 /* The controller is there, but this letter must wait. */
 void outbox_later(struct letter *letter, double seconds);
 

@@ -178,7 +178,7 @@ static void deliver_feed(struct peer *peer)
         ev_io_stop(peer->relay->loop, &peer->readable);
 }
 
-void input_deliver(struct relay *relay)
+static void deliver_all(struct relay *relay)
 {
     struct peer *peer;
     deliver_feed(&relay->srun); /* even if it is gone: what it sent still counts */
@@ -231,7 +231,7 @@ void input_receive(struct peer *peer)
 static void on_writable(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
 {
     ev_io_stop(loop, watcher);
-    input_deliver(CONTAINER_OF(watcher, struct task, stdin_writable)->relay);
+    deliver_all(CONTAINER_OF(watcher, struct task, stdin_writable)->relay);
 }
 
 void input_watch(struct task *task)
@@ -250,7 +250,7 @@ void input_close(struct task *task)
     bool held_peers_up = ev_is_active(&task->stdin_writable);
     close_stdin(task);
     if (held_peers_up)
-        input_deliver(task->relay);
+        deliver_all(task->relay);
 }
 
 void input_recover(struct relay *relay)
@@ -258,5 +258,5 @@ void input_recover(struct relay *relay)
     settle_delivery(relay);
     if (!check_frames(&relay->srun))
         peer_lose(&relay->srun, EPROTO);
-    input_deliver(relay);
+    deliver_all(relay);
 }

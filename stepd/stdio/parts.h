@@ -178,7 +178,6 @@ void output_pump(struct relay *relay);
 void input_watch(struct task *task);
 void input_close(struct task *task);
 void input_receive(struct peer *peer);
-void input_deliver(struct relay *relay);
 void input_recover(struct relay *relay);
 
 /* window.c */
