@@ -1,0 +1,207 @@
+#include "slurmd/jobs/shepherd_link.h"
+
+#include "common/log.h"
+#include "common/loop.h"
+#include "common/unix_socket.h"
+#include "slurmd/jobs/spawn.h"
+#include "stepd/spec.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+/* In seconds. */
+static const double ANSWER_PATIENCE = 2;
+static const double PATIENCE_PER_TASK = 0.1;
+
+static void watch_shepherd(struct supervisor *supervisor, int pidfd)
+{
+    if (ev_is_active(&supervisor->shepherd)) {
+        ev_io_stop(main_loop(), &supervisor->shepherd);
+        close(supervisor->shepherd.fd);
+    }
+    if (pidfd < 0)
+        return;
+    ev_io_set(&supervisor->shepherd, pidfd, EV_READ);
+    ev_io_start(main_loop(), &supervisor->shepherd);
+}
+
+/* A shepherd that has not said hello is known only by its lock on the step description. */
+static bool find_shepherd(struct step *step)
+{
+    if (ev_is_active(&step->supervisor.shepherd))
+        return true;
+    AUTO_FREE char *path = step_spec_path(step->id);
+    watch_shepherd(&step->supervisor, process_open_lock_holder(path));
+    return ev_is_active(&step->supervisor.shepherd);
+}
+
+static void on_shepherd_gone(UNUSED struct ev_loop *loop, ev_io *pidfd, UNUSED int events)
+{
+    struct step *step = CONTAINER_OF(pidfd, struct step, supervisor.shepherd);
+    channel_receive(&step->supervisor.channel);
+    if (step->supervisor.keeper != KEEPER_DYING)
+        supervisor_count_failure(step, INCIDENT_SHEPHERD_DIED);
+    supervisor_vacate(step);
+}
+
+/* The socket closes before the tasks have a new parent, so the pidfd has the last word. */
+static void on_hang_up(struct channel *channel)
+{
+    struct step *step = CONTAINER_OF(channel, struct step, supervisor.channel);
+    if (step->supervisor.keeper == KEEPER_DYING)
+        return;
+    if (find_shepherd(step)) {
+        step->supervisor.pinged = true; /* should it live on, it will be found silent */
+        timer_set(&step->supervisor.timer, ANSWER_PATIENCE);
+        return;
+    }
+    supervisor_count_failure(step, INCIDENT_SHEPHERD_DIED);
+    supervisor_vacate(step);
+}
+
+static void replace_silent_shepherd(struct step *step)
+{
+    struct supervisor *supervisor = &step->supervisor;
+    bool found = find_shepherd(step);
+    /* Killing it would lose the status of its tasks, so first see whether it is merely stopped. */
+    if (found && !supervisor->launched_here && !witness_present() && !supervisor->woken) {
+        supervisor->woken = true;
+        process_signal(supervisor->shepherd.fd, SIGCONT);
+        timer_set(&supervisor->timer, ANSWER_PATIENCE);
+        return;
+    }
+    supervisor_count_failure(step, INCIDENT_SHEPHERD_SILENT);
+    if (found && process_signal(supervisor->shepherd.fd, SIGKILL) == 0)
+        supervisor_become(step, KEEPER_DYING, JOURNAL_PATIENCE);
+    else
+        supervisor_vacate(step);
+}
+
+void supervisor_pass_notices(struct step *step)
+{
+    if (step->supervisor.keeper != KEEPER_SHEPHERD)
+        return;
+    for (size_t i = 0; i < step->notices.count; i++) {
+        const char *line = step->notices.items[i];
+        if (!channel_send(&step->supervisor.channel,
+                          CONTROL(CONTROL_NOTICE, .bytes = line, .size = strlen(line))))
+            return;
+    }
+    strv_clear(&step->notices);
+}
+
+static void on_message(struct channel *channel, struct control_message *message)
+{
+    struct step *step = CONTAINER_OF(channel, struct step, supervisor.channel);
+    struct supervisor *supervisor = &step->supervisor;
+    if (message->kind == CONTROL_RECORDS) {
+        struct record_cursor cursor = { message->bytes, message->size };
+        for (struct record record; records_next(&cursor, &record);)
+            step_learn(step, &record);
+    } else if (message->kind == CONTROL_HELLO && supervisor->keeper == KEEPER_GREETING) {
+        watch_shepherd(supervisor, take_fd(&message->fd));
+        supervisor->is_parent = message->number;
+        supervisor->greeted_at = monotonic_seconds();
+        supervisor_become(step, KEEPER_SHEPHERD, 0);
+        supervisor_pass_notices(step);
+    } else if (message->kind == CONTROL_PONG && supervisor->keeper == KEEPER_SHEPHERD) {
+        supervisor->pinged = supervisor->woken = false;
+        supervisor_become(step, KEEPER_SHEPHERD, 0);
+    } else if (message->kind == CONTROL_SYNCED) {
+        step->result_synced = true;
+    } else {
+        holds_take_message(&step->holds, message);
+    }
+}
+
+/* Forking many tasks on a busy node takes time, and each further try gets more of it. */
+static double launch_patience(const struct step *step)
+{
+    return (ANSWER_PATIENCE + PATIENCE_PER_TASK * step->facts.accepted.task_count) *
+           (1 + step->supervisor.failures);
+}
+
+static void greet(struct step *step, int connection)
+{
+    struct channel *channel = &step->supervisor.channel;
+    channel_open(channel, connection);
+    channel_send_records(channel, step->facts.log, step->facts.log_size);
+    holds_hand_over(&step->holds, channel);
+    channel_send(channel, CONTROL(CONTROL_BEGIN));
+    supervisor_become(step, KEEPER_GREETING, launch_patience(step));
+}
+
+void link_start(struct step *step, bool adopting)
+{
+    struct err err;
+    AUTO_FREE char *path = step_spec_path(step->id);
+    const char *arguments[] = { "--adopt", path, NULL };
+    int connection = spawn_stepd(arguments + !adopting, &err);
+    if (connection >= 0) {
+        greet(step, connection);
+        return;
+    }
+    log_error("%s: %s", step_id_title(step->id).text, err.text);
+    supervisor_count_failure(step, INCIDENT_SHEPHERD_DIED);
+    supervisor_vacate(step);
+}
+
+static char *socket_path_of(const struct step *step)
+{
+    AUTO_FREE char *spec = step_spec_path(step->id);
+    return spec_socket_path(spec);
+}
+
+void supervisor_note_reply(const struct step *step)
+{
+    AUTO_FREE char *path = socket_path_of(step);
+    mknod(path, S_IFREG | 0600, 0);
+}
+
+bool supervisor_never_launched(const struct step *step)
+{
+    struct stat file;
+    AUTO_FREE char *path = socket_path_of(step);
+    return step->facts.accepted.task_count && !step->facts.tasks_started &&
+           stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
+void link_resume(struct step *step)
+{
+    struct err err;
+    AUTO_FREE char *path = socket_path_of(step);
+    int connection = unix_connect(path, SOCK_SEQPACKET, &err);
+    if (connection >= 0)
+        greet(step, connection);
+    else if (find_shepherd(step))
+        supervisor_become(step, KEEPER_GREETING, FIRST_PAUSE);
+    else
+        supervisor_vacate(step);
+}
+
+void link_check(struct step *step)
+{
+    struct supervisor *supervisor = &step->supervisor;
+    if (supervisor->keeper == KEEPER_GREETING || supervisor->pinged) {
+        replace_silent_shepherd(step);
+        return;
+    }
+    supervisor->pinged = true;
+    channel_send(&supervisor->channel, CONTROL(CONTROL_PING));
+    timer_set(&supervisor->timer,
+              step->facts.tasks_started ? ANSWER_PATIENCE : launch_patience(step));
+}
+
+void link_close(struct step *step)
+{
+    struct supervisor *supervisor = &step->supervisor;
+    channel_close(&supervisor->channel);
+    watch_shepherd(supervisor, -1);
+    supervisor->is_parent = supervisor->pinged = supervisor->woken = false;
+}
+
+void link_init(struct step *step)
+{
+    step->supervisor.channel = (struct channel){ .received = on_message, .hung_up = on_hang_up };
+    ev_init(&step->supervisor.shepherd, on_shepherd_gone);
+}

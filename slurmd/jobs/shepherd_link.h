@@ -1,0 +1,24 @@
+/*
+ * The supervisor's hold on one shepherd: starts or finds it, hears it, and notices when it has died
+ * or fallen silent. Who comes next is for supervisor.c to say.
+ */
+#pragma once
+
+#include "slurmd/jobs/step.h"
+
+/* In seconds. */
+static const double JOURNAL_PATIENCE = 5;
+static const double FIRST_PAUSE = 0.02;
+
+void link_init(struct step *step);
+void link_start(struct step *step, bool adopting);
+/* To the shepherd that an earlier daemon started, if there is one. */
+void link_resume(struct step *step);
+/* When its deadline has passed: pings the shepherd, or replaces one that owes an answer. */
+void link_check(struct step *step);
+void link_close(struct step *step);
+
+/* What the link tells supervisor.c. A `deadline` of 0 is none. */
+void supervisor_become(struct step *step, enum keeper keeper, double deadline);
+void supervisor_count_failure(struct step *step, enum incident_kind kind);
+void supervisor_vacate(struct step *step);
