@@ -87,8 +87,13 @@ void shepherd_learn(struct shepherd *shepherd, struct record *record)
 static void record_for_ending(struct ending *ending, struct record *record)
 {
     struct shepherd *shepherd = CONTAINER_OF(ending, struct shepherd, ending);
-    if (record->type == RECORD_OOM_KILL) {
-        AUTO_FREE char *what = oom_kill_describe(&shepherd->facts, &record->oom_kill);
+    AUTO_FREE char *what = NULL;
+    if (record->type == RECORD_OOM_KILL)
+        what = oom_kill_describe(&shepherd->facts, &record->oom_kill);
+    else if (record->type == RECORD_RESULT && record->result.verdict == VERDICT_ORPHANED &&
+             shepherd->relay) /* srun can only call it an unknown signal */
+        what = xstrdup("the node's software failed, and a task has no exit status");
+    if (what) {
         AUTO_FREE char *line =
             xasprintf("drover: %s: %s", step_id_title(shepherd->facts.accepted.id).text, what);
         notice_write(shepherd, line);

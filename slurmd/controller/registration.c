@@ -11,6 +11,7 @@
 static struct msg_registration_reply *last_reply;
 static enum dialect last_dialect;
 static bool asked_again;
+static struct slurm_steps named; /* for the next registration only */
 
 /* Any step of a job would keep the controller from missing it. */
 static bool is_to_be_missed(const struct step *step)
@@ -21,7 +22,9 @@ static bool is_to_be_missed(const struct step *step)
 
 static struct slurm_steps list_steps(void)
 {
-    struct slurm_steps list = { 0, xcalloc(step_count(), sizeof *list.items) };
+    struct slurm_steps list = named;
+    named = (struct slurm_steps){ 0 };
+    list.items = xreallocarray(list.items, list.count + step_count() + 1, sizeof *list.items);
     for (const struct job *job = job_first(); job; job = job_next(job))
         for (struct step *step = job->steps; step; step = step->next) {
             if (step->relisted || (!step->facts.delivered_us && !is_to_be_missed(step)))
@@ -93,6 +96,13 @@ void registration_send(void)
                                     .is_registration = true };
     asked_again = true;
     outbox_post(&letter);
+}
+
+void registration_send_naming(struct slurm_step id)
+{
+    named.items = xreallocarray(named.items, named.count + 1, sizeof id);
+    named.items[named.count++] = id;
+    registration_send();
 }
 
 void registration_renew(void)

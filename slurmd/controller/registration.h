@@ -4,6 +4,8 @@
 #include "proto/acct.h"
 
 void registration_send(void);
+/* The controller answers a job that it is ending with a new termination. */
+void registration_send_naming(struct slurm_step id);
 
 /* Sends it again, unless the first is yet to come. */
 void registration_renew(void);

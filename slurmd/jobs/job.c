@@ -1,6 +1,7 @@
 #include "slurmd/jobs/job.h"
 
 #include "common/loop.h"
+#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/revocations.h"
 #include "slurmd/node.h"
 
@@ -102,6 +103,7 @@ void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)
         revocation->last_restart = last_restart;
     }
     job->suspended = false;
+    open_jobs_remove(job->id);
     revocation->expires = time(NULL) + node.conf->cred_expire + 1;
     revocations_save(job);
     job_poke(job);

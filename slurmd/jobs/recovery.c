@@ -7,6 +7,7 @@
 #include "slurmd/jobs/history.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/merge.h"
+#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/report.h"
 #include "slurmd/jobs/revocations.h"
 #include "slurmd/jobs/spool.h"
@@ -157,6 +158,7 @@ int recover_node(struct err *err)
     recover_listed(cgroup_list);
     recover_listed(witness_list);
     remove_stray_scripts();
+    open_jobs_check();
     mpi_recover();
     history_start();
     return 0;

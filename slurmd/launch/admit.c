@@ -4,6 +4,7 @@
 #include "common/crashpoint.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/node.h"
@@ -123,6 +124,8 @@ void launch_admit(struct launch *launch, struct facts *facts, struct request *re
     admission->step = step_new(facts);
     lane_run(LANE_SPOOL, &admission->chore, write_down, on_written);
     job_scripts_need_prolog(admission->step->job, &launch->subject);
+    if (admission->step->id.step != STEP_BATCH)
+        open_jobs_add(admission->step->id.job);
     set_up_kernel(admission->step, launch);
     spec_clear(&launch->spec);
 }

@@ -1,0 +1,62 @@
+#include "slurmd/jobs/open_jobs.h"
+
+#include "common/alloc.h"
+#include "common/file.h"
+#include "slurmd/controller/outbox.h"
+#include "slurmd/controller/registration.h"
+#include "slurmd/node.h"
+
+#include <sys/stat.h>
+
+static char *path_of(uint32_t job)
+{
+    return xasprintf("%s/open_jobs/%u", node.run_dir, job);
+}
+
+void open_jobs_add(uint32_t job)
+{
+    AUTO_FREE char *path = path_of(job);
+    mknod(path, S_IFREG | 0600, 0);
+}
+
+void open_jobs_remove(uint32_t job)
+{
+    AUTO_FREE char *path = path_of(job);
+    unlink(path);
+}
+
+/* Naming a job unasked would be no good: the controller aborts one that it has requeued. */
+static void on_job_info(void *context, struct answer *answer)
+{
+    struct letter *letter = context;
+    if (outbox_unless_answered(letter, answer))
+        return;
+    const struct msg_job_info_reply *info = answer->body;
+    bool known = answer->type == MSG_JOB_INFO_REPLY && info->record_count;
+    if (known && info->job == letter->job && info->state & SLURM_JOB_COMPLETING) {
+        struct slurm_step id = slurm_step_of(letter->job, NO_VAL32);
+        id.run = info->run;
+        registration_send_naming(id);
+    } else if (!known || SLURM_JOB_BASE(info->state) > SLURM_JOB_SUSPENDED) {
+        open_jobs_remove(letter->job);
+    }
+    outbox_done(letter);
+    free(letter);
+}
+
+static void ask(struct letter *letter)
+{
+    controller_call(MSG_JOB_INFO, &(struct msg_job_info){ letter->job }, on_job_info, letter);
+}
+
+void open_jobs_check(void)
+{
+    AUTO_FREE char *folder = xasprintf("%s/open_jobs", node.run_dir);
+    mkdir(folder, 0700);
+    AUTO_CLOSEDIR DIR *dir = opendir(folder);
+    for (struct dirent *entry; dir && (entry = readdir(dir));) {
+        struct letter letter = { "job query", strtoul(entry->d_name, NULL, 10), ask };
+        if (letter.job)
+            outbox_post(xmemdup(&letter, sizeof letter));
+    }
+}
