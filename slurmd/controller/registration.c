@@ -26,11 +26,9 @@ static struct slurm_steps list_steps(void)
     named = (struct slurm_steps){ 0 };
     list.items = xreallocarray(list.items, list.count + step_count() + 1, sizeof *list.items);
     for (const struct job *job = job_first(); job; job = job_next(job))
-        for (struct step *step = job->steps; step; step = step->next) {
-            if (step->relisted || (!step->facts.delivered_us && !is_to_be_missed(step)))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (!step->facts.delivered_us && !is_to_be_missed(step))
                 list.items[list.count++] = step_slurm_id(step);
-            step->relisted = false;
-        }
     return list;
 }
 

@@ -95,9 +95,8 @@ bool report_is_unwanted(const struct step *step)
 /* A job stays COMPLETING for a minute or so if its termination came while no daemon ran. */
 static void ask_for_missed_termination(struct step *step, const struct msg_job_info_reply *info)
 {
-    step->relisted |= step->letter.precedes_registration && info->state & SLURM_JOB_COMPLETING;
-    if (step->relisted)
-        registration_send();
+    if (step->letter.precedes_registration && info->state & SLURM_JOB_COMPLETING)
+        registration_send_naming(step_slurm_id(step));
 }
 
 static void on_job_info(void *context, struct answer *answer)

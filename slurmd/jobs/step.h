@@ -53,7 +53,6 @@ struct step {
     struct letter letter;
     enum remedy remedy;
     bool unlisted; /* left out of registrations, so that the controller fails the job */
-    bool relisted; /* in the next registration, so that the controller repeats its termination */
     bool killed_for_oom;
     bool superseded; /* by another job with the same id */
     bool cleaned_up;
