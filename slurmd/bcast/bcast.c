@@ -161,8 +161,7 @@ static char *target_path(const struct broadcast *broadcast, const struct msg_fil
     else if (*name != '/')
         err_fill(err, EINVAL, "the target '%s' is not absolute", name);
     else if (name[strlen(name) - 1] == '/')
-        return xasprintf("%sslurm_bcast_%u.%u_%s", name, broadcast->job, broadcast->step,
-                         node.name);
+        return bcast_path_in(name, broadcast->job, broadcast->step);
     else
         return xstrdup(name);
     return NULL;
@@ -253,6 +252,11 @@ void bcast_store(struct request *request)
     timer_set(&broadcast->idle, BCAST_IDLE_SECONDS);
     if (take_block(broadcast, request, &err) < 0)
         request_refuse(request, err.code, "user %u: %s", request->uid, err.text);
+}
+
+char *bcast_path_in(const char *folder, uint32_t job, uint32_t step)
+{
+    return xasprintf("%sslurm_bcast_%u.%u_%s", folder, job, step, node.name);
 }
 
 void bcast_add_libraries(uint32_t job, uint32_t step, struct strv *env)

@@ -97,7 +97,7 @@ static char *path_for(const char *name, const struct step_spec *spec, uint32_t g
 static void add_argument(struct strv *argv, const char *text, struct step_id id)
 {
     if (!argv->count && *text && strchr(text, '\0')[-1] == '/')
-        strv_take(argv, xasprintf("%sslurm_bcast_%u.%u_%s", text, id.job, id.step, node.name));
+        strv_take(argv, bcast_path_in(text, id.job, id.step));
     else
         strv_add(argv, text);
 }
