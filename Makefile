@@ -27,7 +27,6 @@ PROGRAMS := $(addprefix $(BUILD)/bin/,drover-slurmd drover-stepd drover)
 
 .PHONY: all clean help
 .DELETE_ON_ERROR:
-.SECONDARY:
 
 all: $(PROGRAMS) ## build the three programs into build/bin
 

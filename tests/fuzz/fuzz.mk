@@ -18,6 +18,7 @@ FUZZ_MAKE = $(SUBMAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -gline-tables
 	VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link'
 
 .PHONY: fuzz check-fuzz
+.SECONDARY: $(FUZZ_NAMES:%=$(BUILD)/fuzzers/%) $(FUZZ_NAMES:%=$(BUILD)/tests/fuzz/%.o)
 
 fuzz: ## fuzz each parser for five minutes; ONLY=wire picks one
 	@scripts/install-deps check
