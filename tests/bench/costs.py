@@ -4,6 +4,8 @@ import shlex
 import statistics
 import time
 
+from harness import ROOT, cgroups
+
 from .meter import (Meter, allocation, node_software, run, run_trivial_jobs, start_sleeping_jobs,
                     total)
 from .runner import benchmark
@@ -14,6 +16,15 @@ SAMPLE_PERIOD = 30  # Slurm's default JobAcctGatherFrequency
 @benchmark(stock=True)
 def job(c):
     return {"node_cpu_ms": run_trivial_jobs(c, 200).node}
+
+
+@benchmark()
+def bare_job(c):
+    """The floor under `job`, in the cgroups that drover has prepared for the node."""
+    count = 200
+    with Meter(count) as each:
+        c.output("bare_job", count, *cgroups.of_node("n1"), user=ROOT)
+    return {"cpu_ms": each.clients + each.node}
 
 
 @benchmark(stock=True)
