@@ -27,7 +27,7 @@ def bare_job(c):
     return {"cpu_ms": each.clients + each.node}
 
 
-@benchmark(stock=True)
+@benchmark(stock=True, once=True)
 def sleeping(c):
     def pss():
         return total(node_software(c), "smaps_rollup", "Pss")

@@ -33,7 +33,7 @@ def _spread(seconds):
     return {"median_ms": statistics.median(seconds) * 1e3, "worst_ms": max(seconds) * 1e3}
 
 
-@benchmark()
+@benchmark(once=True)
 def repair(c):
     """From the SIGKILL of a step's shepherd until a line has passed through the step again."""
     srun, times = allocation(c), []
@@ -56,7 +56,7 @@ def repair(c):
     return _spread(times)
 
 
-@benchmark()
+@benchmark(once=True)
 def oom_event(c):
     """From the victim's last instruction until `drover events --follow` has printed the kill."""
     stamp, times = c.work / "stamp", []
@@ -87,7 +87,7 @@ def _fdinfo(fd, field):
     return int(re.search(rf"{field}:\s+(\d+)", proc("self", f"fdinfo/{fd}"))[1])
 
 
-@benchmark()
+@benchmark(once=True)
 def witness(c):
     """Per fork, exit and signal of a process that is no job's, with the cost of timing them."""
     c.needs_witness()

@@ -15,17 +15,18 @@ from harness.stage import TESTS, Stage
 
 from . import meter
 
-Benchmark = namedtuple("Benchmark", "function sides setup")
+Benchmark = namedtuple("Benchmark", "function sides once setup")
 BENCHMARKS = {}
 TIMEOUT = 1200
 
 
-def benchmark(stock=False, sizes=(), **setup):
+def benchmark(stock=False, sizes=(), once=False, **setup):
     """Declares function(cluster), which returns {figure: value}. Its two sides are stock and
-    drover, or drover at two sizes, which it then takes as an argument."""
+    drover, or drover at two sizes, which it then takes as an argument. One that is steady, or takes
+    medians itself, runs `once`."""
     def declare(function):
         sides = sizes or ("stock", "drover")[not stock:]
-        BENCHMARKS[function.__name__] = Benchmark(function, sides, setup)
+        BENCHMARKS[function.__name__] = Benchmark(function, sides, once, setup)
         return function
     return declare
 
@@ -48,7 +49,7 @@ def _arguments():
 
 
 def _run_once(stage, name, side, number):
-    function, _, setup = BENCHMARKS[name]
+    function, _, _, setup = BENCHMARKS[name]
     home = stage.folder / str(number)
 
     def inside():
@@ -82,11 +83,10 @@ def main():
     results, number = {}, 0
     with Stage(args.build, root=args.root) as stage:
         version = release.version(stage.root)
-        print(f"Slurm {version}, Linux {os.uname().release}, {os.cpu_count()} CPUs; "
-              f"medians of {args.rounds}")
+        print(f"Slurm {version}, Linux {os.uname().release}, {os.cpu_count()} CPUs")
         for name in args.names or BENCHMARKS:
             samples = defaultdict(lambda: defaultdict(list))
-            for side in BENCHMARKS[name].sides * args.rounds:
+            for side in BENCHMARKS[name].sides * (1 if BENCHMARKS[name].once else args.rounds):
                 number += 1
                 for figure, value in _run_once(stage, name, side, number).items():
                     samples[figure][side].append(value)

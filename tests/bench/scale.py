@@ -44,7 +44,7 @@ def _measure(c, steps=0):
     return figures
 
 
-@benchmark(sizes=(100, 1000))
+@benchmark(sizes=(100, 1000), once=True)
 def running_steps(c, size):
     """Each has an srun and its stdio, which cost the daemon more than a batch script does."""
     srun = allocation(c)
@@ -57,7 +57,7 @@ def running_steps(c, size):
     return {"pss_kib_per_step": pss} | _measure(c, 1 + size)
 
 
-@benchmark(sizes=(1000, 10000))
+@benchmark(sizes=(1000, 10000), once=True)
 def kept_journals(c, size):
     """They are copies of one step's, under other jobs' names."""
     srun = allocation(c)
@@ -70,7 +70,7 @@ def kept_journals(c, size):
     return {"why_ms": why} | _measure(c, 1)
 
 
-@benchmark(sizes=(1000, 10000))
+@benchmark(sizes=(1000, 10000), once=True)
 def configured_nodes(c, size):
     """Each has a line of its own. The controller calls none of them."""
     c.stop("slurmctld")
@@ -82,7 +82,7 @@ def configured_nodes(c, size):
     return _measure(c)
 
 
-@benchmark(sizes=(16, 160))
+@benchmark(sizes=(16, 160), once=True)
 def tasks_in_a_step(c, size):
     srun, count = allocation(c), 10
     with Meter(count * size) as each:
