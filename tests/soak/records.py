@@ -33,7 +33,8 @@ def accounts(cluster):
                            "--format=JobID,JobName,State,ExitCode", user=ROOT)
     for row in table.splitlines():
         number, name, state, code = row.split("|")
-        outcome = f"{state.split()[0]} {code}"
+        status, signal = code.split(":")  # before 26.05, sacct itself drops the 128
+        outcome = f"{state.split()[0]} {int(status) % 128}:{signal}"
         if "." in number:
             records[names[number.partition(".")[0]]].steps[number] = outcome
         else:
