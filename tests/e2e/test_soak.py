@@ -1,8 +1,10 @@
 """A short soak, and proof that its checker can fail."""
 import os
+import sys
+from subprocess import PIPE
 
-from harness import OOM, SUCCESS, case, expect
-from soak import checker
+from harness import OOM, SUCCESS, case, expect, until
+from soak import checker, gauges
 from soak.checker import ABORTED, CUT, FORGOTTEN, LOST, STUCK, TWICE, UNANSWERED, WRONG
 from soak.plan import Plan, Step
 from soak.records import Record
@@ -12,8 +14,8 @@ from soak.truth import Part, Run
 
 @case(**SETUP, drover_only=True, timeout=600)
 def a_minute(c):
-    soak = Soak(c, int(os.environ.get("DROVER_TEST_SEED", 1)), jobs=250, faults=40, seconds=45)
-    expect(soak.run(), 0, "violations")
+    soak = Soak(c, int(os.environ.get("DROVER_TEST_SEED", 1)), jobs=300, faults=40, seconds=35)
+    expect(soak.run(with_memory=False), 0, "violations")
 
 
 def script(ending, began=0):
@@ -60,3 +62,24 @@ def the_checker_tells_wrong_from_right(c):
     finds([FORGOTTEN], [with_step(("exit", 3), 3)], SUCCESS, None, forgotten={"7.0"})
     finds([WRONG], [with_step(None, 0)], SUCCESS, "CANCELLED 0:9", double_deaths=[("n1", 0, 1)])
     finds([CUT], [with_step(None, 137)], SUCCESS, "CANCELLED 0:9", double_deaths=[("n2", 0, 1)])
+
+
+@case(start=False)
+def the_gauge_sees_a_leak_and_only_a_leak(c):
+    """Each line that the child reads makes it allocate 1,000 blocks, and keep or free them."""
+    child = c.popen(sys.executable, "-uc", """if True:
+        import ctypes, sys
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = ctypes.c_void_p
+        for line in sys.stdin:
+            for block in [libc.malloc(40) for _ in range(1000)]:
+                line == "keep\\n" or libc.free(ctypes.c_void_p(block))
+            print()""", stdin=PIPE, env=gauges.PLAIN_HEAP)
+
+    def after(word):
+        print(word, file=child.stdin, flush=True)
+        child.stdout.readline()
+        return until(lambda: gauges.heap_in_use(child.pid), "a readable heap")
+    before = after("free")
+    expect([after(word) > before + gauges.MEMORY_SLACK for word in ("free", "keep")],
+           [False, True], "whether the heap grew")

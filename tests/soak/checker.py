@@ -14,11 +14,14 @@ UNANSWERED = "the controller requeued a launch whose reply it missed"
 ABORTED = "the controller aborted a run whose launch it had not saved"
 FORGOTTEN = "a record is wrong, as the controller was killed before it had saved it"
 NOT_LAUNCHED = "srun failed, and said that it could not launch the step"
+MISADDRESSED = "srun killed its step on the controller's word to a former owner of its port"
 STILLBORN = "srun failed, as a shepherd was killed before its task had started"
 BROKEN = "srun failed, as its stream broke when shepherd and daemon died together"
 
 CANNOT_LAUNCH = (r"Unable to (create step|confirm allocation|allocate resources)|"
                  r"Task launch for .* failed|Application launch failed|task \d+ launch failed")
+# srun does not check which job the controller says is over.
+TOLD_TO_ABORT = r"((?!.*error).*\n)*srun: Complete .* received\n(.*\n)*srun: Job step aborted"
 
 
 @dataclass
@@ -129,20 +132,22 @@ class Checker:
 
     def _judge_whole_step(self, srun, step, ending):
         if (code := srun.ending[1]) != srun_code_of(ending):
-            self._find(WRONG, f"srun of {step} gave {code} for {ending}, and said {srun.said!r}")
+            self._find(WRONG, f"srun of {step} gave {code} for {ending}: {srun.said[-400:]!r}")
         if (got := self._recorded(step)) != (want := outcome_of(ending, "CANCELLED")):
             self._wrong_record(step, f"step {step} is {got}, not {want}")
 
     def _judge_partial_step(self, srun, tasks):
         """Some task never reached its end, so nothing may claim success."""
         step, code = tasks[0].id if tasks else None, srun.ending[1]
-        detail = f"srun of {step} gave {code}, and said {srun.said!r}"
+        detail = f"srun of {step} gave {code}, and said {srun.said[-400:]!r}"
         if code == 0:
             self._find(WRONG, detail)
         elif self._recorded(step) == SUCCESS:
             self._wrong_record(step, f"step {step} is {SUCCESS}; {detail}")
         elif re.search(CANNOT_LAUNCH, srun.said):
             self._find(NOT_LAUNCHED, detail)
+        elif re.match(TOLD_TO_ABORT, srun.said):
+            self._find(MISADDRESSED, detail)
         elif (all(task.ending for task in tasks)
               and self._meets(srun, self.evidence.shepherd_deaths)):
             self._find(STILLBORN, detail)

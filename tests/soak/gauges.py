@@ -2,6 +2,7 @@
 import contextlib
 import os
 import re
+import signal
 import time
 
 from harness import Failure, proc, until
@@ -11,43 +12,50 @@ from .chaos import SURVIVOR
 
 LEAKS = {"process": "leaked processes", "shepherd": "leaked processes", "cgroup": "leaked cgroups",
          "file": "leaked files", "entries": "witness maps with entries"}
-DESCRIPTORS, MEMORY = "leaked descriptors", "daemons that grew"
+DESCRIPTORS, MEMORY = "leaked descriptors", "daemons whose memory grew"
 VIOLATIONS = (*dict.fromkeys(LEAKS.values()), DESCRIPTORS, MEMORY)
 
-# drover keeps each result for a minute or more, so its memory rises for that long.
-SHORTEST_FOR_MEMORY = 240  # seconds
-MEMORY_SLACK = 256  # KiB
+# With one heap and no caches, glibc's own marks say exactly which blocks are in use.
+PLAIN_HEAP = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in (
+    "arena_max=1", "mmap_max=0", "tcache_count=0", "mxfast=0"))}
+MEMORY_SLACK = 16 << 10  # bytes, for tables and buffers that keep their largest size
+TIME_TO_SAVE = 16  # seconds; after it, a restarted controller's word lets drover drop a result
+
+
+def heap_in_use(pid):
+    """In bytes. Resident memory would not do: it stays at the peak of the busiest minute."""
+    spans = re.findall(r"(?m)^(\w+)-(\w+) .*\[heap\]$", proc(pid, "maps"))
+    start, end = int(spans[0][0], 16), int(spans[-1][1], 16)
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        words = memoryview(os.pread(memory.fileno(), end - start, start)).cast("Q")
+    at = used = previous = 0
+    while at < len(words):
+        size, previous_is_used = words[at + 1] & ~15, words[at + 1] & 1
+        if not size:  # the heap changed while it was read
+            return None
+        used += previous * previous_is_used
+        at, previous = at + size // 8, size
+    return used if at == len(words) else None
 
 
 class Gauges:
     def __init__(self, cluster):
         self.cluster = cluster
-        self.memory = []  # the survivor's: time and KiB
-        self.before = self.after = None
+        self.before = self.after = None  # each daemon's descriptors
+        self.heap_before = self.heap_after = None
 
     def _descriptors(self):
         return {node: len(os.listdir(f"/proc/{self.cluster.daemons[node].pid}/fd"))
                 for node in self.cluster.nodes}
 
+    def _heap(self):
+        return until(lambda: heap_in_use(self.cluster.daemons[SURVIVOR].pid), "a readable heap")
+
     def note_rest(self):
         """The least of several counts, since a ping may be passing."""
         counts = [time.sleep(0.05) or self._descriptors() for _ in range(10)]
         self.before = {node: min(count[node] for count in counts) for node in self.cluster.nodes}
-
-    def sample(self):
-        status = proc(self.cluster.daemons[SURVIVOR].pid, "status")
-        self.memory.append((time.monotonic(), int(re.search(r"RssAnon:\s*(\d+)", status)[1])))
-        with open(self.cluster.home / "log/memory", "a") as log:
-            print(*self.memory[-1], file=log)
-
-    def memory_peaks(self):
-        """In the first and the second half of the run, or None if that was too short."""
-        began, ended = self.memory[0][0], self.memory[-1][0]
-        if ended - began < SHORTEST_FOR_MEMORY:
-            return None
-        middle = (began + ended) / 2
-        return (max(size for at, size in self.memory if at <= middle),
-                max(size for at, size in self.memory if at > middle))
+        self.heap_before = self._heap()
 
     def _leaks(self):
         found = [(LEAKS[thing.split()[0]], thing) for thing in leftovers(self.cluster)]
@@ -56,15 +64,29 @@ class Gauges:
             found += [(DESCRIPTORS, f"{node} has {count}")] * (count - self.before[node])
         return found
 
-    def violations(self):
+    def leaks(self):
         """Once the queue is empty: each one's kind and detail."""
-        found = []
-
-        def clean():
-            found[:] = self._leaks()
-            return not found
         with contextlib.suppress(Failure):
-            until(clean, "the nodes to be at rest")
-        if (peaks := self.memory_peaks()) and peaks[1] > peaks[0] + MEMORY_SLACK:
-            found.append((MEMORY, f"{SURVIVOR} went from {peaks[0]} to {peaks[1]} KiB"))
-        return found
+            until(lambda: not self._leaks(), "the nodes to be at rest")
+            return []
+        return self._leaks()
+
+    def growth(self):
+        """Likewise. A daemon rightly keeps results and revocations for a while."""
+        def is_flat():
+            self.heap_after = self._heap()
+            return self.heap_after <= self.heap_before + MEMORY_SLACK
+        time.sleep(TIME_TO_SAVE)
+        self.cluster.stop("slurmctld", signal.SIGTERM)
+        self.cluster.start_controller()
+        with contextlib.suppress(Failure):
+            until(is_flat, "the daemon to let go", 120)
+            return []
+        return [(MEMORY, f"{SURVIVOR} went from {self.heap_before} to {self.heap_after} bytes")]
+
+    def __str__(self):
+        counts = ", ".join(f"{node} {self.before[node]} and {self.after[node]}"
+                           for node in self.cluster.nodes)
+        heap = f"{self.heap_before} and {self.heap_after}" if self.heap_after else "not measured"
+        return (f"Descriptors at rest, before and after: {counts}\n"
+                f"Bytes of heap in use at rest on {SURVIVOR}, before and after: {heap}")

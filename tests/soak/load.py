@@ -14,7 +14,7 @@ from harness import ROOT, Failure, until
 from .plan import plan
 from .truth import Truth
 
-BACKLOG = 100  # jobs that wait, so that the nodes have work while nothing can be submitted
+BACKLOG = 200  # jobs that wait, so that the nodes have work while nothing can be submitted
 MESSAGE_TIMEOUT = 5
 GRACE = 20  # seconds before tidy() steps in
 
@@ -46,27 +46,35 @@ class Load:
             done = self.cluster.run(*argv, **options)
             return done.stdout if done.returncode == 0 else None
 
-    def submit(self):
+    def submit(self, count):
+        """A refused job is not sent again: it may have got through."""
+        with self.submitting:
+            for name, sbatch in [self._send() for _ in range(count)]:
+                if sbatch and sbatch.wait() == 0:
+                    self.accepted.add(name)
+                else:
+                    self.waiting.pop(name, None)
+
+    def _send(self):
         """Names the job's nodes, so that a launch which the controller forgets comes back to the
-        node that knows its result. A refused job is not sent again: it may have got through."""
+        node that knows its result."""
         job = plan(self.seed, len(self.plans) + 1)
         backlog = Counter(self.waiting.copy().values())
-        nodes = sorted(self.cluster.nodes, key=backlog.__getitem__)[:job.nodes]
-        with self.submitting:
-            self.plans[job.name], job.hosts = job, nodes
-            if job.kind == "srun":
-                self.sruns[job.name] = self.cluster.popen(
-                    self.actor, *job.arguments(), stdout=subprocess.DEVNULL, stderr=None)
-            elif self.ask("sbatch", "--output=/dev/null", *job.options(), self.actor,
-                          *job.arguments()):
-                self.accepted.add(job.name)
-                self.waiting[job.name] = nodes[0]
+        job.hosts = sorted(self.cluster.nodes, key=backlog.__getitem__)[:job.nodes]
+        self.plans[job.name], self.waiting[job.name] = job, job.hosts[0]
+        command = [self.actor, *job.arguments()]
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if job.kind == "srun":
+            self.sruns[job.name] = self.cluster.popen(*command, **quiet)
+            return job.name, None
+        return job.name, self.cluster.popen("sbatch", "-o/dev/null", *job.options(), *command,
+                                            **quiet)
 
     def look(self):
         """Returns whether the controller answered."""
         self.truth.catch_up()
         for name in self.waiting.copy().keys() & self.truth.jobs.keys():
-            del self.waiting[name]
+            self.waiting.pop(name, None)
         for name, srun in self.sruns.copy().items():
             if srun.poll() is not None:
                 self.srun_ended[name] = time.time()

@@ -31,17 +31,20 @@ class Plan:
         return max((step.nodes for step in self.steps), default=1)
 
     def options(self):
-        """For sbatch, or for an srun that makes its own job."""
+        """For sbatch, or for an srun that makes its own job. A job that waits for one of its two
+        nodes would keep later ones from the other, so such jobs give way."""
         return [f"--job-name={self.name}", f"-w{','.join(self.hosts)}", f"-N{self.nodes}",
-                "--licenses=slot", f"--mem={ROOMY if self.kind == 'steps' else SMALL}"]
+                f"--nice={100 * (self.nodes - 1)}", "--licenses=slot",
+                f"--mem={ROOMY if self.kind == 'steps' else SMALL}"]
 
     def arguments(self):
         """For the actor."""
         words = ["job", self.name, self.act]
         for step in self.steps:
             options = (self.options() if self.kind == "srun" else
-                       [f"-N{step.nodes}", f"--mem={SMALL}", "--overlap", "--immediate=10"])
-            words += [" ".join([*options, f"-n{len(step.acts)}", "-O"]), " ".join(step.acts)]
+                       [f"-N{step.nodes}", f"--mem={SMALL}", "--immediate=10"])
+            words += [" ".join([*options, f"-n{len(step.acts)}", "-O", "--overlap", "--verbose"]),
+                      " ".join(step.acts)]
         return words
 
 

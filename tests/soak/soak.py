@@ -1,31 +1,31 @@
 """One soak, from the first job to the summary."""
 import contextlib
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import Failure, until
 from harness.checks import SLOW
+from harness.system import mount
 
 from . import checker, gauges, records
-from .chaos import Chaos, fault
+from .chaos import SURVIVOR, Chaos, fault
 from .load import BACKLOG, MESSAGE_TIMEOUT, Load
 
 # The short timeouts make the controller repeat a lost message, and notice a node's return, sooner.
-# KillWait is how long an srun that has lost its stream waits for a daemon; it outlasts each fault.
 SETUP = {"nodes": 3, "accounting": True, "start": False, "cgroup_conf": "MinRAMSpace=8",
          "drover_conf": "JournalMaxSize=1M", "conf": f"""
-    Licenses=slot:32
+    Licenses=slot:40
     SchedulerType=sched/builtin
     SchedulerParameters=batch_sched_delay=0,sched_min_interval=100000,sched_interval=1
     MessageTimeout={MESSAGE_TIMEOUT}
     SlurmdTimeout=90
     SlurmctldTimeout=60
     MinJobAge=10
-    KillWait=15
     DebugFlags=Steps
     SlurmctldDebug=verbose
 """}
-WARM_UP_JOBS = 12
+WARM_UP_JOBS, JOBS_AT_ONCE = 12, 6
 LONGEST_CALM = 3  # seconds between faults, should the jobs stall
 LONGEST_STANDSTILL = 150  # seconds in which the queue does not change, after the last fault
 SHOWN = 10  # of each kind of violation
@@ -39,39 +39,48 @@ class Soak:
         self.chaos = Chaos(cluster, self.load)
         self.submitting = True
 
-    def run(self):
-        """Prints the summary, and returns the number of violations."""
+    def run(self, with_memory=True):
+        """Prints the summary, and returns the number of violations. Memory takes half a minute."""
         began = time.monotonic()
         self._start_cluster()
         self._warm_up()
         self._storm(time.monotonic() + self.seconds)
         self._drain()
-        leaks = self.gauges.violations()
-        verdicts = self._check()
-        for kind, detail in leaks:
+        leaks, verdicts = self.gauges.leaks(), self._check()
+        for kind, detail in leaks + (self.gauges.growth() if with_memory else []):
             verdicts.findings[kind].append(detail)
         self.cluster.expect_no_crash()
         return self._summarize(verdicts, time.monotonic() - began)
 
     def _start_cluster(self):
         self.cluster.needs_disk()
+        for name in ("state", "db"):  # spares Slurm's own programs the wait for a disk
+            (self.cluster.home / name).mkdir(exist_ok=True)
+            mount("tmpfs", self.cluster.home / name, "tmpfs", options="mode=755")
         with open(self.cluster.home / "slurmdbd.conf", "a") as conf:
             print("CommitDelay=1", file=conf)
+        # An srun that has lost its stream waits KillWait for a daemon, and then exits with 0. Only
+        # srun gets a long one: the controller waits as long before it repeats a termination.
+        (self.cluster.work / "srun.conf").write_text(
+            re.sub(r"KillWait=\d+", "KillWait=60", self.cluster.conf.read_text()))
+        self.cluster.start_munged()
+        self.cluster.start_accounting()
+        self.cluster.start_controller()
+        self.cluster.start_node(SURVIVOR, env=gauges.PLAIN_HEAP)
         self.cluster.start_all()
         if self.cluster.is_drover():
             self.cluster.needs_witness()  # without it, some faults rightly make a job run again
 
     def _warm_up(self):
         """A daemon opens some files only when it first needs them."""
-        for _ in range(WARM_UP_JOBS):
-            self.load.submit()
+        self.load.submit(WARM_UP_JOBS)
         self._drain()
         self.gauges.note_rest()
 
     def _submit(self):
         while self.submitting:
             if len(self.load.waiting) < min(BACKLOG, self.jobs / 8):
-                self.load.submit()
+                self.load.submit(JOBS_AT_ONCE)
             else:
                 time.sleep(0.1)
 
@@ -103,7 +112,6 @@ class Soak:
     def _watch(self):
         while self.submitting or self.load.submitting.locked():
             self._look()
-            self.gauges.sample()
 
     def _look(self):
         time.sleep(0.5)
@@ -152,13 +160,7 @@ class Soak:
         _table("Beyond the promises", [(kind, len(details)) for kind, details in findings.items()
                                        if kind not in violations])
         _table("Violations", [(kind, len(findings[kind])) for kind in violations])
-        print("Descriptors at rest, before and after:", ", ".join(
-            f"{node} {count} and {self.gauges.after[node]}"
-            for node, count in self.gauges.before.items()))
-        peaks = self.gauges.memory_peaks()
-        print("Peak memory of the daemon that is never killed:",
-              "%d KiB in the first half, %d KiB in the second" % peaks if peaks else
-              "not judged in so short a run")
+        print(self.gauges)
         for kind in violations:
             for detail in findings[kind][:SHOWN]:
                 print(f"seed {self.seed}, {kind}: {detail}")
