@@ -19,7 +19,8 @@ VIOLATIONS = (*dict.fromkeys(LEAKS.values()), DESCRIPTORS, MEMORY)
 PLAIN_HEAP = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in (
     "arena_max=1", "mmap_max=0", "tcache_count=0", "mxfast=0"))}
 MEMORY_SLACK = 16 << 10  # bytes, for tables and buffers that keep their largest size
-TIME_TO_SAVE = 16  # seconds; after it, a restarted controller's word lets drover drop a result
+# Seconds. Then credentials have expired, and a restarted controller lets drover drop its results.
+TIME_TO_FORGET = 32
 
 
 def heap_in_use(pid):
@@ -72,11 +73,11 @@ class Gauges:
         return self._leaks()
 
     def growth(self):
-        """Likewise. A daemon rightly keeps results and revocations for a while."""
+        """Likewise. A daemon rightly keeps results and credentials for a while."""
         def is_flat():
             self.heap_after = self._heap()
             return self.heap_after <= self.heap_before + MEMORY_SLACK
-        time.sleep(TIME_TO_SAVE)
+        time.sleep(TIME_TO_FORGET)
         self.cluster.stop("slurmctld", signal.SIGTERM)
         self.cluster.start_controller()
         with contextlib.suppress(Failure):

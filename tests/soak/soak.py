@@ -15,6 +15,7 @@ from .load import BACKLOG, MESSAGE_TIMEOUT, Load
 # The short timeouts make the controller repeat a lost message, and notice a node's return, sooner.
 SETUP = {"nodes": 3, "accounting": True, "start": False, "cgroup_conf": "MinRAMSpace=8",
          "drover_conf": "JournalMaxSize=1M", "conf": f"""
+    AuthInfo=socket={{home}}/munge/socket,cred_expire=30,ttl=30
     Licenses=slot:40
     SchedulerType=sched/builtin
     SchedulerParameters=batch_sched_delay=0,sched_min_interval=100000,sched_interval=1
