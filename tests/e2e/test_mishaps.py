@@ -1,4 +1,5 @@
 """Coincidences that the soak has met, each brought about on purpose."""
+import time
 from subprocess import PIPE
 
 from harness import becomes, case, contains, expect, kill, lacks, nothing_left, until
@@ -16,6 +17,8 @@ def an_allocation_ends_while_the_daemon_is_down(c):
     c.stop("n1")
     c.start_node()
     c.stop("n1")
+    heard = int(time.time())  # a node that spoke in the second of a request is not marked silent
+    until(lambda: time.time() >= heard + 1, "the next second")
     holder.stdin.close()
     expect(holder.wait(), 0, "salloc's exit code")
     until(lambda: "*" in c.node_states()["n1"], "the controller to give up on the termination")

@@ -33,6 +33,7 @@ class HeldLaunch:
         kind, length = struct.unpack_from(">HI", frame, 4)
         expect(kind, LAUNCH, "the type of srun's request")
         self.body = frame[-length:]
+        self.job_at = 8 if self.version >= WITH_RUN_IDS else 0
 
     def _detour(self, port):
         c = self.cluster
@@ -68,7 +69,6 @@ def forgeries(c):
     launch = HeldLaunch(c)
     partition, signature = wire.string(b"all"), launch.body.index(b"MUNGE:") + 40
     changed = b"A" if launch.body[signature] != ord("A") else b"B"
-    job_at = 8 if launch.version >= WITH_RUN_IDS else 0
     uid_at = launch.body.index(struct.pack(">II", NOBODY, NOBODY))  # from 23.11, in the credential
     for what, request in {
         "a changed credential": {"body": launch.body.replace(partition, wire.string(b"alt"), 1)},
@@ -78,8 +78,8 @@ def forgeries(c):
         "another user": {"body": launch.with_number(uid_at, OTHER_USER), "user": OTHER_USER},
         "root's uid": {"body": launch.with_number(uid_at, ROOT)},
         "root's gid": {"body": launch.with_number(uid_at + 4, ROOT)},
-        "another job": {"body": launch.with_number(job_at, int(neighbour.id))},
-        "another step": {"body": launch.with_number(job_at + 4, 7)},
+        "another job": {"body": launch.with_number(launch.job_at, int(neighbour.id))},
+        "another step": {"body": launch.with_number(launch.job_at + 4, 7)},
         "another node": {"node": "n2"},
     }.items():
         expect(launch.send(**request) != 0, True, f"whether a launch with {what} is refused")
@@ -97,7 +97,7 @@ def a_failed_prolog_spares_a_job_that_the_launch_calls_its_leader(c):
     neighbour = c.sbatch("gate", "-w n2", user=OTHER_USER)
     neighbour.started()
     launch = HeldLaunch(c)
-    no_leader = launch.body.index(struct.pack(">II", wire.NO_VAL, wire.NO_VAL), GID_AT)
+    no_leader = launch.body.index(struct.pack(">II", wire.NO_VAL, wire.NO_VAL), launch.job_at + 12)
     expect(launch.send(launch.with_number(no_leader, int(neighbour.id))), 0, "the answer")
     expect(exit_code(launch.srun) != 0, True, "whether srun fails")
     neighbour.go()
