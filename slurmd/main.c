@@ -196,6 +196,7 @@ static int start(const struct options *options, struct err *err)
     if (logging_open(&options->logging, err) < 0 ||
         (!options->logging.foreground && service_detach(err) < 0))
         return -1;
+    node_log_findings(node.conf);
     watch_signals();
     if (service_claim(err) < 0 || spawn_prepare(err) < 0 || server_listen(err) < 0 ||
         spool_make_folders(node.spool_dir, err) < 0 ||

@@ -32,7 +32,7 @@ static void read_files(struct chore *chore)
         reading->tmp_disk_mib = hardware_tmp_disk_mib(reading->conf->tmp_fs);
 }
 
-static int judge_findings(const struct conf *conf, struct err *err)
+void node_log_findings(const struct conf *conf)
 {
     bool is_first_fatal = true; /* that one is the caller's to report */
     for (size_t i = 0; i < conf->finding_count; i++) {
@@ -43,7 +43,6 @@ static int judge_findings(const struct conf *conf, struct err *err)
             log_at(found->fatal ? LEVEL_ERROR : LEVEL_WARNING, "%s:%u: %s=%s: %s", found->file,
                    found->line, found->key, found->value, found->reason);
     }
-    return conf_check_findings(conf, err);
 }
 
 /* Swaps the reading with the settings in use, and frees whichever are not wanted. */
@@ -51,7 +50,9 @@ static int put_in_force(struct reading *reading)
 {
     if (!reading->conf)
         return -1;
-    int status = judge_findings(reading->conf, &reading->err);
+    int status = conf_check_findings(reading->conf, &reading->err);
+    if (status < 0 || node.conf) /* at the start, warnings wait for the log file */
+        node_log_findings(reading->conf);
     if (status == 0) {
         struct node old = node;
         node.conf = reading->conf;

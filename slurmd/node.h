@@ -38,6 +38,8 @@ static inline bool may_know_of(uid_t asker, uid_t owner)
 
 /* Reads the configuration and looks at the machine. Either argument may be NULL. */
 int node_load(const char *conf_path, const char *name, struct err *err);
+/* Tells of each setting that is not honoured. After node_load, that is for the caller to do. */
+void node_log_findings(const struct conf *conf);
 /* Reads the files again, off the loop. If they are broken, the old settings stay. */
 void node_reload(void);
 

@@ -200,6 +200,6 @@ def a_smaller_memory_limit_is_refused(c):
 def a_power_action_on_the_node_gets_a_warning(c):
     c.start_munged()
     c.start_node()
-    said = read(c.home / "log/n1.out")
+    said = read(c.home / "log/n1.log")
     contains(said, "PowerAction=here.*runs no action", "the node's warnings")
     lacks(said, "PowerAction=there", "the node's warnings")
