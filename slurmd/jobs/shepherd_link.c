@@ -108,7 +108,7 @@ static void on_message(struct channel *channel, struct control_message *message)
         supervisor->pinged = supervisor->woken = false;
         supervisor_become(step, KEEPER_SHEPHERD, 0);
     } else if (message->kind == CONTROL_SYNCED) {
-        step->result_synced = true;
+        step->result_synced = !step->journal_failed; /* an adopter takes the past for written */
     } else {
         holds_take_message(&step->holds, message);
     }

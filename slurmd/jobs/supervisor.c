@@ -37,7 +37,7 @@ void supervisor_vacate(struct step *step)
     struct supervisor *supervisor = &step->supervisor;
     link_close(step);
     ending_stop(&supervisor->ending);
-    step->merge_due |= !step->result_synced;
+    step->merge_due = true; /* the file that the shepherd synced may be damaged, or elsewhere */
     supervisor_become(step, KEEPER_VACANT, JOURNAL_PATIENCE);
 }
 

@@ -3,8 +3,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import (OOM, SUCCESS, alive, becomes, case, contains, expect, nothing_left, read,
-                     until)
+from harness import (NOBODY, OOM, SUCCESS, alive, becomes, case, contains, expect, nothing_left,
+                     read, until)
 from harness.cgroups import of_node
 
 NO_WITNESS = dict(label="no_witness", drover_conf="Witness=no", drover_only=True)
@@ -115,6 +115,26 @@ def a_journal_that_is_removed_under_a_running_job_costs_nothing(c):
     wipe_spool(c)
     all_end_once(c, jobs)
     c.sbatch("true").ends_once()
+
+
+def move_journals_aside(c):
+    (c.spool() / "journal").rename(c.spool() / "aside")
+
+
+@case(drover_only=True, each={"moved": move_journals_aside,
+                              "overwritten": DAMAGE["overwritten"][0]})
+def a_journal_is_mended_before_the_kernel_forgets(c, damage):
+    job = c.sbatch("gate; exit 3")
+    job.started()
+    c.stop("slurmctld", signal.SIGTERM)
+    damage(c)
+    job.finish_script()
+    becomes(lambda: list((RUN_DIR / "n1/steps").iterdir()), [], "the step's run-time files")
+    c.stop("n1")
+    c.start_node()
+    c.start_controller()
+    job.ends_once("FAILED 3:0")
+    expect(job.why()["uid"], NOBODY, "its owner")
 
 
 @case(drover_only=True)
