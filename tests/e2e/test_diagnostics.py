@@ -188,7 +188,6 @@ def why_covers_each_run_across_a_reboot(c):
     job.started()
     c.reboot()
     job.go()
-    job.hurry()
     job.ends("FAILED 4:0")
     first, second = c.ask("why", job.id)["steps"]
     has(first, restart=0, verdict="orphaned", exit_code=None)
