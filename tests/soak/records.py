@@ -33,8 +33,9 @@ def accounts(cluster):
                            "--format=JobID,JobName,State,ExitCode", user=ROOT)
     for row in table.splitlines():
         number, name, state, code = row.split("|")
-        status, signal = code.split(":")  # before 26.05, sacct itself drops the 128
-        outcome = f"{state.split()[0]} {int(status) % 128}:{signal}"
+        # Before 26.05, sacct itself drops the 128. A step that nobody reported has no code.
+        code = re.sub(r"^\d+", lambda status: str(int(status[0]) % 128), code)
+        outcome = f"{state.split()[0]} {code}"
         if "." in number:
             records[names[number.partition(".")[0]]].steps[number] = outcome
         else:
