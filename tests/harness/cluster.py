@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass
 
 from . import config, release, sandbox
-from .checks import PATIENCE, SLOW, Failure, becomes, expect, skip_unless
+from .checks import PATIENCE, SLOW, Failure, becomes, expect, skip_unless, until
 from .daemons import Daemons
 from .faults import Faults
 from .job import PREAMBLE, Job, fields
@@ -81,7 +81,7 @@ class Cluster(Daemons, Faults):
         skip_unless(self.release >= release, f"this came with Slurm {release}")
 
     def start_all(self):
-        """Starts the daemons that do not run yet, and waits until every node is idle."""
+        """Starts the daemons that do not run yet, and waits for registered, idle nodes."""
         services = {"munged": self.start_munged,
                     "slurmdbd": self.setup.accounting and self.start_accounting,
                     "slurmctld": self.start_controller,
@@ -94,7 +94,10 @@ class Cluster(Daemons, Faults):
                 self.start_node(node, wait=False)
         for node in self.nodes:
             self.wait_for_node(node)
-        self.all_idle()
+        self.all_idle()  # for which an answer to the controller's first call is enough
+        names = ",".join(self.nodes)
+        until(lambda: "SlurmdStartTime=None" not in self.admin("show", "node", names),
+              "every node to register")
 
     def is_drover(self, node="n1"):
         return self.kinds[node] == "drover"

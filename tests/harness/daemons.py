@@ -1,5 +1,6 @@
 """Starts and stops a cluster's daemons."""
 import os
+import re
 import signal
 import subprocess
 
@@ -31,6 +32,10 @@ class Daemons:
     def log(self, name="n1"):
         """A daemon's log file, or else its standard error."""
         return read(self.home / f"log/{name}.log") or read(self.home / f"log/{name}.out")
+
+    def logged(self, pattern, name="n1"):
+        """Waits for a regular expression in a log, which lags behind what it tells of."""
+        return until(lambda: re.search(pattern, self.log(name)), f"{pattern!r} in {name}'s log")
 
     def expect_no_crash(self):
         expect([name for name, daemon in self.daemons.items() if daemon.poll() in CRASHES], [],
@@ -93,7 +98,12 @@ class Daemons:
             self.wait_for_node(node)
 
     def wait_for_node(self, node="n1"):
-        self._wait_until_up(node, lambda: listening(self.port(node)))
+        """drover listens before it recovers its steps, and writes its pid file last."""
+        def has_recovered():
+            return read(self.home / f"{node}.pid") == f"{self.daemons[node].pid}\n"
+
+        self._wait_until_up(node, has_recovered if self.is_drover(node)
+                            else lambda: listening(self.port(node)))
 
     def _prepare_for_stock(self):
         """On v2 stock slurmd makes its scope in system.slice, even without systemd."""

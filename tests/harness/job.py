@@ -9,6 +9,9 @@ OOM = "OUT_OF_MEMORY 0:125"
 ENDED = {"COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED",
          "SPECIAL_EXIT"}
 
+# srun says so if it asks for a step before the controller has heard of the last one's end.
+WAIT_FOR_A_STEP = re.compile(r"srun: (.* step creation (temporarily|still) disabled|Step created)")
+
 # What Cluster.sbatch puts before a script.
 PREAMBLE = """#!/bin/bash
 export HERE={here}
@@ -65,7 +68,7 @@ class Job:
     def ends(self, want=SUCCESS, seconds=PATIENCE):
         """Checks the outcome, and returns the lines of the output."""
         expect(self.outcome(seconds), want, f"job {self.id}, with output {self.read()[-300:]!r}")
-        return self.read().splitlines()
+        return [line for line in self.read().splitlines() if not WAIT_FOR_A_STEP.match(line)]
 
     def ends_once(self, want=SUCCESS, seconds=PATIENCE):
         """The same, and checks that the script ran once and that no node is out of service."""
