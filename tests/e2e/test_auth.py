@@ -92,7 +92,7 @@ def an_unknown_protocol_version(c):
     refused_as(c, wire.frame(wire.PING, b"", b"x", version=99 << 8), "protocol_version", "99")
 
 
-@case(drover_only=True, conf="MessageTimeout=2")
+@case(drover_only=True)
 def munged_is_down(c):
     job = c.sbatch("gate; exit 9")
     job.started()
@@ -106,7 +106,7 @@ def munged_is_down(c):
     job.ends_once("FAILED 9:0")
 
 
-@case(drover_only=True, conf="MessageTimeout=2")
+@case(drover_only=True)
 def munged_hangs(c):
     job = c.sbatch("gate; exit 9")
     job.started()

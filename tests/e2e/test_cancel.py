@@ -38,7 +38,7 @@ def term_comes_first_and_the_job_may_tidy_up(c):
     nothing_left(c)
 
 
-@case
+@case(conf="KillWait=10")
 def kill_follows_term(c):
     job = c.sbatch("trap 'echo >$HERE/term' TERM; echo >$HERE/ready; while :; do sleep 0.1; done")
     job.wrote("ready")
@@ -48,7 +48,7 @@ def kill_follows_term(c):
     nothing_left(c)
 
 
-@case
+@case(conf="KillWait=600")
 def a_stopped_job_is_woken_for_term(c):
     job = c.sbatch("trap 'exit 4' TERM; kill -STOP $$; gate")
     task = job.started()

@@ -68,7 +68,7 @@ def a_dangerous_call_is_a_crash_like_any_other(c):
     job, shepherd = misbehaving_shepherd(c)
     kill([shepherd], signal.SIGURG)
     c.adopter(shepherd)
-    contains(c.log(), rf"job {job.id}: .*forbidden system call ptrace\n", "the log")
+    c.logged(rf"job {job.id}: .*forbidden system call ptrace\n")
     job.go()
     job.ends_once("FAILED 7:0")
     nothing_left(c)

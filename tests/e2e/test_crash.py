@@ -5,6 +5,7 @@ from harness import OOM, alive, case, contains, expect, kill, nothing_left, proc
 
 NO_WITNESS = dict(label="no_witness", drover_conf="Witness=no", drover_only=True)
 LONG_GRACE = "KillWait=600"  # it counts from the cancel, whoever carries that out
+TIME_FOR_A_TRAP = "KillWait=10"
 DAEMON_WATCHES = "the daemon watched it itself"
 TRAPS = 'trap "echo USR1 >>$HERE/got" USR1; trap "echo TERM >>$HERE/got" TERM; echo >$HERE/ready\n'
 
@@ -71,7 +72,7 @@ def an_adopter_leaves_the_tasks_undisturbed(c):
     nothing_left(c)
 
 
-@case(drover_only=True, each=KEEPERS)
+@case(drover_only=True, each=KEEPERS, conf=TIME_FOR_A_TRAP)
 def signals_and_cancel_work_under(c, change_keeper):
     job, _ = running(c, TRAPS + "gate")
     job.wrote("ready")
@@ -94,7 +95,7 @@ def the_time_limit_holds_under(c, change_keeper):
     nothing_left(c)
 
 
-@case(drover_only=True)
+@case(drover_only=True, conf=TIME_FOR_A_TRAP)
 def a_cancel_outlasts_the_shepherd_that_began_it(c):
     job, _ = running(c, TRAPS + "gate")
     job.wrote("ready")
@@ -116,7 +117,7 @@ def a_stopped_shepherd_is_replaced_after(c, ending, want):
     stop_shepherd(c)
     job.go()
     job.ends_once(want)
-    contains(c.log(), "stopped answering", "log")
+    c.logged("stopped answering")
     nothing_left(c)
 
 

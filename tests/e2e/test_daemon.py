@@ -1,5 +1,6 @@
 """The daemon's flags, pid file, log file and shutdown."""
 import os
+import re
 import signal
 
 from harness import NOBODY, ROOT, alive, case, contains, expect, proc, read, until
@@ -49,7 +50,7 @@ def detaches_without_capital_d(c):
     contains(proc(pid, "comm"), "slurmd", "the process in the pid file")
     c.all_idle()
     c.sbatch("exit 3").ends_once("FAILED 3:0")
-    contains(read(c.home / "log/n1.log"), r"(?i)job", "the log file")
+    until(lambda: re.search("(?i)job", read(c.home / "log/n1.log")), "the job in the log file")
     os.kill(pid, signal.SIGTERM)
     until(lambda: not alive(pid), "the daemon to exit")
 
@@ -68,7 +69,7 @@ def logs_where_capital_l_says(c):
     c.start_node("n1", "-v", "-L", c.home / "log/other.log")
     job = c.sbatch("true")
     job.ends_once()
-    contains(read(c.home / "log/other.log"), rf"(?i)job\D*{job.id}\b", "the log file")
+    c.logged(rf"(?i)job\D*{job.id}\b", "other")
     expect(read(c.home / "log/n1.log"), "", "SlurmdLogFile")
 
 
@@ -79,7 +80,7 @@ def reopens_its_log_for_logrotate(c):
     c.daemons["n1"].send_signal(signal.SIGUSR2)
     until(log.exists, "a new log file")
     c.sbatch("true").ends_once()
-    contains(read(log), "(?i)job", "the new log file")
+    until(lambda: re.search("(?i)job", read(log)), "the job in the new log file")
 
 
 @case(nodes=2)

@@ -245,7 +245,7 @@ def a_forgotten_requeue_is_asked_again(c):
     expect(len(job.runs()), 2, "runs")
 
 
-@case(drover_only=True, conf="MessageTimeout=3")
+@case(drover_only=True)
 def a_launch_whose_reply_is_lost_runs_once(c):
     daemon = c.daemons["n1"].pid
     kill([daemon], signal.SIGSTOP)

@@ -74,7 +74,6 @@ def why_outlasts_the_daemon(c):
     job.ends_once("FAILED 7:0")
     c.stop("n1")
     c.start_node()
-    until(lambda: c.run(*c.cli("status")).returncode == 0, "an answer")
     has(job.why(), verdict="failed", exit_code=7)
 
 
@@ -106,6 +105,7 @@ def status_shows_an_undelivered_result(c):
     job.started()
     c.stop("slurmctld", signal.SIGTERM)
     job.go()
+    until(lambda: job.why()["verdict"] != "running", "the result")
     until(lambda: c.ask("status")["outbox"]["pending"], "a result in the outbox")
     has(job.why(), verdict="failed", exit_code=9)
 
@@ -211,12 +211,20 @@ def why_finds_array_tasks_and_steps_in_a_long_history(c):
     for number in range(1000, 11000):
         (c.spool() / f"history/{number}_0.batch").write_bytes(content)
     c.start_node()
-    until(lambda: c.run(*c.cli("why", f"{array.id}_3")).returncode == 0, "an answer")
+
+    def why(name, user=ROOT):
+        def searched():  # 3 says that the disk has yet to answer
+            done = c.run(*c.cli("why", name, "--json"), user=user)
+            return done.returncode != 3 and done
+
+        return until(searched, f"the search for {name}")
+
     for name, code in ((f"{array.id}_3", 3), (f"{array.id}_4.batch", 4), (f"{other.id}.batch", 0)):
-        expect([step["exit_code"] for step in c.ask("why", name)["steps"]], [code], f"job {name}")
+        steps = json.loads(why(name).stdout)["steps"]
+        expect([step["exit_code"] for step in steps], [code], f"job {name}")
     for name in (f"{array.id}_5", f"{other.id}.0", "1000"):
-        expect(c.run(*c.cli("why", name)).returncode, 1, f"exit code for {name}")
-    expect(c.run(*c.cli("why", other.id), user=OTHER_USER).returncode, 1, "a stranger's exit code")
+        expect(why(name, NOBODY).returncode, 1, f"exit code for {name}")
+    expect(why(other.id, OTHER_USER).returncode, 1, "a stranger's exit code")
 
 
 @case(drover_only=True, conf="JobAcctGatherFrequency=1")

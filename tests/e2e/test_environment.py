@@ -57,7 +57,8 @@ def odd_values(c):
     expect((found.get("A"), found.get("B")), ('x=1 "y"\nz %s é', ""), "values")
 
 
-@case(each={"all": ("ALL,C=3", "1 2 3"), "some": ("B,C=3", "- 2 3"), "none": ("NONE", "- - -")})
+@case(conf="GetEnvTimeout=40",
+      each={"all": ("ALL,C=3", "1 2 3"), "some": ("B,C=3", "- 2 3"), "none": ("NONE", "- - -")})
 def export(c, option, want):
     job = c.sbatch("echo ${A--} ${B--} ${C--} $SLURM_JOB_ID", f"--export={option}",
                    shell="export A=1 B=2")

@@ -79,7 +79,6 @@ def what_happened_while_the_daemon_was_down_is_told_once(c):
     until(lambda: "the kernel killed" in job.read(), "the shepherd to note the kill")
     for _ in range(2):
         c.start_node()
-        until(lambda: c.run(*c.cli("status")).returncode == 0, "an answer")
         found = events(c)
         c.stop("n1")
     expect([event["type"] for event in found if event["job"]],
@@ -107,7 +106,6 @@ def numbers_never_repeat_after_a_reboot(c):
     c.power_off()
     copy.write_bytes(early)
     c.start_node()
-    until(lambda: c.run(*c.cli("status")).returncode == 0, "an answer")
     expect_rising(events(c))
     expect(events(c)[0]["seq"], 1, "the event from before the reboot")
     expect(types(c, "--since", str(seen))[:5],
@@ -122,7 +120,6 @@ def make_many_events(c):
     for _ in range(SLOTS // len(jobs) + 1):
         c.stop("n1")
         c.start_node()
-        until(lambda: c.run(*c.cli("metrics")).returncode == 0, "an answer")
 
 
 @case(drover_only=True)

@@ -30,7 +30,7 @@ def past_a_dead_node(c, dead):
     c.sbatch("true", f"-N3 --exclude={dead}").ends()
 
 
-@case(nodes=3, conf=f"{CHAIN}\nMessageTimeout=3")
+@case(nodes=3, conf=CHAIN)
 def a_hung_node_does_not_hang_its_parent(c):
     job = c.sbatch("gate", "-N3")
     job.started()

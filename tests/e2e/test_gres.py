@@ -225,7 +225,7 @@ def nothing_runs_if_devices_cannot_be_denied(c):
     done = c.run("srun", "-G1", "opens")
     expect(done.stdout, "", "the output")
     contains(done.stderr, "launch failed", "srun's message")
-    contains(c.log(), "devices controller is not mounted", "the log")
+    c.logged("devices controller is not mounted")
 
 
 @case(drover_only=True, start=False, conf="GresTypes=gpu,shard", each={

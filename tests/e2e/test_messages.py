@@ -165,7 +165,7 @@ def idle_connections_hold_up_nothing(c):
     expect(grown < 300, True, f"whether {grown} MiB is far less than was announced")
 
 
-@case(conf="MessageTimeout=3")
+@case
 def a_silent_peer_is_dropped(c):
     with wire.connect(c) as connection, contextlib.suppress(ConnectionResetError):
         connection.sendall(b"\0\0\1\0half a message")

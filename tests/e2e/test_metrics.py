@@ -45,6 +45,7 @@ def an_absent_controller_shows(c):
     job.started()
     c.stop("slurmctld", signal.SIGTERM)
     job.go()
+    becomes(lambda: metrics(c)["steps_running"], 0, "running steps")
     becomes(lambda: metrics(c)['healthy{part="controller"}'], 0, "the controller's health")
     now = metrics(c)
     expect((now["outbox_pending"] > 0, now['healthy{part="munge"}']), (True, 1), "outbox and MUNGE")

@@ -125,6 +125,7 @@ def a_victims_name_stays_text(c, name):
     expect(job.read().count("\n"), 1, f"the number of lines in {job.read()!r}")
     contains(job.read(), r"killed .?x.*\b64 MiB", "output")
     expect(job.why()["victims"][0]["comm"][0], "x", "the start of the name in JSON")
+    c.logged("event=oom_kill")
     for place, text in [("output", job.read()), ("log", c.log()),
                         ("drover why", c.output(*c.cli("why", job.id)))]:
         expect(re.findall(r"[\x00-\x08\x0b-\x1f\x7f]", text), [], f"control characters in {place}")

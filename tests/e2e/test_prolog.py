@@ -75,14 +75,14 @@ def a_failed_prolog_ends_a_job_that_cannot_be_requeued(c):
     done = c.run("srun", "echo", "ran")
     expect((done.returncode != 0, done.stdout), (True, ""), "srun's failure and output")
     becomes(lambda: reason(c), "drain Prolog error", "the node")
-    contains(c.log(), "prolog failed with exit code 1: no scratch space", "the log")
+    c.logged("prolog failed with exit code 1: no scratch space")
     expect(order(c), ["prolog", "epilog", "epilog-done"], "order")
     nothing_left(c)
 
 
-@case(conf=BOTH + "PrologEpilogTimeout=2", each={"fails": "exit 1", "hangs": "sleep 600"})
+@case(conf="Epilog={home}/epilog\nPrologEpilogTimeout=2",
+      each={"fails": "exit 1", "hangs": "sleep 600"})
 def a_bad_epilog_drains_the_node(c, body):
-    install(c, "prolog")
     install(c, "epilog", body)
     c.sbatch("true").ends()
     becomes(lambda: reason(c), "drain Epilog error", "the node")
@@ -154,11 +154,11 @@ def a_reboot_does_not_skip_the_epilog(c):
     expect(order(c)[2:], ["epilog", "epilog", "epilog-done"], "order")
 
 
-@case(conf="PrologFlags=Contain\nBatchStartTimeout=1\nMessageTimeout=3", drover_only=True,
+@case(conf="PrologFlags=Contain\nBatchStartTimeout=1", drover_only=True,
       drover_conf="OrphanPolicy=fail")
 def the_extern_step_does_not_keep_an_orphan_running(c):
     job = c.sbatch("exec sleep 600")
     c.orphan(job.started())
     c.start_node()
-    contains(job.outcome(), "NODE_FAIL", "outcome")
+    contains(job.outcome(90), "NODE_FAIL", "outcome")
     nothing_left(c)

@@ -3,8 +3,8 @@ import shutil
 import signal
 from pathlib import Path
 
-from harness import (NOBODY, OOM, SUCCESS, alive, becomes, case, contains, expect, nothing_left,
-                     read, until)
+from harness import (NOBODY, OOM, SUCCESS, alive, becomes, case, expect, nothing_left, read,
+                     until)
 from harness.cgroups import of_node
 
 NO_WITNESS = dict(label="no_witness", drover_conf="Witness=no", drover_only=True)
@@ -35,7 +35,7 @@ def each_journal(change):
 
 
 def wipe_spool(c):
-    shutil.rmtree(c.spool())
+    shutil.rmtree(c.spool().rename(c.home / "wiped"))  # where a live daemon adds no file meanwhile
 
 
 def wipe_run_dir(_):
@@ -223,4 +223,4 @@ def damaged_revocations_are_reported(c):
     (c.spool() / "revocations").write_bytes(b"\xff" * 100)
     c.start_node()
     c.sbatch("true").ends_once()
-    contains(c.log(), "revocations is damaged", "log")
+    c.logged("revocations is damaged")

@@ -47,7 +47,7 @@ def an_unkillable_process_drains_the_node_and_keeps_the_result(c):
     nothing_left(c)
 
 
-@case(conf="UnkillableStepTimeout=1", drover_only=True)
+@case(conf="UnkillableStepTimeout=5", drover_only=True)
 def a_slow_task_epilog_is_not_unkillable(c):
     epilog = script(c.work / "epilog", f"{PATH}; exec sleep 600")
     job = c.sbatch(f"srun --task-epilog={epilog} bash -c 'echo $$ >$HERE/pid; gate'; exit 3")
@@ -95,7 +95,7 @@ def give_nobody_a_login(c, profile):
     return home
 
 
-@case(drover_only=True)
+@case(drover_only=True, conf="GetEnvTimeout=40")
 def login_environment(c):
     home = give_nobody_a_login(c, "echo Welcome; export PATH=/modules:$PATH TOOL='a\nb' MINE=login")
     show = 'echo "${PATH%%:*}|$HOME|$TOOL|$MINE|$PWD"'

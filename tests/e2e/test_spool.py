@@ -24,8 +24,13 @@ def fill(c):
 
 
 def make_read_only(c):
-    """With no file open for writing, as in a spool that is idle."""
-    mount("", c.spool(), flags=MS_REMOUNT | MS_BIND | MS_RDONLY)
+    def remounted():  # refused while a shepherd or the daemon has a file open for writing
+        c.kill_shepherds()
+        with contextlib.suppress(OSError):
+            mount("", c.spool(), flags=MS_REMOUNT | MS_BIND | MS_RDONLY)
+            return True
+
+    until(remounted, "the spool to be read-only")
     return lambda: mount("", c.spool(), flags=MS_REMOUNT | MS_BIND)
 
 
@@ -83,14 +88,9 @@ def a_read_only_spool_loses_no_result_with_the_daemon(c, restart):
     job = c.sbatch("gate; exit 3")
     job.started()
     c.needs_witness()
-
-    def remounted():  # refused while a shepherd has the journal open
-        c.kill_shepherds()
-        with contextlib.suppress(OSError):
-            return make_read_only(c)
     if restart:
         c.stop("n1")
-    until(remounted, "the spool to be read-only")
+    make_read_only(c)
     if restart:
         c.start_node()
     job.go()
@@ -120,7 +120,7 @@ def a_hung_sync_delays_no_result(c):
     nothing_left(c)
 
 
-@case(drover_only=True, start=False, conf="MessageTimeout=4")
+@case(drover_only=True, start=False)
 def hung_writes_delay_no_result_and_no_cancel(c):
     on_slow_disk(c)
     ended, cancelled = c.sbatch("gate; exit 3"), c.sbatch("gate")

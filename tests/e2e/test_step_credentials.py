@@ -127,6 +127,8 @@ def revocation(c, number):
     job.go()
     job.ends()
     c.all_idle()
+    if number == signal.SIGKILL:  # the node answers the controller without waiting for its disk
+        until(lambda: f"\n{job.id} " in read(c.spool() / "revocations"), "the saved revocation")
     restart(c, number)
     expect(launch.send(), REVOKED, "the answer after the job's end")
     launch.srun.kill()

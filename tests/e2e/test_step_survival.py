@@ -52,6 +52,7 @@ def streams_through_deaths(c, deaths):
         flows(step)
         if death == "s":
             replace_shepherd(c)
+            c.ask("status")  # answered once the daemon has handed the stream over
         else:
             c.stop("n1", signal.SIGKILL if death == "d" else signal.SIGTERM)
             flows(step)
@@ -131,6 +132,7 @@ def an_adopted_step_can_be_attached_to_and_runs_its_epilog(c):
     epilog = script(c.work / "epilog", f"echo $SLURM_PROCID >>{c.work}/epilogs")
     step = Step(c, f"-n2 -O --task-epilog={epilog}",
                 "[ $rank = 1 ] || exit 0; until [ -e $step.go ]; do echo on; sleep 0.05; done")
+    step.pids(2)  # until its exec, a task looks like a shepherd
     becomes(lambda: read(c.work / "epilogs"), "0\n", "the epilogs that ran")
     replace_shepherd(c)
     watcher = c.popen("sattach", step.id)
