@@ -69,7 +69,7 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 
 %files
 %license COPYING
-%doc docs/*.md
+%doc docs/*.md docs/*.svg
 %{_bindir}/drover
 %{_bindir}/drover-slurmd
 %{_bindir}/drover-stepd
