@@ -41,7 +41,8 @@ class Meter:
 
     @staticmethod
     def _read():
-        spent = Counter({party: _cpu_ms(_accounts() / party) for party in ("controller", "clients")})
+        spent = Counter({party: _cpu_ms(_accounts() / party)
+                         for party in ("controller", "clients")})
         spent["node"] = _cpu_ms(_accounts()) - spent.total()
         spent["wall"] = time.perf_counter() * 1e3
         return spent
