@@ -1,5 +1,6 @@
 #include "slurmd/jobs/open_jobs.h"
 
+#include "cgroup/cgroup.h"
 #include "common/alloc.h"
 #include "common/file.h"
 #include "slurmd/controller/outbox.h"
@@ -25,6 +26,20 @@ void open_jobs_remove(uint32_t job)
     unlink(path);
 }
 
+/* No termination will come for a job whose allocation the controller has forgotten. */
+static void abandon(uint32_t job, uint32_t restart)
+{
+    struct err still_in_use;
+    if (cgroup_remove_job((struct step_id){ job, restart }, &still_in_use) == 0)
+        open_jobs_remove(job);
+}
+
+static bool is_allocated(const struct msg_job_info_reply *info)
+{
+    enum slurm_job_state state = SLURM_JOB_BASE(info->state);
+    return state == SLURM_JOB_RUNNING || state == SLURM_JOB_SUSPENDED;
+}
+
 /* Naming a job unasked would be no good: the controller aborts one that it has requeued. */
 static void on_job_info(void *context, struct answer *answer)
 {
@@ -37,8 +52,8 @@ static void on_job_info(void *context, struct answer *answer)
         struct slurm_step id = slurm_step_of(letter->job, NO_VAL32);
         id.run = info->run;
         registration_send_naming(id);
-    } else if (!known || SLURM_JOB_BASE(info->state) > SLURM_JOB_SUSPENDED) {
-        open_jobs_remove(letter->job);
+    } else if (!known || !is_allocated(info)) {
+        abandon(letter->job, known ? info->restart_count : 0);
     }
     outbox_done(letter);
     free(letter);
@@ -49,14 +64,19 @@ static void ask(struct letter *letter)
     controller_call(MSG_JOB_INFO, &(struct msg_job_info){ letter->job }, on_job_info, letter);
 }
 
-void open_jobs_check(void)
+void open_jobs_check(uint32_t job)
+{
+    AUTO_FREE char *path = path_of(job);
+    struct letter letter = { "job query", job, ask };
+    if (access(path, F_OK) == 0)
+        outbox_post(xmemdup(&letter, sizeof letter));
+}
+
+void open_jobs_check_all(void)
 {
     AUTO_FREE char *folder = xasprintf("%s/open_jobs", node.run_dir);
     mkdir(folder, 0700);
     AUTO_CLOSEDIR DIR *dir = opendir(folder);
-    for (struct dirent *entry; dir && (entry = readdir(dir));) {
-        struct letter letter = { "job query", strtoul(entry->d_name, NULL, 10), ask };
-        if (letter.job)
-            outbox_post(xmemdup(&letter, sizeof letter));
-    }
+    for (struct dirent *entry; dir && (entry = readdir(dir));)
+        open_jobs_check(strtoul(entry->d_name, NULL, 10));
 }

@@ -8,5 +8,7 @@
 
 void open_jobs_add(uint32_t job);
 void open_jobs_remove(uint32_t job);
-/* At the start: has the controller repeat each termination that was missed. */
-void open_jobs_check(void);
+/* Has the controller repeat a termination that was missed, or clears up after a job it forgot. */
+void open_jobs_check(uint32_t job);
+/* At the start of the daemon, and of the controller. */
+void open_jobs_check_all(void);

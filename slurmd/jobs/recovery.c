@@ -158,7 +158,7 @@ int recover_node(struct err *err)
     recover_listed(cgroup_list);
     recover_listed(witness_list);
     remove_stray_scripts();
-    open_jobs_check();
+    open_jobs_check_all();
     mpi_recover();
     history_start();
     return 0;

@@ -6,6 +6,7 @@
 #include "slurmd/controller/controller.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
 
@@ -20,6 +21,7 @@ void handle_registration_request(struct request *request)
 {
     handle_ping(request);
     settling_check_all();
+    open_jobs_check_all();
     registration_send();
 }
 

@@ -3,6 +3,7 @@
 #include "common/loop.h"
 #include "proto/hostlist.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/report.h"
 #include "slurmd/node.h"
 #include "slurmd/rpc/call.h"
@@ -231,6 +232,8 @@ static void on_acknowledged(void *context, struct answer *answer)
     struct step *step = context;
     if (outbox_unless_fine(&step->letter, answer, fine))
         return;
+    if (answer->rc == RC_INVALID_JOB_ID || answer->rc == RC_JOB_PENDING)
+        open_jobs_check(step->id.job);
     if (find_next_run(step))
         report_to_controller(step);
     else
@@ -250,10 +253,12 @@ static void on_job_info(void *context, struct answer *answer)
     struct step *step = context;
     if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
         return;
-    if (report_is_same_run(step, answer))
+    if (report_is_same_run(step, answer)) {
         report_to_controller(step);
-    else
-        report_finish(step, DELIVERY_STALE);
+        return;
+    }
+    open_jobs_check(step->id.job);
+    report_finish(step, DELIVERY_STALE);
 }
 
 static void send_letter(struct letter *letter)

@@ -114,6 +114,8 @@ class Chaos:
         if (victim, action) == ("slurmctld", "kill"):
             safe_until = min(self.load.last_save()[0], self.all_accounted)
             self.blind_spots.append((safe_until, time.time()))
+        elif victim == "slurmctld":  # as it shuts down, it drops the last news for slurmdbd
+            self.blind_spots.append((fault.began - 1, time.time()))
         if victim == "slurmctld":
             self.controller_deaths.append(time.time())
         return lambda: self._start(victim)

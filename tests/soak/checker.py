@@ -12,7 +12,7 @@ WRONG, LOST, STUCK, TWICE, CUT = VIOLATIONS = (
 # What the promises do not cover. Each takes evidence from the controller, srun or the faults.
 UNANSWERED = "the controller requeued a launch whose reply it missed"
 ABORTED = "the controller aborted a run whose launch it had not saved"
-FORGOTTEN = "a record is wrong, as the controller was killed before it had saved it"
+FORGOTTEN = "a record is wrong, as the controller ended before it had saved it"
 NOT_LAUNCHED = "srun failed, and said that it could not launch the step"
 MISADDRESSED = "srun killed its step on the controller's word to a former owner of its port"
 STILLBORN = "srun failed, as a shepherd was killed before its task had started"
