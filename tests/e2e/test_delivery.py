@@ -2,11 +2,15 @@
 import shutil
 import signal
 import time
+from subprocess import PIPE
 
 from harness import (OOM, SUCCESS, alive, becomes, case, contains, expect, kill, lacks,
                      nothing_left, until)
+from harness.cgroups import of_node
 from harness.daemons import CONTROLLER_PORT
 from harness.system import connections
+
+from .steps import no_steps_run
 
 FIRST_RUN = '[ -z "$SLURM_RESTART_COUNT" ]'
 
@@ -254,4 +258,18 @@ def a_launch_whose_reply_is_lost_runs_once(c):
     kill([daemon], signal.SIGCONT)
     job.hurry()
     job.ends_once("FAILED 4:0", seconds=90)
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def an_allocation_that_the_controller_forgets_leaves_nothing(c):
+    """No termination comes for it, so the node must find that out."""
+    forget = save_state(c)
+    holder = c.popen("salloc", "sh", "-c", "srun true; echo; exec cat", stdin=PIPE)
+    holder.stdout.readline()
+    no_steps_run(c)
+    expect(len(list(of_node("n1")[0].glob("job_*"))), 1, "the allocation's cgroups")
+    holder.kill()
+    holder.stdin.close()
+    forget()
     nothing_left(c)
