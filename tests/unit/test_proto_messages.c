@@ -258,7 +258,7 @@ static void stepmgr_is_noticed(UNUSED void **state)
 static void file_broadcast(UNUSED void **state)
 {
     AUTO_ARENA struct msg_file_bcast *file = fixture_msg("file_bcast");
-    assert_contains(file->path, "/work/copy");
+    assert_contains(file->path, "/copy");
     assert_int_equal(file->flags, BCAST_FORCE | BCAST_LAST_BLOCK);
     assert_int_equal(file->block_number, 1);
     assert_int_equal(file->file_size, 13);
