@@ -75,14 +75,20 @@ void handle_terminate_job(struct request *request)
         terminate_step(request);
         return;
     }
+    /*
+     * A repeat may have been overtaken by the job's next run. To hear then that the node is clear
+     * makes the controller lose track of that run's resources, so it is asked first.
+     */
+    bool may_be_stale = job_get(msg->id.job)->revocation.time;
     struct job *job = revoke_run(msg);
+    job->epilog.delayed |= may_be_stale;
     for (struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step))
             stop_gently(step, request);
 
     /* This answer stands in for the epilog report, and saves a message. */
-    bool all_done = is_plain && job_is_clear(job) && !job->revocation.owes_epilog &&
-                    job_scripts_epilog_rc(job) == RC_OK;
+    bool all_done = is_plain && !may_be_stale && job_is_clear(job) &&
+                    !job->revocation.owes_epilog && job_scripts_epilog_rc(job) == RC_OK;
     if (!all_done)
         job_owe_epilog(job);
     request_reply_rc(request, all_done ? RC_JOB_ALREADY_COMPLETE : RC_OK);
