@@ -21,6 +21,8 @@ enum msg_type {
     MSG_CONFIG = 2001,
     MSG_CONFIG_REPLY = 2002,     /* msg_config_reply */
     MSG_JOB_INFO_REPLY = 2004,   /* msg_job_info_reply */
+    MSG_STEP_INFO = 2005,        /* msg_step_query */
+    MSG_STEP_INFO_REPLY = 2006,  /* msg_step_info_reply */
     MSG_PID_TO_JOB = 2013,       /* msg_pid_to_job */
     MSG_PID_TO_JOB_REPLY = 2014, /* msg_pid_to_job_reply */
     MSG_CONFIG_FILES = 2015,
@@ -166,6 +168,8 @@ enum slurm_job_state {
 };
 
 #define SLURM_JOB_BASE(state) ((enum slurm_job_state)((state)&0xff))
+#define SLURM_JOB_IS_ALLOCATED(state)                                                              \
+    (SLURM_JOB_BASE(state) == SLURM_JOB_RUNNING || SLURM_JOB_BASE(state) == SLURM_JOB_SUSPENDED)
 
 /* The other bits of a job's state. */
 enum slurm_job_flag {

@@ -1,9 +1,6 @@
 /* The tables that read the controller's record of a job. Most rows are unused. */
 #include "proto/tables.h"
 
-#define SHOW_HIDDEN_PARTITIONS 0x1
-#define SHOW_THIS_CLUSTER_ONLY 0x10
-
 #define OWNER struct msg_job_info
 static const struct field job_info_fields[] = {
     JOB_ID,

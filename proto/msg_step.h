@@ -116,6 +116,15 @@ struct msg_step_query {
     struct slurm_step id;
 };
 
+struct step_info {
+    struct slurm_step id;
+    int64_t started;
+};
+
+struct msg_step_info_reply {
+    ARRAY_OF(struct step_info);
+};
+
 struct msg_step_pids_reply {
     const char *node;
     struct u32s pids;

@@ -4,6 +4,10 @@
 #include "proto/msg.h"
 #include "proto/wire.h"
 
+/* The flags of a query for the controller's records */
+#define SHOW_HIDDEN_PARTITIONS 0x1
+#define SHOW_THIS_CLUSTER_ONLY 0x10
+
 /* Parts of messages */
 extern const struct wire_type wire_acct, wire_tres, wire_job_gres, wire_step_gres, wire_prolog_gres,
     wire_node_gres, wire_cpu_runs, wire_job_cred, wire_versioned_job_cred, wire_bcast_cred,
@@ -31,6 +35,9 @@ extern const struct wire_type wire_update_job, wire_job_info, wire_job_info_repl
 extern const struct wire_type wire_task_launch, wire_tasks_started, wire_task_exit,
     wire_signal_tasks, wire_cancel_step, wire_step_complete, wire_attach, wire_attach_reply,
     wire_step_query, wire_step_pids_reply, wire_step_stat_reply, wire_forward_data, wire_file_bcast;
+
+/* msg_step_info.c */
+extern const struct wire_type wire_step_info, wire_step_info_reply;
 
 /* Finds where a forwarded reply ends, which only its table can tell. */
 int msg_skip_reply(struct wire *wire, enum msg_type type);

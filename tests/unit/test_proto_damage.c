@@ -37,8 +37,9 @@ static struct bytes after_prefix(const struct buf *bytes)
 static bool drops_fields(enum msg_type type)
 {
     bool names_a_step = type == MSG_PID_TO_JOB_REPLY || type == MSG_PROLOG_COMPLETE;
-    return type == MSG_JOB_INFO_REPLY || type == MSG_JOB_INFO || type == MSG_UPDATE_JOB ||
-           type == MSG_REQUEUE || type == MSG_REBOOT || (fixture_release >= V25_11 && names_a_step);
+    return type == MSG_JOB_INFO_REPLY || type == MSG_STEP_INFO_REPLY || type == MSG_STEP_INFO ||
+           type == MSG_JOB_INFO || type == MSG_UPDATE_JOB || type == MSG_REQUEUE ||
+           type == MSG_REBOOT || (fixture_release >= V25_11 && names_a_step);
 }
 
 static void check_rewriting(const char *name, const struct frame *frame)
@@ -96,12 +97,15 @@ static void check_truncation(UNUSED const char *name, const struct frame *frame)
         assert_null(frame_decode(buf_bytes(&cut), &err));
     }
 
-    /* Of job information only the start is read, so there the later cuts do no harm. */
+    /* Of job and step information only the start is read, so there the later cuts do no harm. */
     bool complete = false;
     for (size_t size = 0; size < frame->body.size; size++) {
         struct bytes cut = { frame->body.data, size };
         AUTO_ARENA void *msg = msg_decode(frame->type, frame->dialect, cut, &err);
         complete |= msg && frame->type == MSG_JOB_INFO_REPLY && size > 300;
+        complete |=
+            frame->type == MSG_STEP_INFO_REPLY && frame->dialect >= V24_05 &&
+            size == frame->body.size - sizeof(uint32_t); /* an empty list of step managers */
         assert_int_equal(msg != NULL, complete);
     }
 }

@@ -150,6 +150,17 @@ static void job_information(UNUSED void **state)
     assert_int_equal(array->array_job, 4);
 }
 
+/* The second record is found only if each row of the first has been read right. */
+static void step_information(UNUSED void **state)
+{
+    AUTO_ARENA struct msg_step_info_reply *steps = fixture_msg("step_info_reply");
+    assert_int_equal(steps->count, 2);
+    assert_int_equal(steps->items[0].id.job, 5);
+    assert_int_equal(steps->items[1].id.job, 4);
+    assert_int_equal(steps->items[1].id.step, SLURM_STEP_BATCH);
+    assert_in_range(steps->items[1].started, steps->items[0].started, steps->items[0].started + 60);
+}
+
 /* scontrol names the job in text and drover by number. Every default must be the same. */
 static void job_update(UNUSED void **state)
 {
@@ -277,7 +288,7 @@ int main(void)
         cmocka_unit_test(job_information),    cmocka_unit_test(job_update),
         cmocka_unit_test(task_launch),        cmocka_unit_test(step_life),
         cmocka_unit_test(file_broadcast),     cmocka_unit_test(run_ids),
-        cmocka_unit_test(stepmgr_is_noticed),
+        cmocka_unit_test(stepmgr_is_noticed), cmocka_unit_test(step_information),
     };
     return run_for_each_release("proto_messages", tests, COUNT_OF(tests));
 }
