@@ -7,6 +7,7 @@
 #include "slurmd/controller/registration.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/receipts.h"
 
 #include <utlist.h>
 
@@ -96,6 +97,7 @@ static void fail_over(struct controller_call *call, const struct err *why)
         log_error("no controller takes %s; it is kept and tried again: %s: %s",
                   msg_name(call->type), controller_at(call->target)->name, why->text);
     trouble = *why;
+    receipts_check(); /* what answers next may be a new controller */
     finish(call, NULL);
 }
 

@@ -1,17 +1,16 @@
-/* Builds the registration, and keeps what the controller answers. */
 #include "slurmd/controller/registration.h"
 
 #include "slurmd/controller/outbox.h"
+#include "slurmd/controller/tres.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/node.h"
 
 #include <sys/utsname.h>
 #include <time.h>
 
-static struct msg_registration_reply *last_reply;
-static enum dialect last_dialect;
+static enum dialect last_dialect; /* 0 before the first registration */
 static bool asked_again;
-static struct slurm_steps named; /* for the next registration only */
+static struct slurm_steps named; /* for the next try only: by a later one they may run again */
 
 /* Any step of a job would keep the controller from missing it. */
 static bool is_to_be_missed(const struct step *step)
@@ -39,8 +38,7 @@ static void on_answer(void *letter, struct answer *answer)
             log_info("registered with controller %s, in the protocol of Slurm %s",
                      controller_status().name, dialect_release(controller_dialect()));
         last_dialect = controller_dialect();
-        arena_free(last_reply);
-        last_reply = TAKE(answer->body);
+        tres_learn(TAKE(answer->body));
     } else if (answer) {
         log_error("the controller did not accept this node%s%s; see `scontrol show node %s`",
                   answer->rc ? ": " : "", answer->rc ? rc_text(answer->rc) : "", node.name);
@@ -105,12 +103,6 @@ void registration_send_naming(struct slurm_step id)
 
 void registration_renew(void)
 {
-    if (last_reply)
+    if (last_dialect)
         registration_send();
-}
-
-const struct tres_list *registration_tres(void)
-{
-    static const struct tres_list none;
-    return last_reply ? &last_reply->tres : &none;
 }

@@ -4,6 +4,7 @@
 #include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/revocations.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/receipts.h"
 
 #include <time.h>
 
@@ -86,12 +87,20 @@ bool job_revokes_step(const struct job *job, const struct step *step)
     return job_is_revoked(job, step->id.restart, step->facts.accepted.credential_time);
 }
 
+bool job_has_unrevoked_step(const struct job *job)
+{
+    for (const struct step *step = job->steps; step; step = step->next)
+        if (!job_revokes_step(job, step))
+            return true;
+    return false;
+}
+
 bool job_is_clear(const struct job *job)
 {
     for (const struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step) && !step->facts.delivered_us)
             return false;
-    return job_scripts_are_over(job);
+    return job_scripts_are_over(job) && !receipts_are_being_checked();
 }
 
 void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)
@@ -102,18 +111,11 @@ void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)
         revocation->time = revoked;
         revocation->last_restart = last_restart;
     }
-    job->suspended = false;
-    open_jobs_remove(job->id);
+    if (!job_has_unrevoked_step(job)) {
+        job->suspended = false;
+        open_jobs_remove(job->id);
+    }
     revocation->expires = time(NULL) + node.conf->cred_expire + 1;
-    revocations_save(job);
-    job_poke(job);
-}
-
-void job_owe_epilog(struct job *job)
-{
-    if (job->revocation.owes_epilog)
-        return;
-    job->revocation.owes_epilog = true;
     revocations_save(job);
     job_poke(job);
 }
@@ -131,59 +133,6 @@ void job_suspend(struct job *job, bool suspended)
                       err.text);
 }
 
-static void settle_epilog(struct job *job)
-{
-    job->revocation.owes_epilog = false;
-    revocations_save(job);
-    outbox_done(&job->epilog);
-    job_poke(job);
-}
-
-static void on_epilog_sent(void *context, struct answer *answer)
-{
-    struct job *job = context;
-    if (!outbox_unless_fine(&job->epilog, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
-        settle_epilog(job);
-}
-
-/* A stale report would take the node away from a later run. */
-static void report_epilog(struct job *job)
-{
-    for (const struct step *step = job->steps; step; step = step->next)
-        if (!job_revokes_step(job, step)) {
-            settle_epilog(job);
-            return;
-        }
-    controller_call(MSG_EPILOG_COMPLETE,
-                    &(struct msg_epilog_complete){ .job = job->id,
-                                                   .rc = job_scripts_epilog_rc(job),
-                                                   .node = node.name,
-                                                   .run = job->revocation.run },
-                    on_epilog_sent, job);
-}
-
-static void on_job_info(void *context, struct answer *answer)
-{
-    struct job *job = context;
-    if (outbox_unless_fine(&job->epilog, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
-        return;
-    const struct msg_job_info_reply *info = answer->body;
-    if (answer->type == MSG_JOB_INFO_REPLY && info->record_count && info->job == job->id &&
-        info->state & SLURM_JOB_COMPLETING)
-        report_epilog(job);
-    else
-        settle_epilog(job);
-}
-
-static void send_epilog(struct letter *letter)
-{
-    struct job *job = CONTAINER_OF(letter, struct job, epilog);
-    if (letter->delayed)
-        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ job->id }, on_job_info, job);
-    else
-        report_epilog(job);
-}
-
 static void advance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
     struct job *job = CONTAINER_OF(timer, struct job, timer);
@@ -191,8 +140,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int eve
     for (struct step *step = job->steps; step; step = step->next)
         if (step->phase == STEP_WAITING)
             step_poke(step);
-    if (job->revocation.owes_epilog && job_is_clear(job))
-        outbox_post(&job->epilog);
+    epilog_report_advance(job);
     if (job->steps || job->revocation.owes_epilog || job_scripts_are_needed(job))
         return;
 
@@ -219,7 +167,6 @@ struct job *job_get(uint32_t id)
         return job;
     job = NEW(struct job);
     job->id = id;
-    job->epilog = (struct letter){ "epilog report", id, send_epilog };
     ev_init(&job->timer, advance);
     HASH_ADD(hh, jobs, id, sizeof id, job);
     job_poke(job);

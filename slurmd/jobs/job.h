@@ -1,6 +1,7 @@
 /* A job id on this node: its steps, of this run and of earlier ones, and its revocation. */
 #pragma once
 
+#include "slurmd/jobs/epilog_report.h"
 #include "slurmd/jobs/step.h"
 #include "slurmd/scripts/job_scripts.h"
 
@@ -19,7 +20,7 @@ struct job {
     uint32_t id;
     struct step *steps;
     struct revocation revocation;
-    struct letter epilog;
+    struct epilog_report epilog;
     struct job_scripts scripts;
     bool suspended; /* for a launch that the suspension overtook; the freezer keeps it otherwise */
     ev_timer timer;
@@ -47,11 +48,11 @@ void job_make_way(struct job *job, uint32_t restart, uint32_t number);
 
 bool job_is_revoked(const struct job *job, uint32_t restart, int64_t credential_time);
 bool job_revokes_step(const struct job *job, const struct step *step);
+/* After a termination, that is a step of a later run. */
+bool job_has_unrevoked_step(const struct job *job);
 void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart);
 /* Whether the controller has heard all that it will of the revoked run, and its epilog is over. */
 bool job_is_clear(const struct job *job);
-/* Reports the epilog as complete, once the job is clear. */
-void job_owe_epilog(struct job *job);
 
 /* Freezes or thaws its processes. */
 void job_suspend(struct job *job, bool suspended);

@@ -34,12 +34,6 @@ static void abandon(uint32_t job, uint32_t restart)
         open_jobs_remove(job);
 }
 
-static bool is_allocated(const struct msg_job_info_reply *info)
-{
-    enum slurm_job_state state = SLURM_JOB_BASE(info->state);
-    return state == SLURM_JOB_RUNNING || state == SLURM_JOB_SUSPENDED;
-}
-
 /* Naming a job unasked would be no good: the controller aborts one that it has requeued. */
 static void on_job_info(void *context, struct answer *answer)
 {
@@ -52,7 +46,7 @@ static void on_job_info(void *context, struct answer *answer)
         struct slurm_step id = slurm_step_of(letter->job, NO_VAL32);
         id.run = info->run;
         registration_send_naming(id);
-    } else if (!known || !is_allocated(info)) {
+    } else if (!known || !SLURM_JOB_IS_ALLOCATED(info->state)) {
         abandon(letter->job, known ? info->restart_count : 0);
     }
     outbox_done(letter);

@@ -3,6 +3,7 @@
 #include "common/crashpoint.h"
 #include "common/file.h"
 #include "common/loop.h"
+#include "slurmd/controller/tres.h"
 #include "slurmd/jobs/collect.h"
 #include "slurmd/jobs/history.h"
 #include "slurmd/jobs/job.h"
@@ -13,6 +14,7 @@
 #include "slurmd/jobs/spool.h"
 #include "slurmd/mpi/mpi.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/receipts.h"
 #include "stepd/journal.h"
 #include "stepd/spec.h"
 #include "stepd/verdict.h"
@@ -108,7 +110,7 @@ static void recover_step(struct step_id id)
     if (id.step == STEP_BATCH)
         report_after_restart(step);
     else
-        completion_after_restart(step);
+        completion_doubt(step);
     step_poke(step);
     crash_point("after_recover_step", NULL);
 }
@@ -150,8 +152,9 @@ int recover_node(struct err *err)
     if (make_folders(specs, 0700, err) < 0)
         return -1;
     collect_start();
+    tres_load();
     revocations_load();
-    if (job_scripts_recover(err) < 0)
+    if (receipts_open(err) < 0 || job_scripts_recover(err) < 0)
         return -1;
     recover_folder(journals);
     recover_folder(specs);

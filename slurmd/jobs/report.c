@@ -72,13 +72,11 @@ enum standing report_standing(const struct step *step, const struct answer *answ
     const struct msg_job_info_reply *info = answer->body;
     if (!report_is_same_run(step, answer))
         return is_same_job(step, answer) ? STANDING_MOVED_ON : STANDING_UNKNOWN;
-    enum slurm_job_state state = SLURM_JOB_BASE(info->state);
-    if (state == SLURM_JOB_PENDING)
+    if (SLURM_JOB_BASE(info->state) == SLURM_JOB_PENDING)
         return STANDING_UNSTARTED;
     if (!info->batch_host || strcmp(info->batch_host, node.name) != 0)
         return STANDING_MOVED_ON;
-    return state == SLURM_JOB_RUNNING || state == SLURM_JOB_SUSPENDED ? STANDING_RUNNING
-                                                                      : STANDING_ENDED;
+    return SLURM_JOB_IS_ALLOCATED(info->state) ? STANDING_RUNNING : STANDING_ENDED;
 }
 
 static bool is_outdated(const struct step *step)

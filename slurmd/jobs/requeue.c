@@ -178,7 +178,7 @@ static void shorten_delay(struct step *step, const struct msg_job_info_reply *in
                  wall_clock_us() - step->facts.delivered_us < POLL_PATIENCE * 1e6;
     if (!waits || step->remedy == REMEDY_REQUEUE) {
         report_finish(step, DELIVERY_REQUEUED);
-    } else if (info->state & SLURM_JOB_COMPLETING) {
+    } else if (info->state & SLURM_JOB_COMPLETING || step->job->revocation.owes_epilog) {
         poll_later(step);
     } else {
         struct msg_update_job update = MSG_UPDATE_JOB_UNSET;

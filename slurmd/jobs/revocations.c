@@ -96,7 +96,7 @@ static void load_line(const char *line)
     revocation.owes_epilog = owes;
     struct job *job = job_get(id);
     job->revocation = revocation;
-    job->epilog.delayed = owes;
+    job->epilog.in_doubt = owes;
 }
 
 void revocations_load(void)

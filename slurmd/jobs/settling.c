@@ -3,9 +3,8 @@
 #include "common/loop.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/report.h"
+#include "slurmd/steps/receipts.h"
 
-/* In seconds, with room to spare: it saves within 5, and calls the nodes within 5 of starting. */
-static const double TIME_TO_SAVE = 15, TIME_TO_CALL = 45;
 static const double SCAN_INTERVAL = 5;
 
 bool settling_is_over(const struct step *step)
@@ -26,9 +25,9 @@ static void for_unsettled(void (*visit)(struct step *step))
 static void note_controller(struct step *step)
 {
     double now = monotonic_seconds();
-    if (!step->controller_seen_at && now > step->delivered_at + TIME_TO_SAVE)
+    if (!step->controller_seen_at && now > step->delivered_at + SETTLING_TIME_TO_SAVE)
         step->controller_seen_at = now;
-    if (step->controller_seen_at && now > step->controller_seen_at + TIME_TO_CALL) {
+    if (step->controller_seen_at && now > step->controller_seen_at + SETTLING_TIME_TO_CALL) {
         step->settled = true;
         step_poke(step);
     }
@@ -52,10 +51,14 @@ void settling_advance(void)
 
 void settling_check_all(void)
 {
+    receipts_check();
     for_unsettled(report_check);
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (struct step *step = job->steps; step; step = step->next)
+            completion_doubt(step);
 }
 
 void settling_confirm(struct step *step)
 {
-    step->settled = monotonic_seconds() > step->delivered_at + TIME_TO_SAVE;
+    step->settled = monotonic_seconds() > step->delivered_at + SETTLING_TIME_TO_SAVE;
 }

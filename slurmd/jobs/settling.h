@@ -1,11 +1,17 @@
 /*
  * The controller acknowledges a result before it saves it, and forgets it if it dies in between.
  * A batch step is therefore kept until that can no longer be, and checked if the controller
- * restarts.
+ * restarts. Other steps leave a receipt (slurmd/steps/receipts.h).
  */
 #pragma once
 
 #include "slurmd/jobs/step.h"
+
+/* In seconds, with room to spare: it saves within 5, and calls the nodes within 5 of starting. */
+enum {
+    SETTLING_TIME_TO_SAVE = 15,
+    SETTLING_TIME_TO_CALL = 45
+};
 
 bool settling_is_over(const struct step *step);
 

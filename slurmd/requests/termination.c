@@ -5,6 +5,7 @@
 #include "slurmd/bcast/bcast.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/requests/announce.h"
+#include "slurmd/steps/receipts.h"
 
 #include <signal.h>
 
@@ -34,6 +35,11 @@ static struct cause cause_of(const struct request *request)
     }
 }
 
+static bool may_run_again(enum stop_reason reason)
+{
+    return reason == STOP_REQUEUE || reason == STOP_NODE_FAIL || reason == STOP_PREEMPT;
+}
+
 static void stop_gently(struct step *step, const struct request *request)
 {
     struct cause cause = cause_of(request);
@@ -51,7 +57,8 @@ static struct job *revoke_run(const struct msg_kill_job *msg)
     job_revoke(job, msg->revoked, restart);
     job->revocation.run = msg->id.run;
     job_scripts_need_epilog(job, msg);
-    bcast_forget_job(job->id);
+    if (!job_has_unrevoked_step(job))
+        bcast_forget_job(job->id);
     struct err still_in_use;
     cgroup_remove_job((struct step_id){ job->id, restart }, &still_in_use);
     return job;
@@ -75,22 +82,21 @@ void handle_terminate_job(struct request *request)
         terminate_step(request);
         return;
     }
-    /*
-     * A repeat may have been overtaken by the job's next run. To hear then that the node is clear
-     * makes the controller lose track of that run's resources, so it is asked first.
-     */
-    bool may_be_stale = job_get(msg->id.job)->revocation.time;
+    bool is_repeat = job_get(msg->id.job)->revocation.time;
     struct job *job = revoke_run(msg);
-    job->epilog.delayed |= may_be_stale;
+    if (is_repeat) /* perhaps by a controller that has restarted, and has yet to call */
+        receipts_check();
     for (struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step))
             stop_gently(step, request);
 
+    /* The next run may overtake a termination, of which a daemon before this one had a twin. */
+    bool in_doubt = is_repeat || may_run_again(cause_of(request).reason);
     /* This answer stands in for the epilog report, and saves a message. */
-    bool all_done = is_plain && !may_be_stale && job_is_clear(job) &&
+    bool all_done = is_plain && !in_doubt && job_is_clear(job) && !job_has_unrevoked_step(job) &&
                     !job->revocation.owes_epilog && job_scripts_epilog_rc(job) == RC_OK;
     if (!all_done)
-        job_owe_epilog(job);
+        epilog_report_owe(job, in_doubt);
     request_reply_rc(request, all_done ? RC_JOB_ALREADY_COMPLETE : RC_OK);
 }
 

@@ -74,12 +74,9 @@ static bool has_had_epilog(const struct job *job)
 {
     const struct script *epilog = &job->scripts.epilog;
     bool ran_since = false;
-    for (const struct step *step = job->steps; step; step = step->next) {
-        if (!job_revokes_step(job, step))
-            return true;
+    for (const struct step *step = job->steps; step; step = step->next)
         ran_since |= step->facts.accepted.credential_time > epilog->credential_time;
-    }
-    return is_pending(epilog) ||
+    return job_has_unrevoked_step(job) || is_pending(epilog) ||
            (epilog->state && epilog->restart >= job->revocation.last_restart && !ran_since);
 }
 
@@ -177,8 +174,7 @@ static void recover_file(const char *name)
         script_recover(&scripts->epilog, name);
         if (scripts->epilog.state && !job->revocation.time) { /* that had yet to reach the spool */
             job_revoke(job, scripts->epilog.credential_time, scripts->epilog.restart);
-            job_owe_epilog(job);
-            job->epilog.delayed = true;
+            epilog_report_owe(job, true);
         }
     }
 }

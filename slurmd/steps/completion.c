@@ -8,6 +8,8 @@
 #include "slurmd/node.h"
 #include "slurmd/rpc/call.h"
 #include "slurmd/steps/figures.h"
+#include "slurmd/steps/lookup.h"
+#include "slurmd/steps/receipts.h"
 #include "slurmd/steps/status.h"
 #include "slurmd/steps/tree.h"
 #include "stepd/spec.h"
@@ -226,6 +228,13 @@ static void outwait_others(struct step *step)
 
 static void report_to_controller(struct step *step);
 
+static void keep_receipt(const struct step *step)
+{
+    struct msg_step_complete msg = next_report(step);
+    receipts_keep(&msg, step->facts.accepted.credential_time);
+    arena_free(msg.acct);
+}
+
 static void on_acknowledged(void *context, struct answer *answer)
 {
     static const int fine[] = { RC_INVALID_JOB_ID, RC_ALREADY_DONE, RC_JOB_PENDING, EINVAL, 0 };
@@ -234,6 +243,8 @@ static void on_acknowledged(void *context, struct answer *answer)
         return;
     if (answer->rc == RC_INVALID_JOB_ID || answer->rc == RC_JOB_PENDING)
         open_jobs_check(step->id.job);
+    if (answer->rc == RC_OK)
+        keep_receipt(step);
     if (find_next_run(step))
         report_to_controller(step);
     else
@@ -247,6 +258,21 @@ static void report_to_controller(struct step *step)
     arena_free(msg.acct);
 }
 
+/* With no such step, the controller has had this report, or can do nothing with it. */
+static void on_looked_up(void *context, struct answer *answer)
+{
+    struct step *step = context;
+    if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        return;
+    enum lookup found = lookup_result(answer, step->id.job, step->facts.accepted.credential_time);
+    if (found == LOOKUP_SAME_STEP) {
+        report_to_controller(step);
+        return;
+    }
+    open_jobs_check(step->id.job);
+    report_finish(step, found == LOOKUP_NO_STEP ? DELIVERY_ACKNOWLEDGED : DELIVERY_STALE);
+}
+
 /* Step numbers start again in each run, so a stale report would end a step of a later one. */
 static void on_job_info(void *context, struct answer *answer)
 {
@@ -254,7 +280,7 @@ static void on_job_info(void *context, struct answer *answer)
     if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
         return;
     if (report_is_same_run(step, answer)) {
-        report_to_controller(step);
+        lookup_start(step_slurm_id(step), on_looked_up, step);
         return;
     }
     open_jobs_check(step->id.job);
@@ -266,7 +292,7 @@ static void send_letter(struct letter *letter)
     struct step *step = CONTAINER_OF(letter, struct step, letter);
     if (report_is_unwanted(step))
         report_finish(step, DELIVERY_STALE);
-    else if (letter->delayed)
+    else if (letter->delayed || step->completion.in_doubt)
         controller_call(MSG_JOB_INFO, &(struct msg_job_info){ step->id.job }, on_job_info, step);
     else
         report_to_controller(step);
@@ -276,8 +302,7 @@ static void post_letter(struct step *step)
 {
     if (step->letter.posted)
         return;
-    step->letter = (struct letter){ "step's completion", step->id.job, send_letter,
-                                    .delayed = step->completion.delayed };
+    step->letter = (struct letter){ "step's completion", step->id.job, send_letter };
     outbox_post(&step->letter);
 }
 
@@ -298,9 +323,9 @@ void completion_advance(struct step *step)
         stages[completion->stage](step);
 }
 
-void completion_after_restart(struct step *step)
+void completion_doubt(struct step *step)
 {
-    step->completion.delayed = true;
+    step->completion.in_doubt = true;
 }
 
 void completion_forget(struct step *step)

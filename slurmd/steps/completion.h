@@ -18,7 +18,7 @@ enum completion_stage {
 
 struct completion {
     enum completion_stage stage;
-    bool calling, delayed;
+    bool calling, in_doubt;
     double stage_began, job_ended;
     unsigned tries;
     uint32_t next_rank; /* to be reported */
@@ -30,7 +30,8 @@ struct completion {
 
 /* For a step that has its result, and has not delivered it. */
 void completion_advance(struct step *step);
-void completion_after_restart(struct step *step);
+/* The daemon or the controller has restarted, so the controller is asked before it is told. */
+void completion_doubt(struct step *step);
 void completion_forget(struct step *step);
 
 /* From a node below. Returns the code to answer with. */

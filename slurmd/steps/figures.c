@@ -1,6 +1,6 @@
 #include "slurmd/steps/figures.h"
 
-#include "slurmd/controller/registration.h"
+#include "slurmd/controller/tres.h"
 #include "slurmd/node.h"
 
 /*
@@ -39,7 +39,7 @@ struct acct_figures figures_of_result(const struct facts *facts)
 
 struct acct *figures_for_controller(const struct acct_figures *figures)
 {
-    return node.conf->accounting ? acct_from_figures(figures, registration_tres()) : NULL;
+    return node.conf->accounting ? acct_from_figures(figures, tres_known()) : NULL;
 }
 
 _Static_assert(COUNT_OF(((struct ranks_done *)0)->spreads) == ACCT_MEASURES, "a spread for each");

@@ -1,16 +1,12 @@
 """A result reaches the controller through any outage, once, and for the run that it belongs to."""
-import shutil
 import signal
 import time
-from subprocess import PIPE
 
 from harness import (OOM, SUCCESS, alive, becomes, case, contains, expect, kill, lacks,
-                     nothing_left, until)
-from harness.cgroups import of_node
+                     nothing_left, until, wire)
+from harness.cluster import NOBODY, ROOT
 from harness.daemons import CONTROLLER_PORT
 from harness.system import connections
-
-from .steps import no_steps_run
 
 FIRST_RUN = '[ -z "$SLURM_RESTART_COUNT" ]'
 
@@ -19,28 +15,6 @@ def finish_undelivered(c, *jobs):
     for job in jobs:
         job.finish_script()
     becomes(c.shepherds, [], "shepherds")
-
-
-def outbox_empties(c, node="n1"):
-    def empty():
-        return c.run(*c.cli("status", node=node)).returncode == 0 and \
-            c.ask("status", node=node)["outbox"]["pending"] == 0
-    until(empty, "the outbox to empty")
-
-
-def save_state(c):
-    """Returns a function that SIGKILLs the controller, and starts it from the state of now."""
-    c.stop("slurmctld", signal.SIGTERM)
-    shutil.copytree(c.home / "state", c.home / "saved")
-    c.start_controller()
-    c.in_service()
-
-    def forget():
-        c.stop("slurmctld")
-        shutil.rmtree(c.home / "state")
-        (c.home / "saved").rename(c.home / "state")
-        c.start_controller()
-    return forget
 
 
 @case(drover_only=True, each={"controller": ("slurmctld", "start_controller"),
@@ -129,7 +103,7 @@ def a_stale_result_spares_the_rerun_on(c, node):
         job.started(2)
     c.start_node()
     second = job.started(2)
-    outbox_empties(c)
+    c.outbox_empties()
     expect((job.state(), alive(second)), ("RUNNING", True), "state, and whether the rerun lives")
     (job.here / "end").touch()
     job.ends()
@@ -168,42 +142,6 @@ def two_runs_never_overlap(c):
     nothing_left(c)
 
 
-@case(drover_only=True, each={"the_daemon_stays": False, "the_daemon_restarts": True})
-def a_forgotten_result_is_sent_again(c, restart):
-    job = c.sbatch("gate; exit 6")
-    job.started()
-    forget = save_state(c)
-    job.go()
-    job.ends_once("FAILED 6:0")
-    if restart:
-        c.stop("n1")
-    forget()
-    if restart:
-        c.start_node()
-    job.ends_once("FAILED 6:0")
-    until(lambda: "sent again" in c.log(), "the log to say so")
-    nothing_left(c)
-
-
-@case(drover_only=True, each={"ended": (True, 1), "aborted": (False, 2)})
-def a_launch_is_forgotten(c, ended, runs):
-    """The controller aborts a run that it does not know of."""
-    job = c.sbatch("gate; exit 6", "--hold")
-    forget = save_state(c)
-    c.admin("release", job.id)
-    first = job.started()
-    if ended:
-        job.go()
-        job.ends_once("FAILED 6:0")
-    forget()
-    until(lambda: not alive(first), "the first run to end")
-    job.go()
-    c.admin("release", job.id)
-    job.ends("FAILED 6:0")
-    expect(len(job.runs()), runs, "runs")
-    nothing_left(c)
-
-
 @case(drover_only=True, conf="KillWait=600")
 def a_termination_that_no_daemon_heard_is_asked_for(c):
     """The controller itself would repeat it only after KillWait."""
@@ -219,36 +157,6 @@ def a_termination_that_no_daemon_heard_is_asked_for(c):
     c.all_idle()
 
 
-@case(drover_only=True, each={"another_script": "exit 5", "the_same_script": "exit 6"})
-def a_reused_job_id_is_a_new_job(c, second):
-    forget = save_state(c)
-    first = c.submit("--wrap", "echo $$ >>runs; exit 6")
-    first.ends_once("FAILED 6:0")
-    submitted = first.show()["SubmitTime"]
-    forget()
-    until(lambda: c.output("date", "+%FT%T", "-d", "2 seconds ago") > submitted, "a later second")
-    job = c.submit("--wrap", f"echo $$ >>runs; {second}")
-    expect(job.id, first.id, "job id")
-    job.ends(f"FAILED {second[-1]}:0")
-    expect(len(job.runs()), 2, "runs of the two jobs")
-    nothing_left(c)
-
-
-@case(drover_only=True)
-def a_forgotten_requeue_is_asked_again(c):
-    job = c.sbatch("gate")
-    first = job.started()
-    forget = save_state(c)
-    c.admin("update", "PartitionName=all", "State=DOWN")
-    c.orphan(first)
-    c.start_node()
-    becomes(job.state, "PENDING", "state")
-    forget()
-    job.go()
-    job.ends()
-    expect(len(job.runs()), 2, "runs")
-
-
 @case(drover_only=True)
 def a_launch_whose_reply_is_lost_runs_once(c):
     daemon = c.daemons["n1"].pid
@@ -261,15 +169,26 @@ def a_launch_whose_reply_is_lost_runs_once(c):
     nothing_left(c)
 
 
-@case(drover_only=True)
-def an_allocation_that_the_controller_forgets_leaves_nothing(c):
-    """No termination comes for it, so the node must find that out."""
-    forget = save_state(c)
-    holder = c.popen("salloc", "sh", "-c", "srun true; echo; exec cat", stdin=PIPE)
-    holder.stdout.readline()
-    no_steps_run(c)
-    expect(len(list(of_node("n1")[0].glob("job_*"))), 1, "the allocation's cgroups")
-    holder.kill()
-    holder.stdin.close()
-    forget()
-    nothing_left(c)
+@case(drover_only=True, nodes=2, each={
+    "to_the_scripts_node": ("n1", False), "to_another_node": ("n2", False),
+    "to_a_daemon_that_knows_of_no_other": ("n2", True)})
+def a_termination_that_the_rerun_overtook_is_not_confirmed(c, node, forgetful):
+    """The controller would take the node from the rerun, and never free its CPUs."""
+    job = c.sbatch("gate", "-N2")
+    job.started()
+    sent = int(time.time())
+    c.admin("requeue", job.id)
+    job.hurry()
+    job.started(2)
+    if forgetful:
+        c.stop(node)
+        (c.spool(node) / "revocations").unlink()
+        c.start_node(node)
+    body = wire.terminate_body(job.id, NOBODY, wire.REQUEUED, sent)
+    reply = wire.exchange(c, wire.request(c, wire.TERMINATE_JOB, body, ROOT), node)
+    expect(wire.accepted(reply), True, f"whether {reply} leaves the node's report to come")
+    c.outbox_empties(node)
+    expect(job.show()["NumNodes"], "2", "the rerun's nodes")
+    job.go()
+    job.ends()
+    c.all_idle()

@@ -12,7 +12,7 @@ ONLY = os.environ.get("DROVER_TEST_CRASHES", "*")
 STEP_LINES = 20000
 SRUN_CODES = {"succeeds": 0, "fails": 42, "ooms": 1}
 SAMPLE_SIZE = 24
-TIME_TO_SAVE = 15  # seconds, as in slurmd/jobs/settling.c
+TIME_TO_SAVE = 15  # seconds, as in slurmd/jobs/settling.h
 MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True,
               conf="Prolog=/bin/true\nEpilog=/bin/true")
 

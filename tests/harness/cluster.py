@@ -95,9 +95,12 @@ class Cluster(Daemons, Faults):
         for node in self.nodes:
             self.wait_for_node(node)
         self.all_idle()  # for which an answer to the controller's first call is enough
-        names = ",".join(self.nodes)
-        until(lambda: "SlurmdStartTime=None" not in self.admin("show", "node", names),
-              "every node to register")
+        self.registered(*self.nodes)
+
+    def registered(self, *nodes):
+        """Waits until the nodes have registered with the controller since it started."""
+        until(lambda: "SlurmdStartTime=None" not in self.admin("show", "node", ",".join(nodes)),
+              f"{nodes} to register")
 
     def is_drover(self, node="n1"):
         return self.kinds[node] == "drover"
@@ -184,3 +187,9 @@ class Cluster(Daemons, Faults):
             return json.loads(done.stdout)
         except ValueError:
             raise Failure(f"drover {words[0]} gave no JSON: {done.stderr.strip()}") from None
+
+    def outbox_empties(self, node="n1"):
+        def empty():
+            return self.run(*self.cli("status", node=node)).returncode == 0 and \
+                self.ask("status", node=node)["outbox"]["pending"] == 0
+        until(empty, "the outbox to empty")

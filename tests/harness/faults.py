@@ -1,5 +1,6 @@
 """Crashes a node's software, or the whole machine."""
 import shutil
+import signal
 import time
 import uuid
 
@@ -73,6 +74,22 @@ class Faults:
         if node in self.daemons:
             self.stop(node)
         until(none_left, "the shepherds to die")
+
+    def save_state(self):
+        """Returns a function that SIGKILLs the controller, and starts it from the state of now.
+        That function calls `meanwhile` while there is no controller."""
+        self.stop("slurmctld", signal.SIGTERM)
+        shutil.copytree(self.home / "state", self.home / "saved")
+        self.start_controller()
+        self.in_service()
+
+        def forget(meanwhile=lambda: None):
+            self.stop("slurmctld")
+            shutil.rmtree(self.home / "state")
+            (self.home / "saved").rename(self.home / "state")
+            meanwhile()
+            self.start_controller()
+        return forget
 
     def power_off(self):
         """All nodes lose their processes, cgroups, BPF pins, /run and boot id. Spools stay."""

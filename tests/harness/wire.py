@@ -13,19 +13,20 @@ PING, PING_REPLY, SHUTDOWN, SIGNAL_TASKS, TERMINATE_JOB, RETURN_CODE = (
 NO_VAL, BATCH_STEP = 0xfffffffe, 0xfffffffb
 AUTH_MUNGE, HASH_K12, SELECT_CONS_TRES, ONLY_THE_BATCH_SHELL = 101, 2, 109, 1
 NO_CREDENTIAL = 0x40
+CANCELLED, REQUEUED = 4, 0x8000  # a job's states; the second is PENDING and COMPLETING
 
 
 def string(text):
     return struct.pack(">I", len(text) + 1) + text + b"\0"
 
 
-def terminate_body(job, uid):
-    null_string, now = struct.pack(">I", 0), int(time.time())
+def terminate_body(job, uid, state=CANCELLED, sent=None):
+    null_string, now = struct.pack(">I", 0), sent or int(time.time())
     return b"".join([
         b"\0", null_string,  # no job credential, no details
         struct.pack(">IIH", 0, 0, 0),  # two exit codes, no GRES
         struct.pack(">III", int(job), NO_VAL, NO_VAL),
-        struct.pack(">IIII", 0, 4, uid, uid), string(b"n1"),  # no het job; state CANCELLED
+        struct.pack(">IIII", 0, state, uid, uid), string(b"n1"),  # no het job
         struct.pack(">II", SELECT_CONS_TRES, 0),  # no SPANK variables
         struct.pack(">qq", now, now), null_string])
 

@@ -1,0 +1,86 @@
+#include "slurmd/jobs/epilog_report.h"
+
+#include "proto/hostlist.h"
+#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/revocations.h"
+#include "slurmd/node.h"
+
+static void end_turn(struct job *job, bool is_settled)
+{
+    job->epilog.in_doubt = job->revocation.owes_epilog = !is_settled || job->epilog.overtaken;
+    revocations_save(job);
+    outbox_done(&job->epilog.letter);
+    job_poke(job);
+}
+
+static void on_acknowledged(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    if (!outbox_unless_fine(&job->epilog.letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        end_turn(job, true);
+}
+
+static void report(struct job *job)
+{
+    if (job_has_unrevoked_step(job))
+        end_turn(job, true);
+    else if (job->epilog.overtaken || !job_is_clear(job))
+        end_turn(job, false);
+    else
+        controller_call(MSG_EPILOG_COMPLETE,
+                        &(struct msg_epilog_complete){ .job = job->id,
+                                                       .rc = job_scripts_epilog_rc(job),
+                                                       .node = node.name,
+                                                       .run = job->revocation.run },
+                        on_acknowledged, job);
+}
+
+/* A completing job lists the nodes that have yet to report, and cannot run again before they do. */
+static bool is_awaited(const struct job *job, const struct answer *answer)
+{
+    const struct msg_job_info_reply *info = answer->body;
+    struct err err;
+    return answer->type == MSG_JOB_INFO_REPLY && info->record_count && info->job == job->id &&
+           info->state & SLURM_JOB_COMPLETING &&
+           (hostlist_index(info->nodes, node.name, &err) >= 0 || err.code != ENOENT);
+}
+
+static void on_job_info(void *context, struct answer *answer)
+{
+    struct job *job = context;
+    if (outbox_unless_fine(&job->epilog.letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
+        return;
+    if (is_awaited(job, answer))
+        report(job);
+    else
+        end_turn(job, true);
+}
+
+static void send_letter(struct letter *letter)
+{
+    struct job *job = CONTAINER_OF(letter, struct job, epilog.letter);
+    job->epilog.overtaken = false;
+    if (letter->delayed || job->epilog.in_doubt)
+        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ job->id }, on_job_info, job);
+    else
+        report(job);
+}
+
+void epilog_report_owe(struct job *job, bool in_doubt)
+{
+    job->epilog.in_doubt |= in_doubt;
+    job->epilog.overtaken = true;
+    if (job->revocation.owes_epilog)
+        return;
+    job->revocation.owes_epilog = true;
+    revocations_save(job);
+    job_poke(job);
+}
+
+void epilog_report_advance(struct job *job)
+{
+    if (!job->revocation.owes_epilog || job->epilog.letter.posted || !job_is_clear(job))
+        return;
+    job->epilog.letter = (struct letter){ "epilog report", job->id, send_letter };
+    outbox_post(&job->epilog.letter);
+}

@@ -1,0 +1,19 @@
+/*
+ * Tells the controller that the node is clear of a job. One that hears this while the job's next
+ * run is going takes the node from that run, and never frees what the run holds there.
+ */
+#pragma once
+
+#include "slurmd/controller/outbox.h"
+
+struct job;
+
+struct epilog_report {
+    struct letter letter;
+    bool in_doubt;  /* the controller may not be waiting for it, and is asked first */
+    bool overtaken; /* by another termination, since its turn began */
+};
+
+/* For each termination that is not answered with RC_JOB_ALREADY_COMPLETE. */
+void epilog_report_owe(struct job *job, bool in_doubt);
+void epilog_report_advance(struct job *job);

@@ -1,0 +1,194 @@
+"""A controller that is killed forgets its last seconds. The node makes up for that."""
+import struct
+import time
+from pathlib import Path
+from subprocess import PIPE
+
+from harness import alive, becomes, case, contains, expect, nothing_left, until
+from harness.cgroups import of_node
+
+from .steps import (Step, allocate, ended_step_is_found_among_an_arrays, no_steps_run,
+                    running_steps, sacct)
+
+
+@case(drover_only=True, each={"the_daemon_stays": False, "the_daemon_restarts": True})
+def a_forgotten_result_is_sent_again(c, restart):
+    job = c.sbatch("gate; exit 6")
+    job.started()
+    forget = c.save_state()
+    job.go()
+    job.ends_once("FAILED 6:0")
+    if restart:
+        c.stop("n1")
+    forget()
+    if restart:
+        c.start_node()
+    job.ends_once("FAILED 6:0")
+    until(lambda: "sent again" in c.log(), "the log to say so")
+    nothing_left(c)
+
+
+@case(drover_only=True, each={"ended": (True, 1), "aborted": (False, 2)})
+def a_launch_is_forgotten(c, ended, runs):
+    """The controller aborts a run that it does not know of."""
+    job = c.sbatch("gate; exit 6", "--hold")
+    forget = c.save_state()
+    c.admin("release", job.id)
+    first = job.started()
+    if ended:
+        job.go()
+        job.ends_once("FAILED 6:0")
+    forget()
+    until(lambda: not alive(first), "the first run to end")
+    job.go()
+    c.admin("release", job.id)
+    job.ends("FAILED 6:0")
+    expect(len(job.runs()), runs, "runs")
+    nothing_left(c)
+
+
+@case(drover_only=True, each={"another_script": "exit 5", "the_same_script": "exit 6"})
+def a_reused_job_id_is_a_new_job(c, second):
+    forget = c.save_state()
+    first = c.submit("--wrap", "echo $$ >>runs; exit 6")
+    first.ends_once("FAILED 6:0")
+    submitted = first.show()["SubmitTime"]
+    forget()
+    until(lambda: c.output("date", "+%FT%T", "-d", "2 seconds ago") > submitted, "a later second")
+    job = c.submit("--wrap", f"echo $$ >>runs; {second}")
+    expect(job.id, first.id, "job id")
+    job.ends(f"FAILED {second[-1]}:0")
+    expect(len(job.runs()), 2, "runs of the two jobs")
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def a_forgotten_requeue_is_asked_again(c):
+    job = c.sbatch("gate")
+    first = job.started()
+    forget = c.save_state()
+    c.admin("update", "PartitionName=all", "State=DOWN")
+    c.orphan(first)
+    c.start_node()
+    becomes(job.state, "PENDING", "state")
+    forget()
+    job.go()
+    job.ends()
+    expect(len(job.runs()), 2, "runs")
+
+
+@case(drover_only=True)
+def an_allocation_that_the_controller_forgets_leaves_nothing(c):
+    """No termination comes for it, so the node must find that out."""
+    forget = c.save_state()
+    holder = c.popen("salloc", "sh", "-c", "srun true; echo; exec cat", stdin=PIPE)
+    holder.stdout.readline()
+    no_steps_run(c)
+    expect(len(list(of_node("n1")[0].glob("job_*"))), 1, "the allocation's cgroups")
+    holder.kill()
+    holder.stdin.close()
+    forget()
+    nothing_left(c)
+
+
+def derived_code(c, job):
+    """The worst of the codes that the controller has had from the job's steps."""
+    return contains(c.output("scontrol", "-d", "show", "job", job.id), r"DerivedExitCode=(\S+)",
+                    "the job")[1]
+
+
+def restart_with_a_full_ring(c):
+    """Surrounds n1's one receipt with older ones, by the format in docs/journal.md."""
+    c.stop("n1")
+    path = Path("/run/drover/n1/receipts")
+    receipt = path.read_bytes()
+    taken, _, _, job, step, _, _, first, last, status = struct.unpack_from("dqQ6IQ", receipt)
+    expect((len(receipt), job, step, first, last, status), (512, 1, 0, 0, 0, 0), "n1's receipt")
+    ring = [struct.pack("dqQI484x", taken - age / 1000, 0, 0, 99) for age in range(1023, 0, -1)]
+    ring.insert(1000, struct.pack("d", taken - 0.0235) + receipt[8:])
+    path.write_bytes(b"".join(ring[-10:] + ring[:-10]))
+    c.start_node()
+
+
+@case(drover_only=True, nodes=2, each={
+    "the_daemons_stay": lambda c: None, "from_a_full_ring": restart_with_a_full_ring,
+    "the_daemons_restart": lambda c: [(c.stop(node), c.start_node(node)) for node in c.nodes]})
+def a_forgotten_end_of_a_step_is_sent_again(c, meanwhile):
+    """Or the job's next step would wait for its CPUs for good."""
+    job, _ = allocate(c, "-N2")
+    step = Step(c, f"--jobid={job.id} -N2", "gate; exit $((rank * 5))")
+    step.pids(2)
+    forget = c.save_state()
+    step.go()
+    step.ends(5)
+    no_steps_run(c)
+    for node in c.nodes:
+        c.outbox_empties(node)
+    forget(lambda: meanwhile(c))
+    Step(c, f"--jobid={job.id} -N2", "true").ends()
+    expect(derived_code(c, job), "5:0", "the steps' worst code")
+    job.go()
+    job.ends_once()
+    nothing_left(c)
+
+
+@case(drover_only=True, accounting=True, conf="JobAcctGatherType=jobacct_gather/linux")
+def a_forgotten_end_of_a_step_precedes_the_end_of_its_job(c):
+    job = c.sbatch("srun bash -c 'echo >$HERE/up; gate; workload anon 40; exit 5'\n"
+                   "until [ -e $HERE/end ]; do sleep 0.05; done", "--mem=100")
+    job.wrote("up")
+    forget = c.save_state()
+    job.go()
+    expect(sacct(c, f"{job.id}.0"), ["FAILED", "5:0"], "the step's record")
+
+    def end_the_job_and_the_daemon():
+        c.stop("n1")
+        (job.here / "end").touch()
+        becomes(c.shepherds, [], "shepherds")
+        c.start_node()
+    forget(end_the_job_and_the_daemon)
+    job.ends_once()
+    _, _, script_rss = sacct(c, f"{job.id}.batch", "MaxRSS")
+    state, code, step_rss = sacct(c, f"{job.id}.0", "MaxRSS")
+    expect((state, code, derived_code(c, job)), ("FAILED", "5:0", "5:0"), "the step's record")
+    expect((int(script_rss or 0) > 0, int(step_rss or 0) >= 40 << 20), (True, True),
+           f"whether the usage, {script_rss} and {step_rss}, came before the registration")
+
+
+@case(drover_only=True)
+def a_forgotten_end_of_a_step_is_found_among_those_of_an_array(c):
+    ended_step_is_found_among_an_arrays(c)
+
+
+@case(drover_only=True, nodes=2, each={"had_ended": True, "ends_later": False})
+def a_step_that_takes_a_forgotten_ones_number_is_spared_when_that(c, had_ended):
+    job, inside = allocate(c, "-N2")
+    forget = c.save_state()
+    c.registered("n1")
+    first = Step(c, f"{inside} -N1 -w n1", "gate first; exit 5")
+    first.pid()
+    if had_ended:
+        first.go("first")
+        first.ends(5)
+        no_steps_run(c)
+        c.outbox_empties()
+        c.stop("n1")
+    created = int(time.time())
+    until(lambda: time.time() > created + 1, "a later second")
+    forget()
+    c.registered("n2")
+    second = Step(c, f"{inside} -N1 -w n2", "gate second")
+    expect(second.id, first.id, "the second step's id")
+    if had_ended:
+        c.start_node()
+    else:
+        c.registered("n1")
+        first.go("first")
+        first.ends(5)
+        becomes(lambda: first.why()["delivery"], "stale", "what became of the first's result")
+    c.outbox_empties()
+    expect(running_steps(c), [second.id], "the steps")
+    second.go("second")
+    second.ends()
+    no_steps_run(c)
+    expect(derived_code(c, job), "0:0", "the steps' worst code")
