@@ -19,6 +19,7 @@ STILLBORN = "srun failed, as a shepherd was killed before its task had started"
 BROKEN = "srun failed, as its stream broke when shepherd and daemon died together"
 
 CANNOT_LAUNCH = (r"Unable to (create step|confirm allocation|allocate resources)|"
+                 r"Job allocation \d+ has been revoked|"
                  r"Task launch for .* failed|Application launch failed|task \d+ launch failed")
 # srun does not check which job the controller says is over.
 TOLD_TO_ABORT = r"((?!.*error).*\n)*srun: Complete .* received\n(.*\n)*srun: Job step aborted"

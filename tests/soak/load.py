@@ -128,15 +128,22 @@ class Load:
             if job.state != "RUNNING":
                 continue
             runs, age = self.truth.runs(name), time.time() - int(job.start)
-            if self.plans[name].kind == "srun":
-                if name not in self.sruns and time.time() > self.srun_ended[name] + GRACE:
-                    self._help(name, "its srun left without the controller's knowing",
-                               "scancel", job.id)
-            elif age > GRACE and not any(run.script.began >= int(job.start) for run in runs):
-                if any(0 <= death - int(job.start) <= MESSAGE_TIMEOUT + 1
-                       for death in controller_deaths):
+            untold = age > GRACE and any(0 <= death - int(job.start) <= MESSAGE_TIMEOUT + 1
+                                         for death in controller_deaths)
+            if self.plans[name].kind != "srun":
+                if untold and not any(run.script.began >= int(job.start) for run in runs):
                     self._help(name, "the controller died before it had sent the launch",
                                "scontrol", "requeue", job.id)
+            elif name not in self.sruns and time.time() > self.srun_ended[name] + GRACE:
+                self._help(name, "its srun left without the controller's knowing",
+                           "scancel", job.id)
+            elif untold and self._is_still_queued_for_srun(name):
+                self._help(name, "the controller died before it had told srun of its allocation",
+                           "scancel", job.id)
+
+    def _is_still_queued_for_srun(self, name):
+        return any(path.read_text().endswith("queued and waiting for resources\n")
+                   for path in (self.cluster.work / "said").glob(f"{name}.*"))
 
     def _help(self, name, cause, *argv):
         if self.ask(*argv, user=ROOT) is not None:
