@@ -116,13 +116,11 @@ struct msg_step_query {
     struct slurm_step id;
 };
 
-struct step_info {
-    struct slurm_step id;
-    int64_t started;
-};
-
+/* The first of `record_count` steps. A query for one step gets that, or none. */
 struct msg_step_info_reply {
-    ARRAY_OF(struct step_info);
+    uint32_t record_count;
+    struct slurm_step id;
+    int64_t started; /* for an interactive or extern step, when its job did */
 };
 
 struct msg_step_pids_reply {

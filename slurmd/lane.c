@@ -29,6 +29,7 @@ static struct lane lanes[LANE_END] = {
     [LANE_SPOOL] = { "spool" },
     [LANE_SYNC] = { "sync" },
     [LANE_REMOVAL] = { "removal" },
+    [LANE_SOCKETS] = { "sockets" },
     [LANE_HISTORY] = { "history" },
     [LANE_EVENTS] = { "events" },
     [LANE_OOM_PROGRAM] = { "oom-program" },

@@ -13,6 +13,7 @@ enum lane_id {
     LANE_SPOOL,   /* journals and scripts */
     LANE_SYNC,    /* fdatasync */
     LANE_REMOVAL, /* unlink */
+    LANE_SOCKETS, /* Slurm's sockets of steps, which must not wait for old files to go */
     LANE_HISTORY, /* reading old journals; any user can cause it */
     LANE_EVENTS,  /* the copy of the events in the spool */
     LANE_OOM_PROGRAM,

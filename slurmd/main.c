@@ -158,8 +158,13 @@ static void watch_signals(void)
 static void load_witness(void)
 {
     struct err err = { .text = "drover.conf turns it off" };
-    if (!node.conf->witness || witness_load(node.name, &err) < 0)
-        log_warning("running without the BPF witness (%s): OOM victims have no names, and a step "
+    if (node.conf->witness)
+        witness_load(node.name, &err);
+    else
+        witness_unload(node.name); /* one that still has steps stays in use */
+    if (!witness_present())
+        log_warning("running without the BPF witness (%s): OOM victims have no names, "
+                    "and a step "
                     "that loses both its shepherd and this daemon is orphaned",
                     err.text);
 }

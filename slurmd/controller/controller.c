@@ -7,7 +7,6 @@
 #include "slurmd/controller/registration.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
-#include "slurmd/steps/receipts.h"
 
 #include <utlist.h>
 
@@ -87,6 +86,8 @@ static void try_next(struct controller_call *call);
 
 static void fail_over(struct controller_call *call, const struct err *why)
 {
+    if (why->code == ECONNREFUSED && call->target == in_use)
+        settling_check_all();
     if (++call->tries < node.conf->controller_count) {
         call->target = (call->target + 1) % node.conf->controller_count;
         try_next(call);
@@ -97,7 +98,6 @@ static void fail_over(struct controller_call *call, const struct err *why)
         log_error("no controller takes %s; it is kept and tried again: %s: %s",
                   msg_name(call->type), controller_at(call->target)->name, why->text);
     trouble = *why;
-    receipts_check(); /* what answers next may be a new controller */
     finish(call, NULL);
 }
 

@@ -28,3 +28,9 @@ void drain_node(const char *reason)
     latest_reason = xstrdup(reason);
     outbox_post(&letter);
 }
+
+void drain_node_for(const struct err *fault)
+{
+    AUTO_FREE char *reason = xasprintf("drover: %s", fault->text);
+    drain_node(reason);
+}

@@ -1,4 +1,7 @@
 /* Takes the node out of service, for a fault that every next job would meet too. */
 #pragma once
 
+#include "common/err.h"
+
 void drain_node(const char *reason);
+void drain_node_for(const struct err *fault);

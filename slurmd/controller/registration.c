@@ -3,13 +3,14 @@
 #include "slurmd/controller/outbox.h"
 #include "slurmd/controller/tres.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
 
 #include <sys/utsname.h>
 #include <time.h>
 
 static enum dialect last_dialect; /* 0 before the first registration */
-static bool asked_again;
+static bool asked_again, is_unasked;
 static struct slurm_steps named; /* for the next try only: by a later one they may run again */
 
 /* Any step of a job would keep the controller from missing it. */
@@ -47,8 +48,11 @@ static void on_answer(void *letter, struct answer *answer)
     if (outbox_unless_answered(letter, answer))
         return;
     outbox_done(letter);
+    if (is_unasked)
+        settling_check_soon();
+    is_unasked &= asked_again;
     if (asked_again)
-        registration_send();
+        registration_send_as_asked();
 }
 
 static void send_registration(struct letter *letter)
@@ -86,12 +90,18 @@ static void send_registration(struct letter *letter)
     free(message.steps.items);
 }
 
-void registration_send(void)
+void registration_send_as_asked(void)
 {
     static struct letter letter = { "registration", .send = send_registration,
                                     .is_registration = true };
     asked_again = true;
     outbox_post(&letter);
+}
+
+void registration_send(void)
+{
+    is_unasked = true;
+    registration_send_as_asked();
 }
 
 void registration_send_naming(struct slurm_step id)
@@ -103,6 +113,11 @@ void registration_send_naming(struct slurm_step id)
 
 void registration_renew(void)
 {
-    if (last_dialect)
+    if (registration_was_accepted())
         registration_send();
+}
+
+bool registration_was_accepted(void)
+{
+    return last_dialect;
 }

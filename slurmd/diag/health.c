@@ -44,8 +44,8 @@ static char *health_of_controller(void)
 
 static char *health_of_disk(void)
 {
-    static const enum lane_id lanes[] = { LANE_SPOOL, LANE_SYNC, LANE_EVENTS, LANE_HISTORY,
-                                          LANE_REMOVAL };
+    static const enum lane_id lanes[] = { LANE_SPOOL,   LANE_SYNC,    LANE_EVENTS,
+                                          LANE_HISTORY, LANE_REMOVAL, LANE_SOCKETS };
     char *hung = first_hung("the spool's disk", lanes, COUNT_OF(lanes));
     return hung ? hung : first_hung("the log's disk", &(enum lane_id){ LANE_LOG }, 1);
 }

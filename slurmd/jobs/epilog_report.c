@@ -5,6 +5,15 @@
 #include "slurmd/jobs/revocations.h"
 #include "slurmd/node.h"
 
+#include <time.h>
+
+static const int64_t FRESH_TERMINATION_SECONDS = 5;
+
+bool epilog_report_is_late(const struct job *job)
+{
+    return time(NULL) > job->revocation.time + FRESH_TERMINATION_SECONDS;
+}
+
 static void end_turn(struct job *job, bool is_settled)
 {
     job->epilog.in_doubt = job->revocation.owes_epilog = !is_settled || job->epilog.overtaken;
@@ -60,7 +69,7 @@ static void send_letter(struct letter *letter)
 {
     struct job *job = CONTAINER_OF(letter, struct job, epilog.letter);
     job->epilog.overtaken = false;
-    if (letter->delayed || job->epilog.in_doubt)
+    if (letter->delayed || job->epilog.in_doubt || epilog_report_is_late(job))
         controller_call(MSG_JOB_INFO, &(struct msg_job_info){ job->id }, on_job_info, job);
     else
         report(job);

@@ -1,6 +1,6 @@
 /*
  * Tells the controller that the node is clear of a job. One that hears this while the job's next
- * run is going takes the node from that run, and never frees what the run holds there.
+ * run is going takes the node from that run, which then gets no termination there.
  */
 #pragma once
 
@@ -14,6 +14,8 @@ struct epilog_report {
     bool overtaken; /* by another termination, since its turn began */
 };
 
+/* The controller may have given up on the node since, and run the job again. */
+bool epilog_report_is_late(const struct job *job);
 /* For each termination that is not answered with RC_JOB_ALREADY_COMPLETE. */
 void epilog_report_owe(struct job *job, bool in_doubt);
 void epilog_report_advance(struct job *job);

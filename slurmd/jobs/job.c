@@ -100,7 +100,7 @@ bool job_is_clear(const struct job *job)
     for (const struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step) && !step->facts.delivered_us)
             return false;
-    return job_scripts_are_over(job) && !receipts_are_being_checked();
+    return job_scripts_are_over(job) && !receipts_are_being_checked(job->id);
 }
 
 void job_revoke(struct job *job, int64_t revoked, uint32_t last_restart)

@@ -8,6 +8,12 @@
 #include "slurmd/node.h"
 
 #include <sys/stat.h>
+#include <uthash.h>
+
+static struct query {
+    struct letter letter;
+    UT_hash_handle hh;
+} * queries;
 
 static char *path_of(uint32_t job)
 {
@@ -49,8 +55,10 @@ static void on_job_info(void *context, struct answer *answer)
     } else if (!known || !SLURM_JOB_IS_ALLOCATED(info->state)) {
         abandon(letter->job, known ? info->restart_count : 0);
     }
+    struct query *query = CONTAINER_OF(letter, struct query, letter);
     outbox_done(letter);
-    free(letter);
+    HASH_DEL(queries, query);
+    free(query);
 }
 
 static void ask(struct letter *letter)
@@ -61,9 +69,13 @@ static void ask(struct letter *letter)
 void open_jobs_check(uint32_t job)
 {
     AUTO_FREE char *path = path_of(job);
-    struct letter letter = { "job query", job, ask };
-    if (access(path, F_OK) == 0)
-        outbox_post(xmemdup(&letter, sizeof letter));
+    struct query *query;
+    HASH_FIND(hh, queries, &job, sizeof job, query);
+    if (query || access(path, F_OK) < 0)
+        return;
+    query = xmemdup(&(struct query){ { "job query", job, ask } }, sizeof *query);
+    HASH_ADD(hh, queries, letter.job, sizeof job, query);
+    outbox_post(&query->letter);
 }
 
 void open_jobs_check_all(void)

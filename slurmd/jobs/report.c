@@ -74,7 +74,8 @@ enum standing report_standing(const struct step *step, const struct answer *answ
         return is_same_job(step, answer) ? STANDING_MOVED_ON : STANDING_UNKNOWN;
     if (SLURM_JOB_BASE(info->state) == SLURM_JOB_PENDING)
         return STANDING_UNSTARTED;
-    if (!info->batch_host || strcmp(info->batch_host, node.name) != 0)
+    if (step->id.step == STEP_BATCH &&
+        (!info->batch_host || strcmp(info->batch_host, node.name) != 0))
         return STANDING_MOVED_ON;
     return SLURM_JOB_IS_ALLOCATED(info->state) ? STANDING_RUNNING : STANDING_ENDED;
 }
@@ -104,6 +105,14 @@ static void on_job_info(void *context, struct answer *answer)
     if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
         return;
     enum standing standing = is_outdated(step) ? STANDING_UNKNOWN : report_standing(step, answer);
+    bool has_run = standing != STANDING_UNKNOWN && standing != STANDING_UNSTARTED;
+    if (step->id.step != STEP_BATCH) {
+        if (has_run)
+            requeue_proceed(step, standing, answer->body);
+        else
+            requeue_waive(step);
+        return;
+    }
     if (standing != STANDING_UNKNOWN)
         ask_for_missed_termination(step, answer->body);
     if (standing == STANDING_RUNNING && facts->delivered_us && !step->unlisted)
@@ -111,7 +120,7 @@ static void on_job_info(void *context, struct answer *answer)
     else if (standing != STANDING_UNSTARTED && facts->delivered_us)
         settling_confirm(step);
 
-    if (standing != STANDING_UNKNOWN && standing != STANDING_UNSTARTED && requeue_is_due(facts))
+    if (has_run && requeue_is_due(facts))
         requeue_proceed(step, standing, answer->body);
     else if (standing == STANDING_RUNNING || (standing == STANDING_ENDED && !facts->delivered_us))
         report_completion(step);

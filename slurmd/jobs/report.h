@@ -1,4 +1,5 @@
-/* Turns a batch step's result into what the controller must hear (docs/failures.md). */
+/* Turns a result that decides a job's fate into what the controller must hear (docs/failures.md).
+ */
 #pragma once
 
 #include "slurmd/jobs/step.h"

@@ -5,6 +5,10 @@
 
 /* Whether the run ended with nothing that the job should be judged by. */
 bool requeue_is_due(const struct facts *facts);
+/* A step of srun's that ended so takes its batch job along, before srun and the script hear. */
+bool requeue_precedes_completion(const struct step *step);
+/* Ends the letter's turn. Such a step is then reported like any other. */
+void requeue_waive(struct step *step);
 
 /*
  * Takes the next step, from where the controller's record shows things to be; so a crash between

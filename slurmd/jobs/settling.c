@@ -2,10 +2,11 @@
 
 #include "common/loop.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/report.h"
 #include "slurmd/steps/receipts.h"
 
-static const double SCAN_INTERVAL = 5;
+static const double SCAN_INTERVAL = 5, CHECK_INTERVAL = 5;
 
 bool settling_is_over(const struct step *step)
 {
@@ -51,11 +52,24 @@ void settling_advance(void)
 
 void settling_check_all(void)
 {
-    receipts_check();
+    receipts_check(EVERY_JOB);
+    open_jobs_check_all();
     for_unsettled(report_check);
     for (const struct job *job = job_first(); job; job = job_next(job))
         for (struct step *step = job->steps; step; step = step->next)
             completion_doubt(step);
+}
+
+static void on_check_due(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    settling_check_all();
+}
+
+void settling_check_soon(void)
+{
+    static ev_timer check = { .cb = on_check_due };
+    if (!ev_is_active(&check))
+        timer_set(&check, jittered(CHECK_INTERVAL));
 }
 
 void settling_confirm(struct step *step)

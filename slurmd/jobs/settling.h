@@ -17,7 +17,9 @@ bool settling_is_over(const struct step *step);
 
 /* Call whenever the controller has been heard. */
 void settling_advance(void);
-/* The controller asks every node to register when it starts. */
+/* The controller may have restarted: it asks the node to register, or has refused a connection. */
 void settling_check_all(void);
+/* Its call may not come: the node has registered unasked, or has been unable to take calls. */
+void settling_check_soon(void);
 /* The controller has just shown that it knows how the run ended. */
 void settling_confirm(struct step *step);

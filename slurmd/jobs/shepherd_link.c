@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/loop.h"
 #include "common/unix_socket.h"
+#include "slurmd/controller/drain.h"
 #include "slurmd/jobs/spawn.h"
 #include "stepd/spec.h"
 
@@ -59,12 +60,23 @@ static void on_hang_up(struct channel *channel)
     supervisor_vacate(step);
 }
 
+/* Its tasks would pass to a parent that is not this daemon, with no witness to see their end. */
+static bool alone_can_collect(const struct step *step)
+{
+    return step->supervisor.is_parent && !step->supervisor.launched_here && !witness_present() &&
+           !facts_tasks_over(&step->facts);
+}
+
 static void replace_silent_shepherd(struct step *step)
 {
     struct supervisor *supervisor = &step->supervisor;
     bool found = find_shepherd(step);
-    /* Killing it would lose the status of its tasks, so first see whether it is merely stopped. */
-    if (found && !supervisor->launched_here && !witness_present() && !supervisor->woken) {
+    /* It may only be stopped, or waiting for the disk. A cancel is worth more than the status. */
+    if (found && alone_can_collect(step) && !(supervisor->woken && step->facts.stop_us)) {
+        if (!supervisor->woken)
+            log_warning("%s: its shepherd is silent, but alone can learn the exit status, so it "
+                        "is sent SIGCONT and waited for",
+                        step_id_title(step->id).text);
         supervisor->woken = true;
         process_signal(supervisor->shepherd.fd, SIGCONT);
         timer_set(&supervisor->timer, ANSWER_PATIENCE);
@@ -142,6 +154,8 @@ void link_start(struct step *step, bool adopting)
         return;
     }
     log_error("%s: %s", step_id_title(step->id).text, err.text);
+    if (!adopting && (err.code == ENOENT || err.code == EACCES || err.code == ENOEXEC))
+        drain_node_for(&err); /* every job would bounce off it */
     supervisor_count_failure(step, INCIDENT_SHEPHERD_DIED);
     supervisor_vacate(step);
 }
@@ -171,6 +185,7 @@ void link_resume(struct step *step)
     struct err err;
     AUTO_FREE char *path = socket_path_of(step);
     int connection = unix_connect(path, SOCK_SEQPACKET, &err);
+    step->supervisor.is_parent = true; /* until it says otherwise */
     if (connection >= 0)
         greet(step, connection);
     else if (find_shepherd(step))

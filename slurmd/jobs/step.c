@@ -6,6 +6,7 @@
 #include "slurmd/jobs/merge.h"
 #include "slurmd/jobs/narrate.h"
 #include "slurmd/jobs/report.h"
+#include "slurmd/jobs/requeue.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/mpi/mpi.h"
@@ -207,9 +208,11 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     sampling_advance(step);
     task_epilog_advance(step);
     unkillable_advance(step);
+    bool may_requeue = requeue_precedes_completion(step);
     if (facts->result_us && !facts->delivered_us)
-        (step->id.step == STEP_BATCH ? report_result : completion_advance)(step);
-    srun_advance(step);
+        (step->id.step == STEP_BATCH || may_requeue ? report_result : completion_advance)(step);
+    if (!may_requeue)
+        srun_advance(step);
     if (supervisor_has_shepherd(step))
         return;
 

@@ -27,6 +27,12 @@ enum remedy {
     REMEDY_FAIL,
 };
 
+struct requeue {
+    enum remedy remedy;
+    uint32_t leader, component; /* of a heterogeneous job: its id, and the one in hand */
+    bool is_waived;
+};
+
 struct step {
     struct step_id id;
     struct job *job;
@@ -51,7 +57,7 @@ struct step {
     struct completion completion;
 
     struct letter letter;
-    enum remedy remedy;
+    struct requeue requeue;
     bool unlisted; /* left out of registrations, so that the controller fails the job */
     bool killed_for_oom;
     bool superseded; /* by another job with the same id */

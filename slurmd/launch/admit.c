@@ -101,9 +101,9 @@ static void on_written(struct chore *chore)
     struct step *step = admission->step;
     if (admission->status < 0) {
         step->journal_failed = true;
-        step_fail_launch(step, FAULT_SPOOL, "spool", &admission->err);
-        AUTO_FREE char *reason = xasprintf("drover: %s", admission->err.text);
-        drain_node(reason);
+        drain_node_for(&admission->err);
+        if (admission->script) /* a job that is under way goes on, with its facts in memory */
+            step_fail_launch(step, FAULT_SPOOL, "spool", &admission->err);
     }
     admission->request->replied = on_replied;
     admission->request->context = step;

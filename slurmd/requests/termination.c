@@ -85,13 +85,14 @@ void handle_terminate_job(struct request *request)
     bool is_repeat = job_get(msg->id.job)->revocation.time;
     struct job *job = revoke_run(msg);
     if (is_repeat) /* perhaps by a controller that has restarted, and has yet to call */
-        receipts_check();
+        receipts_check(job->id);
     for (struct step *step = job->steps; step; step = step->next)
         if (job_revokes_step(job, step))
             stop_gently(step, request);
 
     /* The next run may overtake a termination, of which a daemon before this one had a twin. */
-    bool in_doubt = is_repeat || may_run_again(cause_of(request).reason);
+    bool in_doubt =
+        is_repeat || may_run_again(cause_of(request).reason) || epilog_report_is_late(job);
     /* This answer stands in for the epilog report, and saves a message. */
     bool all_done = is_plain && !in_doubt && job_is_clear(job) && !job_has_unrevoked_step(job) &&
                     !job->revocation.owes_epilog && job_scripts_epilog_rc(job) == RC_OK;

@@ -6,7 +6,6 @@
 #include "slurmd/controller/controller.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
-#include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
 
@@ -21,8 +20,7 @@ void handle_registration_request(struct request *request)
 {
     handle_ping(request);
     settling_check_all();
-    open_jobs_check_all();
-    registration_send();
+    registration_send_as_asked();
 }
 
 void handle_reconfigure(struct request *request)

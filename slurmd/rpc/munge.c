@@ -1,6 +1,7 @@
 #include "slurmd/rpc/munge.h"
 
 #include "common/loop.h"
+#include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
 #include "slurmd/quota.h"
 
@@ -119,6 +120,7 @@ static void note_health(const struct munge_job *job)
         auth_failure_note(munge_failure(job), "munged", job->err.text);
     } else if (!down && munge_trouble()) {
         log_info("munged answers again");
+        settling_check_soon();
     }
     if (down)
         trouble = job->err;

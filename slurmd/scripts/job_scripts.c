@@ -24,14 +24,14 @@ static void on_prolog_done(struct script *script)
     job_poke(CONTAINER_OF(script, struct job, scripts.prolog));
 }
 
-/* The report of the epilog drains the node too, but after an abort there is none. */
+/* The report of the epilog drains the node too, but there may be none. */
 static void on_epilog_done(struct script *script)
 {
     struct job *job = CONTAINER_OF(script, struct job, scripts.epilog);
-    if (script->status)
+    if (script->status) {
         log_error("job %u: its epilog failed", job->id);
-    if (script->status && !job->revocation.owes_epilog)
         drain_node("Epilog error");
+    }
     job_poke(job);
 }
 

@@ -231,7 +231,7 @@ static void report_to_controller(struct step *step);
 static void keep_receipt(const struct step *step)
 {
     struct msg_step_complete msg = next_report(step);
-    receipts_keep(&msg, step->facts.accepted.credential_time);
+    receipts_keep(&msg, &step->facts);
     arena_free(msg.acct);
 }
 
@@ -264,7 +264,7 @@ static void on_looked_up(void *context, struct answer *answer)
     struct step *step = context;
     if (outbox_unless_fine(&step->letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
         return;
-    enum lookup found = lookup_result(answer, step->id.job, step->facts.accepted.credential_time);
+    enum lookup found = lookup_result(answer, step->facts.accepted.credential_time);
     if (found == LOOKUP_SAME_STEP) {
         report_to_controller(step);
         return;

@@ -14,4 +14,4 @@ enum lookup {
 
 void lookup_start(struct slurm_step id, controller_answered *answered, void *context);
 /* `credential_time` is 0 if the step's journal is lost. */
-enum lookup lookup_result(const struct answer *answer, uint32_t job, int64_t credential_time);
+enum lookup lookup_result(const struct answer *answer, int64_t credential_time);

@@ -6,12 +6,17 @@
 #pragma once
 
 #include "proto/msg_step.h"
+#include "stepd/facts.h"
+
+enum {
+    EVERY_JOB = 0
+};
 
 /* Also checks those of the last daemon. */
 int receipts_open(struct err *err);
-void receipts_keep(const struct msg_step_complete *report, int64_t credential_time);
+void receipts_keep(const struct msg_step_complete *report, const struct facts *facts);
 
 /* The controller may have restarted: repeats each report whose step it still has as running. */
-void receipts_check(void);
-/* No job may be reported clear meanwhile, or the controller would call such a step cancelled. */
-bool receipts_are_being_checked(void);
+void receipts_check(uint32_t job);
+/* The job must not be reported clear meanwhile, or the controller would call a step cancelled. */
+bool receipts_are_being_checked(uint32_t job);

@@ -66,7 +66,7 @@ static void open_socket(const struct step *step, uint64_t key)
     struct step_socket *socket = NEW(struct step_socket);
     *socket = (struct step_socket){ key, step, path_of(step), -1, .acceptor = { on_connection } };
     HASH_ADD(hh, sockets, key, sizeof key, socket);
-    lane_run(LANE_REMOVAL, &socket->making, make, on_made);
+    lane_run(LANE_SOCKETS, &socket->making, make, on_made);
 }
 
 static void remove_name(struct chore *chore)
@@ -86,7 +86,7 @@ static void close_socket(struct step_socket *socket)
     HASH_DEL(sockets, socket);
     socket->step = NULL;
     acceptor_stop(&socket->acceptor);
-    lane_run(LANE_REMOVAL, &socket->removal, remove_name, on_removed);
+    lane_run(LANE_SOCKETS, &socket->removal, remove_name, on_removed);
 }
 
 void stepsock_advance(struct step *step)
@@ -140,5 +140,5 @@ static void on_swept(struct chore *chore)
 
 void stepsock_sweep(void)
 {
-    lane_run(LANE_REMOVAL, NEW(struct chore), sweep, on_swept);
+    lane_run(LANE_SOCKETS, NEW(struct chore), sweep, on_swept);
 }

@@ -132,17 +132,3 @@ def sacct(c, step, *columns):
 
 def outcome(c, step):
     return " ".join(sacct(c, step))
-
-
-def ended_step_is_found_among_an_arrays(c):
-    """The controller forgets the end of the last job's step. Asked for that, it lists the step of
-    each of the array's jobs."""
-    job = c.sbatch("srun bash -c '[ $SLURM_JOB_ID = $SLURM_ARRAY_JOB_ID ] || exec sleep 600\n"
-                   "echo >$HERE/up; gate'; exec sleep 600", "--array=1-2 --mem=50")
-    job.wrote("up")
-    becomes(lambda: len(running_steps(c)), 2, "the number of steps")
-    forget = c.save_state()
-    job.go()
-    becomes(lambda: running_steps(c), ["1.0"], "the steps")
-    forget()
-    becomes(lambda: running_steps(c), ["1.0"], "the steps")

@@ -3,7 +3,7 @@ import signal
 import time
 
 from harness import (OOM, SUCCESS, alive, becomes, case, contains, expect, kill, lacks,
-                     nothing_left, until, wire)
+                     nothing_left, read, script, until, wire)
 from harness.cluster import NOBODY, ROOT
 from harness.daemons import CONTROLLER_PORT
 from harness.system import connections
@@ -173,7 +173,7 @@ def a_launch_whose_reply_is_lost_runs_once(c):
     "to_the_scripts_node": ("n1", False), "to_another_node": ("n2", False),
     "to_a_daemon_that_knows_of_no_other": ("n2", True)})
 def a_termination_that_the_rerun_overtook_is_not_confirmed(c, node, forgetful):
-    """The controller would take the node from the rerun, and never free its CPUs."""
+    """The controller would take the node from the rerun."""
     job = c.sbatch("gate", "-N2")
     job.started()
     sent = int(time.time())
@@ -184,11 +184,50 @@ def a_termination_that_the_rerun_overtook_is_not_confirmed(c, node, forgetful):
         c.stop(node)
         (c.spool(node) / "revocations").unlink()
         c.start_node(node)
+    reports = c.messages_taken("MESSAGE_EPILOG_COMPLETE")
     body = wire.terminate_body(job.id, NOBODY, wire.REQUEUED, sent)
     reply = wire.exchange(c, wire.request(c, wire.TERMINATE_JOB, body, ROOT), node)
     expect(wire.accepted(reply), True, f"whether {reply} leaves the node's report to come")
     c.outbox_empties(node)
-    expect(job.show()["NumNodes"], "2", "the rerun's nodes")
+    expect(c.messages_taken("MESSAGE_EPILOG_COMPLETE"), reports, "reports of a clear node")
     job.go()
     job.ends()
     c.all_idle()
+
+
+def give_up_on(c, node):
+    """Sets it DOWN and back in service, unless an answer of its own has done that already."""
+    c.admin("update", f"NodeName={node}", "State=DOWN", "Reason=silent")
+    c.run("scontrol", "update", f"NodeName={node}", "State=RESUME", user=ROOT)
+
+
+@case(drover_only=True, nodes=2, conf="Epilog={home}/epilog\nRequeueExit=9", start=False)
+def an_epilog_that_the_rerun_overtook_is_not_reported(c):
+    script(c.home / "epilog", f"""cd {c.work}; echo >>$SLURMD_NODENAME
+        [ $SLURMD_NODENAME = n1 ] || until [ -e free ]; do /bin/sleep 0.05; done""")
+    c.start_all()
+    job = c.sbatch(f"! {FIRST_RUN} || exit 9; gate", "-N2")
+    until((c.work / "n2").exists, "the epilog on n2")
+    began = time.time()
+    give_up_on(c, "n2")
+    job.hurry()
+    job.started(2)
+    until(lambda: time.time() > began + 6, "the termination to be over 5 s old")
+    (c.work / "free").touch()
+    becomes(lambda: c.shepherds("n2"), [], "the hooks on n2")
+    c.outbox_empties("n2")
+    job.go()
+    job.ends()
+    becomes(lambda: read(c.work / "n2"), "\n\n", "the marks of the epilog's runs on n2")
+
+
+@case(drover_only=True, nodes=2, conf="Epilog={home}/epilog", start=False)
+def an_epilog_that_fails_unawaited_drains_the_node(c):
+    script(c.home / "epilog", f"""cd {c.work}; [ $SLURMD_NODENAME = n2 ] || exit 0; echo >n2
+        until [ -e free ]; do /bin/sleep 0.05; done; exit 1""")
+    c.start_all()
+    c.sbatch("gate", "-N2 --no-requeue").started()
+    give_up_on(c, "n2")
+    until((c.work / "n2").exists, "the epilog on n2")
+    (c.work / "free").touch()
+    becomes(lambda: c.output("sinfo", "-hR", "-o", "%N %E"), "n2 Epilog error\n", "the reason")

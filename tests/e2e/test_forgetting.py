@@ -1,14 +1,14 @@
 """A controller that is killed forgets its last seconds. The node makes up for that."""
+import signal
 import struct
 import time
 from pathlib import Path
 from subprocess import PIPE
 
-from harness import alive, becomes, case, contains, expect, nothing_left, until
+from harness import alive, becomes, case, contains, expect, kill, nothing_left, until
 from harness.cgroups import of_node
 
-from .steps import (Step, allocate, ended_step_is_found_among_an_arrays, no_steps_run,
-                    running_steps, sacct)
+from .steps import Step, allocate, no_steps_run, running_steps, sacct
 
 
 @case(drover_only=True, each={"the_daemon_stays": False, "the_daemon_restarts": True})
@@ -26,6 +26,21 @@ def a_forgotten_result_is_sent_again(c, restart):
     job.ends_once("FAILED 6:0")
     until(lambda: "sent again" in c.log(), "the log to say so")
     nothing_left(c)
+
+
+@case(drover_only=True)
+def a_forgotten_result_is_sent_again_by_a_node_that_registers_unasked(c):
+    """The controller then never calls it."""
+    job = c.sbatch("gate; exit 6")
+    job.started()
+    forget = c.save_state()
+    c.registered("n1")
+    job.go()
+    job.ends_once("FAILED 6:0")
+    c.outbox_empties()
+    forget()
+    kill([c.daemons["n1"].pid], signal.SIGHUP)
+    job.ends_once("FAILED 6:0")
 
 
 @case(drover_only=True, each={"ended": (True, 1), "aborted": (False, 2)})
@@ -91,6 +106,12 @@ def an_allocation_that_the_controller_forgets_leaves_nothing(c):
     nothing_left(c)
 
 
+def next_second():
+    """Credentials and steps are dated in whole seconds."""
+    now = int(time.time())
+    until(lambda: time.time() > now + 1.1, "a later second")
+
+
 def derived_code(c, job):
     """The worst of the codes that the controller has had from the job's steps."""
     return contains(c.output("scontrol", "-d", "show", "job", job.id), r"DerivedExitCode=(\S+)",
@@ -125,6 +146,8 @@ def a_forgotten_end_of_a_step_is_sent_again(c, meanwhile):
     for node in c.nodes:
         c.outbox_empties(node)
     forget(lambda: meanwhile(c))
+    no_steps_run(c)
+    c.registered(*c.nodes)
     Step(c, f"--jobid={job.id} -N2", "true").ends()
     expect(derived_code(c, job), "5:0", "the steps' worst code")
     job.go()
@@ -155,9 +178,37 @@ def a_forgotten_end_of_a_step_precedes_the_end_of_its_job(c):
            f"whether the usage, {script_rss} and {step_rss}, came before the registration")
 
 
+@case(drover_only=True, nodes=2)
+def a_forgotten_oom_kill_is_repeated_after_the_other_nodes_status(c):
+    """The controller lets a larger status replace it."""
+    job, inside = allocate(c, "-N2")
+    step = Step(c, f"{inside} -N2 --wait=0", "gate; [ $rank = 1 ] || exit 1; workload anon 300")
+    step.pids(2)
+    forget = c.save_state()
+    step.go()
+    no_steps_run(c)
+    for node in c.nodes:
+        c.outbox_empties(node)
+    forget(lambda: [c.stop(node) for node in c.nodes])
+    c.start_node("n2")
+    until(lambda: c.messages_taken("REQUEST_JOB_STEP_INFO"), "n2 to ask after the step")
+    c.start_node("n1")
+    no_steps_run(c)
+    expect(derived_code(c, job), "0:125", "the steps' worst code")
+
+
 @case(drover_only=True)
-def a_forgotten_end_of_a_step_is_found_among_those_of_an_array(c):
-    ended_step_is_found_among_an_arrays(c)
+def an_interactive_steps_end_does_not_end_the_next(c):
+    job, _ = allocate(c, "")
+    Step(c, f"--jobid={job.id} --interactive", "true").ends()
+    c.outbox_empties()
+    next_second()
+    Step(c, f"--jobid={job.id} --interactive", "echo >up; gate")
+    until((c.work / "up").exists, "the second step to start")
+    c.stop("n1")
+    c.start_node()
+    c.outbox_empties()
+    contains(c.output("squeue", "-hs", "-o", "%i"), "interactive", "the steps")
 
 
 @case(drover_only=True, nodes=2, each={"had_ended": True, "ends_later": False})
@@ -173,8 +224,7 @@ def a_step_that_takes_a_forgotten_ones_number_is_spared_when_that(c, had_ended):
         no_steps_run(c)
         c.outbox_empties()
         c.stop("n1")
-    created = int(time.time())
-    until(lambda: time.time() > created + 1, "a later second")
+    next_second()
     forget()
     c.registered("n2")
     second = Step(c, f"{inside} -N1 -w n2", "gate second")

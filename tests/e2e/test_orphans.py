@@ -1,5 +1,6 @@
 """A job whose tasks are gone with no result goes back to the controller, as drover.conf asks."""
-from harness import (OOM, SUCCESS, becomes, case, contains, expect, lacks, nothing_left, until)
+from harness import (OOM, SUCCESS, becomes, case, contains, expect, lacks, nothing_left, script,
+                     until)
 
 SLOW_REQUEUE = "AuthInfo=socket={home}/munge/socket,cred_expire=3600"  # longer than any wait
 SOON_MISSED = "BatchStartTimeout=1"
@@ -61,6 +62,89 @@ def only_the_orphan_of_an_array_runs_again(c, task):
            [1, 1], "runs of the other tasks")
     job.go()
     becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+
+
+@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE)
+def a_heterogeneous_orphan_runs_again_at_once(c):
+    job = c.sbatch("gate", "-w n1 -n1 : -w n2 -n1")
+    orphan(c, job)
+    job.started(2)
+    job.go()
+    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+
+
+@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE, each={
+    "plain": ("-N2", "-N1 -n1 -w n2"), "heterogeneous": ("-w n1 : -w n2", "--het-group=1")})
+def an_orphaned_step_takes_its_job_along(c, shape, place):
+    job = c.sbatch(f"srun {place} bash -c 'echo $$ >$HERE/pid; gate'", shape)
+    c.orphan(job.pid(), node="n2")
+    c.start_node("n2")
+    job.started(2)
+    contains(c.output("scontrol", "show", "job", job.id),
+             "AdminComment=drover: run 1 on n2, in step 0, was orphaned.*requeued", "the job")
+    job.go()
+    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+    expect(job.outcome(), SUCCESS, "outcome")
+    nothing_left(c)
+
+
+@case(drover_only=True, nodes=2)
+def an_orphaned_step_fails_in_a_job_that_cannot_be_requeued(c):
+    job = c.sbatch("srun -N1 -n1 -w n2 bash -c 'echo $$ >$HERE/pid; gate' || exit 3",
+                   "-N2 --no-requeue")
+    c.orphan(job.pid(), node="n2")
+    c.start_node("n2")
+    job.ends_once("FAILED 3:0")
+    nothing_left(c)
+
+
+@case(drover_only=True, conf=SLOW_REQUEUE)
+def an_orphaned_script_and_its_step_are_requeued_once(c):
+    job = c.sbatch("srun bash -c 'echo $$ >$HERE/pid; gate'")
+    job.pid()
+    c.reboot()
+    job.started(2)
+    expect((job.show()["Restarts"], comment(job).count("drover:")), ("1", 1), "restarts and notes")
+    job.go()
+    job.ends()
+    nothing_left(c)
+
+
+@case(drover_only=True, start=False,
+      conf=SLOW_REQUEUE + "\nHealthCheckProgram={home}/check\nHealthCheckInterval=3600")
+def an_orphan_is_not_hurried_back_to_a_sick_node(c):
+    check = script(c.home / "check", "true")
+    c.start_all()
+    job = c.sbatch("gate")
+    c.orphan(job.started())
+    check.unlink()
+    script(check, f"""until [ -e {c.work}/checked ]; do /bin/sleep 0.05; done
+        /usr/bin/scontrol update NodeName=n1 State=DRAIN Reason=sick""")
+    c.start_node()
+    becomes(job.state, "PENDING", "state")
+    asked = c.messages_taken("REQUEST_UPDATE_JOB")
+    until(lambda: c.ask("status")["outbox"]["pending"] and c.messages_taken(
+        "REQUEST_JOB_INFO_SINGLE") > 20, "the node to keep looking")
+    expect((c.messages_taken("REQUEST_UPDATE_JOB"), len(job.runs())), (asked, 1), "updates, runs")
+    (c.work / "checked").touch()
+    c.outbox_empties()
+    expect((c.node_states(), len(job.runs())), ({"n1": "drain"}, 1), "the node's state, and runs")
+    c.admin("update", "NodeName=n1", "State=RESUME")
+    job.started(2)
+
+
+@case(drover_only=True, conf=SLOW_REQUEUE, drover_conf="OrphanRetries=1")
+def a_node_with_no_shepherd_is_drained_and_uses_up_no_retries(c):
+    program = c.programs() / "drover-stepd"
+    program.rename(c.home / "stepd")
+    job = c.sbatch("gate")
+    becomes(c.node_states, {"n1": "drain"}, "the node's state")
+    contains(c.output("sinfo", "-hR", "-o", "%E"), "drover: start .*drover-stepd", "the reason")
+    c.outbox_empties()
+    (c.home / "stepd").rename(program)
+    c.admin("update", "NodeName=n1", "State=RESUME")
+    orphan(c, job)
+    job.started(2)
 
 
 @case(drover_only=True, drover_conf="OrphanPolicy=hold")
@@ -149,10 +233,11 @@ def a_job_over_its_own_limit_is_not_requeued(c):
 
 @case(drover_only=True, tags=["guest"], alone=True, cgroup_conf=UNLIMITED,
       drover_conf="NodeOomPolicy=requeue",
-      each={"requeued": ("", SUCCESS, 2), "no_requeue": ("--no-requeue", OOM, 1)})
-def the_machine_runs_out(c, options, want, runs):
+      each={"requeued": ("exec", "", SUCCESS, 2), "in_a_step": ("srun", "", SUCCESS, 2),
+            "no_requeue": ("exec", "--no-requeue", OOM, 1)})
+def the_machine_runs_out(c, launcher, options, want, runs):
     size = 2 * int(c.show_node()["RealMemory"])
-    job = c.sbatch(f'[ "$SLURM_RESTART_COUNT" ] || exec choom -n 1000 workload anon {size}',
+    job = c.sbatch(f'[ "$SLURM_RESTART_COUNT" ] || {launcher} choom -n 1000 workload anon {size}',
                    options)
     job.ends(want)
     expect(len(job.runs()), runs, "runs")

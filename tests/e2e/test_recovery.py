@@ -224,3 +224,19 @@ def damaged_revocations_are_reported(c):
     c.start_node()
     c.sbatch("true").ends_once()
     c.logged("revocations is damaged")
+
+
+@case(drover_only=True)
+def a_witness_that_is_turned_off_serves_its_steps_and_then_goes(c):
+    c.needs_witness()
+    job = c.sbatch("gate; exit 3")
+    job.started()
+    c.kill_node_software()
+    job.finish_script()
+    (c.home / "drover.conf").write_text("Witness=no\n")
+    c.start_node()
+    job.ends_once("FAILED 3:0")
+    nothing_left(c)
+    c.stop("n1")
+    c.start_node()
+    expect((c.has_witness(), c.ask("status")["witness"]), (False, False), "pins, and the status")

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from harness import OOM, case, contains, expect, lacks, read, script, until
 
-from .steps import ended_step_is_found_among_an_arrays
-
 ROOTS = Path(os.environ.get("DROVER_TEST_ROOTS", "/var/tmp"))
 TRIXIE, FORKY = ROOTS / "trixie", ROOTS / "forky"
 NEEDS_ROOTS = {"tags": ["releases"], "drover_only": True, "start": False}
@@ -42,10 +40,6 @@ def older_dialect(c, root, dialect, release):
     contains(c.output("sstat", "-n", "-j", f"{job.id}.0", "-o", "JobID"), rf"{job.id}\.0", "sstat")
     c.output("scancel", job.id)
     contains(job.outcome(), "CANCELLED", "outcome")
-    c.all_idle()
-
-    ended_step_is_found_among_an_arrays(c)
-    c.output("scancel", "--partition=all")
     c.all_idle()
 
     orphan = c.sbatch("gate", "-w n1")

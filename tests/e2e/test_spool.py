@@ -69,6 +69,19 @@ def a_launch_is_handed_back_and_the_node_drained_when(c, spoil, cause):
     nothing_left(c)
 
 
+@case(drover_only=True, start=False, each=FAULTS)
+def a_running_jobs_next_step_runs_when(c, spoil, cause):
+    on_small_disk(c)
+    job = c.sbatch("gate; srun sh -c 'echo ran; exit 3'")
+    job.started()
+    spoil(c)
+    job.go()
+    expect(job.ends("FAILED 3:0").count("ran"), 1, "the step's lines")
+    becomes(c.node_states, {"n1": "drain"}, "the node's state")
+    contains(c.output("sinfo", "-hR", "-o", "%E"), f"drover: .*{cause}", "the reason")
+    nothing_left(c)
+
+
 @case(drover_only=True, start=False, drover_conf="Witness=no")
 def a_full_spool_has_room_for_the_result(c):
     on_small_disk(c)
@@ -104,6 +117,11 @@ def slow_removals_delay_no_job(c):
     old = old_journals(c, 600, 30 * DAY)
     on_slow_disk(c)
     until(lambda: not old[0].exists(), "the removals to begin")
+    job = c.sbatch("gate")
+    job.started()
+    until(lambda: c.run("scontrol", "listpids", job.id, user=0,
+                        env={"SLURMD_NODENAME": "n1"}).returncode == 0, "the job's socket")
+    job.go()
     (c.spool() / "../hang.unlink").touch()
     for code in range(1, 4):
         c.sbatch(f"exit {code}").ends_once(f"FAILED {code}:0")
@@ -131,12 +149,37 @@ def hung_writes_delay_no_result_and_no_cancel(c):
     c.output("scancel", cancelled.id)
     ended.ends("FAILED 3:0")
     expect(cancelled.outcome().split()[0], "CANCELLED", "state")
+    c.logged(f"job {ended.id}: its shepherd stopped answering")
     late = c.sbatch("exit 4")
     until(lambda: "spool work has been stuck" in c.log(), "the log to name the cause")
     becomes(lambda: late.show()["Restarts"] != "0", True, "whether the launch was given up")
     hang.unlink()
     late.hurry()
     late.ends_once("FAILED 4:0")
+    nothing_left(c)
+
+
+@case(drover_only=True, start=False, drover_conf="Witness=no",
+      each={"and_waited_for": False, "unless_it_is_cancelled": True})
+def a_hung_shepherd_that_alone_can_learn_the_status_is_spared(c, cancel):
+    on_slow_disk(c)
+    job = c.sbatch("trap '' TERM; gate; exit 134")
+    job.started()
+    shepherds = c.shepherds()
+    c.stop("n1")
+    (hang := c.spool() / "../hang.write").touch()
+    c.start_node()
+    if cancel:
+        c.output("scancel", job.id)
+        expect(job.outcome().split()[0], "CANCELLED", "state")
+    else:
+        job.go()
+        c.logged("is sent SIGCONT and waited for")
+        began = time.time()
+        until(lambda: time.time() > began + 5, "more than the 2 s that a silent one is given")
+        expect(c.shepherds(), shepherds, "shepherds")
+        hang.unlink()
+        job.ends_once("FAILED 134:0")
     nothing_left(c)
 
 

@@ -2,6 +2,7 @@
 import itertools
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -193,3 +194,8 @@ class Cluster(Daemons, Faults):
             return self.run(*self.cli("status", node=node)).returncode == 0 and \
                 self.ask("status", node=node)["outbox"]["pending"] == 0
         until(empty, "the outbox to empty")
+
+    def messages_taken(self, kind):
+        """How many of a kind, by Slurm's name for it, the controller has had since it started."""
+        found = re.search(rf"\b{kind} .*count:(\d+)", self.output("sdiag", user=ROOT))
+        return int(found[1]) if found else 0

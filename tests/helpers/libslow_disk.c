@@ -2,11 +2,14 @@
  * For LD_PRELOAD: a slow disk under the folder SLOW_DISK. Removing a file there takes a second, and
  * while SLOW_DISK/../hang.<call> exists, that call does not return.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,11 +27,21 @@ static int is_on_disk(const char *path)
     return strncmp(path, disk, strlen(disk)) == 0;
 }
 
+static bool is_on_device_of_disk(int fd)
+{
+    struct stat file, disk;
+    return fstat(fd, &file) == 0 && stat(getenv("SLOW_DISK"), &disk) == 0 &&
+           file.st_dev == disk.st_dev;
+}
+
+/* A shepherd may not call readlink, so a journal is known by its device, and by not being text. */
 ssize_t write(int fd, const void *bytes, size_t size)
 {
     char link[32], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    if (readlink(link, path, sizeof path - 1) > 0 && is_on_disk(path))
+    bool is_confined = readlink(link, path, sizeof path - 1) < 0 && errno == ENOSYS;
+    if (is_confined ? fd > STDERR_FILENO && is_on_device_of_disk(fd) && memchr(bytes, 0, size)
+                    : is_on_disk(path))
         hang_if_asked("write");
     return syscall(SYS_write, fd, bytes, size);
 }

@@ -103,9 +103,7 @@ static void check_truncation(UNUSED const char *name, const struct frame *frame)
         struct bytes cut = { frame->body.data, size };
         AUTO_ARENA void *msg = msg_decode(frame->type, frame->dialect, cut, &err);
         complete |= msg && frame->type == MSG_JOB_INFO_REPLY && size > 300;
-        complete |=
-            frame->type == MSG_STEP_INFO_REPLY && frame->dialect >= V24_05 &&
-            size == frame->body.size - sizeof(uint32_t); /* an empty list of step managers */
+        complete |= msg && frame->type == MSG_STEP_INFO_REPLY && size >= 80;
         assert_int_equal(msg != NULL, complete);
     }
 }
