@@ -195,6 +195,10 @@ def a_termination_that_the_rerun_overtook_is_not_confirmed(c, node, forgetful):
     c.all_idle()
 
 
+def owes_epilog_report(c, node):
+    return read(c.spool(node) / "revocations").endswith(" 1\n")
+
+
 def give_up_on(c, node):
     """Sets it DOWN and back in service, unless an answer of its own has done that already."""
     c.admin("update", f"NodeName={node}", "State=DOWN", "Reason=silent")
@@ -213,9 +217,10 @@ def an_epilog_that_the_rerun_overtook_is_not_reported(c):
     job.hurry()
     job.started(2)
     until(lambda: time.time() > began + 6, "the termination to be over 5 s old")
+    reports = c.messages_taken("MESSAGE_EPILOG_COMPLETE")
     (c.work / "free").touch()
-    becomes(lambda: c.shepherds("n2"), [], "the hooks on n2")
-    c.outbox_empties("n2")
+    becomes(lambda: owes_epilog_report(c, "n2"), False, "whether n2 owes a report")
+    expect(c.messages_taken("MESSAGE_EPILOG_COMPLETE"), reports, "reports of a clear node")
     job.go()
     job.ends()
     becomes(lambda: read(c.work / "n2"), "\n\n", "the marks of the epilog's runs on n2")

@@ -192,7 +192,11 @@ def a_forgotten_oom_kill_is_repeated_after_the_other_nodes_status(c):
     forget(lambda: [c.stop(node) for node in c.nodes])
     c.start_node("n2")
     until(lambda: c.messages_taken("REQUEST_JOB_STEP_INFO"), "n2 to ask after the step")
+    kill([c.daemons["n2"].pid], signal.SIGSTOP)
     c.start_node("n1")
+    c.logged("its end is sent again", "n1")
+    c.outbox_empties("n1")
+    kill([c.daemons["n2"].pid], signal.SIGCONT)
     no_steps_run(c)
     expect(derived_code(c, job), "0:125", "the steps' worst code")
 
