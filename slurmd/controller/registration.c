@@ -113,11 +113,6 @@ void registration_send_naming(struct slurm_step id)
 
 void registration_renew(void)
 {
-    if (registration_was_accepted())
+    if (last_dialect)
         registration_send();
-}
-
-bool registration_was_accepted(void)
-{
-    return last_dialect;
 }

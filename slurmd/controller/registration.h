@@ -11,5 +11,3 @@ void registration_send_naming(struct slurm_step id);
 
 /* Sends it again, unless the first is yet to come. */
 void registration_renew(void);
-/* Whether any was, since the daemon started. */
-bool registration_was_accepted(void);

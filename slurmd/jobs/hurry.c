@@ -1,9 +1,9 @@
 #include "slurmd/jobs/hurry.h"
 
 #include "common/loop.h"
-#include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/report.h"
+#include "slurmd/scripts/programs.h"
 
 static const double FIRST_POLL = 0.05, LONGEST_POLL = 5;
 static const double POLL_PATIENCE = 600; /* after which the controller's own delay is long over */
@@ -29,7 +29,7 @@ static void on_hurried(void *context, struct answer *answer)
 
 /*
  * The controller sets its delay only when the last node has finished with the run. A node that has
- * just started registers after its health check, and must not get the job back before that.
+ * just started may be sick, and must not get the job back before its health check.
  */
 static void hurry_one(struct step *step, const struct msg_job_info_reply *info)
 {
@@ -38,7 +38,7 @@ static void hurry_one(struct step *step, const struct msg_job_info_reply *info)
         wall_clock_us() - step->facts.delivered_us > POLL_PATIENCE * 1e6) {
         report_finish(step, DELIVERY_REQUEUED);
     } else if (info->state & SLURM_JOB_COMPLETING || step->job->revocation.owes_epilog ||
-               !registration_was_accepted()) {
+               programs_await_first_health_check()) {
         hurry_later(step);
     } else {
         struct msg_update_job update = MSG_UPDATE_JOB_UNSET;

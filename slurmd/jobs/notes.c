@@ -1,5 +1,6 @@
 #include "slurmd/jobs/notes.h"
 
+#include "slurmd/jobs/requeue.h"
 #include "slurmd/node.h"
 
 #include <string.h>
@@ -16,9 +17,11 @@ static const char *const remedy_texts[] = {
     [REMEDY_FAIL] = "not requeued",
 };
 
-bool step_never_ran(const struct facts *facts)
+bool script_never_ran(const struct facts *facts)
 {
     const struct task_ended *end = &facts->tasks[0].end;
+    if (facts->accepted.id.step != STEP_BATCH)
+        return false;
     if (facts->result.fault > FAULT_USER)
         return true;
     if (end->source && end->source != SOURCE_LOST)
@@ -29,13 +32,15 @@ bool step_never_ran(const struct facts *facts)
 
 static const char *cause_of(const struct facts *facts)
 {
+    if (requeue_was_under_way(facts))
+        return "was stopped for a requeue that the controller forgot";
     if (facts->result.verdict == VERDICT_OOM)
         return "lost a process when the node ran out of memory";
     if (facts->result.verdict == VERDICT_LAUNCH_FAILED)
         return NOT_LAUNCHED;
     if (facts->incidents[INCIDENT_REBOOT])
         return "was orphaned by a reboot";
-    return step_never_ran(facts) ? NOT_STARTED : "was orphaned with no exit status";
+    return script_never_ran(facts) ? NOT_STARTED : "was orphaned with no exit status";
 }
 
 static uint32_t count_in(const char *comment, const char *text)

@@ -4,7 +4,7 @@
 #include "slurmd/jobs/step.h"
 
 /* Then nothing of the job's can be to blame, and running it again can do no harm. */
-bool step_never_ran(const struct facts *facts);
+bool script_never_ran(const struct facts *facts);
 
 /* `comment` may be NULL in all three. */
 bool notes_mention_run(const char *comment, const struct step *step);

@@ -6,6 +6,7 @@
 #include "slurmd/jobs/requeue.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/escalation.h"
 #include "slurmd/steps/figures.h"
 #include "slurmd/steps/status.h"
 
@@ -110,7 +111,7 @@ static void on_job_info(void *context, struct answer *answer)
         if (has_run)
             requeue_proceed(step, standing, answer->body);
         else
-            requeue_waive(step);
+            escalation_waive(step);
         return;
     }
     if (standing != STANDING_UNKNOWN)
@@ -120,12 +121,18 @@ static void on_job_info(void *context, struct answer *answer)
     else if (standing != STANDING_UNSTARTED && facts->delivered_us)
         settling_confirm(step);
 
-    if (has_run && requeue_is_due(facts))
+    if ((has_run && requeue_is_due(facts)) ||
+        (standing == STANDING_RUNNING && requeue_was_under_way(facts)))
         requeue_proceed(step, standing, answer->body);
     else if (standing == STANDING_RUNNING || (standing == STANDING_ENDED && !facts->delivered_us))
         report_completion(step);
     else
         report_finish(step, DELIVERY_STALE);
+}
+
+void report_ask(struct step *step)
+{
+    controller_call(MSG_JOB_INFO, &(struct msg_job_info){ step->id.job }, on_job_info, step);
 }
 
 /*
@@ -138,8 +145,10 @@ static void send_report(struct letter *letter)
     const struct facts *facts = &step->facts;
     if (report_is_unwanted(step))
         report_finish(step, DELIVERY_STALE);
+    else if (escalation_is_due(step))
+        escalation_begin(step);
     else if (letter->delayed || facts->delivered_us || requeue_is_due(facts))
-        controller_call(MSG_JOB_INFO, &(struct msg_job_info){ step->id.job }, on_job_info, step);
+        report_ask(step);
     else
         report_completion(step);
 }

@@ -14,6 +14,8 @@ void report_after_restart(struct step *step);
 void report_finish(struct step *step, enum delivery how);
 /* The node already knows that the controller is past the step's run. */
 bool report_is_unwanted(const struct step *step);
+/* Asks where the job stands, and goes on from there. */
+void report_ask(struct step *step);
 /* Sends the result as it is. */
 void report_completion(struct step *step);
 

@@ -6,6 +6,7 @@
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/notes.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/escalation.h"
 
 static const double REGISTRATION_INTERVAL = 5;
 
@@ -15,27 +16,25 @@ bool requeue_is_due(const struct facts *facts)
     if (result->verdict == VERDICT_OOM)
         return result->oom_cause == OOM_CAUSE_NODE &&
                node.conf->node_oom_policy == NODE_OOM_REQUEUE;
-    if (facts->accepted.id.step != STEP_BATCH) /* a script can tell that a step did not start */
-        return result->verdict == VERDICT_ORPHANED && !step_never_ran(facts);
     return result->fault ? result->fault != FAULT_USER : result->status == NO_STATUS;
 }
 
-bool requeue_precedes_completion(const struct step *step)
+bool requeue_was_under_way(const struct facts *facts)
 {
-    return step->id.step != STEP_BATCH && step->facts.accepted.task_count &&
-           step->facts.result_us && !step->facts.delivered_us && !step->requeue.is_waived &&
-           requeue_is_due(&step->facts);
+    return facts->stop_interrupted && facts->stop.reason == STOP_REQUEUE;
 }
 
 static enum remedy choose(const struct step *step, const struct msg_job_info_reply *info)
 {
     const struct facts *facts = &step->facts;
-    bool ran = !step_never_ran(facts);
+    bool ran = !script_never_ran(facts);
     bool used_up = notes_count(info->admin_comment, step, ran) >= node.conf->orphan_retries;
     enum orphan_policy policy =
         facts->result.verdict == VERDICT_OOM ? ORPHAN_REQUEUE : node.conf->orphan_policy;
     if (!info->requeue)
         return REMEDY_FAIL;
+    if (requeue_was_under_way(facts))
+        return REMEDY_REQUEUE;
     if (!ran)
         return used_up ? REMEDY_REQUEUE : REMEDY_RUN_SOON;
     if (policy != ORPHAN_REQUEUE)
@@ -61,13 +60,6 @@ static void wait_to_be_failed(struct step *step)
     registration_send();
 }
 
-void requeue_waive(struct step *step)
-{
-    step->requeue.is_waived = true;
-    outbox_done(&step->letter);
-    step_poke(step);
-}
-
 static void on_requeued(void *context, struct answer *answer)
 {
     struct step *step = context;
@@ -82,7 +74,7 @@ static void on_requeued(void *context, struct answer *answer)
     if (answer->rc == RC_OK || answer->rc == RC_JOB_PENDING) /* another of its steps was first */
         hurry_later(step);
     else
-        (step->id.step == STEP_BATCH ? wait_to_be_failed : requeue_waive)(step);
+        (step->id.step == STEP_BATCH ? wait_to_be_failed : escalation_waive)(step);
 }
 
 static void apply_remedy(struct step *step)
@@ -128,13 +120,6 @@ static void follow_up(struct step *step, const struct msg_job_info_reply *info)
         hurry_job(step, info);
 }
 
-static bool takes_job_along(const struct step *step, const struct msg_job_info_reply *info)
-{
-    const struct step *script = job_find_step(step->job, step->id.restart, STEP_BATCH);
-    return info->is_batch && step->requeue.remedy != REMEDY_FAIL &&
-           !(script && script->facts.result_us);
-}
-
 void requeue_proceed(struct step *step, enum standing standing,
                      const struct msg_job_info_reply *info)
 {
@@ -145,8 +130,8 @@ void requeue_proceed(struct step *step, enum standing standing,
     if (standing == STANDING_MOVED_ON && noted)
         follow_up(step, info);
     else if (step->id.step != STEP_BATCH &&
-             (standing != STANDING_RUNNING || !takes_job_along(step, info)))
-        requeue_waive(step);
+             (standing != STANDING_RUNNING || step->requeue.remedy == REMEDY_FAIL))
+        escalation_waive(step);
     else if (standing != STANDING_RUNNING)
         report_finish(step, SLURM_JOB_BASE(info->state) == SLURM_JOB_NODE_FAIL ? DELIVERY_NODE_FAIL
                                                                                : DELIVERY_STALE);

@@ -5,10 +5,8 @@
 
 /* Whether the run ended with nothing that the job should be judged by. */
 bool requeue_is_due(const struct facts *facts);
-/* A step of srun's that ended so takes its batch job along, before srun and the script hear. */
-bool requeue_precedes_completion(const struct step *step);
-/* Ends the letter's turn. Such a step is then reported like any other. */
-void requeue_waive(struct step *step);
+/* Whether the controller cut the run short to requeue it, which it may yet forget. */
+bool requeue_was_under_way(const struct facts *facts);
 
 /*
  * Takes the next step, from where the controller's record shows things to be; so a crash between

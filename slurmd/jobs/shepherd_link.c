@@ -113,6 +113,7 @@ static void on_message(struct channel *channel, struct control_message *message)
     } else if (message->kind == CONTROL_HELLO && supervisor->keeper == KEEPER_GREETING) {
         watch_shepherd(supervisor, take_fd(&message->fd));
         supervisor->is_parent = message->number;
+        supervisor->woken = false;
         supervisor->greeted_at = monotonic_seconds();
         supervisor_become(step, KEEPER_SHEPHERD, 0);
         supervisor_pass_notices(step);

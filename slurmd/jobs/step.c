@@ -6,11 +6,11 @@
 #include "slurmd/jobs/merge.h"
 #include "slurmd/jobs/narrate.h"
 #include "slurmd/jobs/report.h"
-#include "slurmd/jobs/requeue.h"
 #include "slurmd/jobs/settling.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/mpi/mpi.h"
 #include "slurmd/node.h"
+#include "slurmd/steps/escalation.h"
 #include "slurmd/steps/oom_kill_step.h"
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/task_epilog.h"
@@ -208,7 +208,7 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *poke, UNUSED int even
     sampling_advance(step);
     task_epilog_advance(step);
     unkillable_advance(step);
-    bool may_requeue = requeue_precedes_completion(step);
+    bool may_requeue = escalation_is_due(step);
     if (facts->result_us && !facts->delivered_us)
         (step->id.step == STEP_BATCH || may_requeue ? report_result : completion_advance)(step);
     if (!may_requeue)

@@ -30,7 +30,7 @@ enum remedy {
 struct requeue {
     enum remedy remedy;
     uint32_t leader, component; /* of a heterogeneous job: its id, and the one in hand */
-    bool is_waived;
+    bool is_waived;             /* by a step of srun's */
 };
 
 struct step {

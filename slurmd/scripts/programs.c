@@ -50,6 +50,11 @@ void programs_check_health_first(void (*then)(void))
     programs_check_health(NULL);
 }
 
+bool programs_await_first_health_check(void)
+{
+    return after_health_check;
+}
+
 /* The setting is a shell command. With features, its first word gets them as its one argument. */
 void programs_reboot(const char *features)
 {

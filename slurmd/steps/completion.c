@@ -6,7 +6,7 @@
 #include "slurmd/jobs/open_jobs.h"
 #include "slurmd/jobs/report.h"
 #include "slurmd/node.h"
-#include "slurmd/rpc/call.h"
+#include "slurmd/rpc/peer.h"
 #include "slurmd/steps/figures.h"
 #include "slurmd/steps/lookup.h"
 #include "slurmd/steps/receipts.h"
@@ -119,22 +119,10 @@ static bool call_node(struct step *step, uint32_t rank, enum msg_type type, cons
             hostlist_expand(spec.nodes, &completion->nodes, &ignored);
         spec_clear(&spec);
     }
-    const struct conf_node *peer = rank < completion->nodes.count
-                                       ? conf_find_node(node.conf, completion->nodes.items[rank])
-                                       : NULL;
     enum dialect dialect = step->facts.placement.dialect; /* which all the step's nodes read */
-    buf_clear(&completion->body);
-    if (!peer || msg_encode(type, dialect, msg, &completion->body, &ignored) < 0)
-        return false;
-    completion->calling = true;
-    call_start(&(struct call_plan){
-        .host = peer->address,
-        .port = peer->port,
-        .frame = { .dialect = dialect, .type = type, .body = buf_bytes(&completion->body) },
-        .timeout = node.conf->message_timeout,
-        .done = done,
-        .context = step });
-    return true;
+    completion->calling = rank < completion->nodes.count &&
+                          peer_call(completion->nodes.items[rank], dialect, type, msg, done, step);
+    return completion->calling;
 }
 
 static int rc_of(const struct frame *reply)
@@ -332,7 +320,6 @@ void completion_forget(struct step *step)
 {
     ev_timer_stop(main_loop(), &step->completion.pause);
     strv_clear(&step->completion.nodes);
-    buf_clear(&step->completion.body);
 }
 
 int completion_take(struct step *step, const struct msg_step_complete *msg)

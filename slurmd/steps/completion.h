@@ -24,7 +24,6 @@ struct completion {
     uint32_t next_rank; /* to be reported */
     uint32_t awaited_rank;
     struct strv nodes;
-    struct buf body;
     ev_timer pause;
 };
 

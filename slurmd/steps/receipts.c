@@ -56,6 +56,14 @@ static struct slot slot_for(const struct receipt *receipt)
     return (struct slot){ receipt->taken_at, .job = receipt->job, .is_unsettled = true };
 }
 
+static void release_job_of(struct slot *slot)
+{
+    struct job *job = job_find(slot->job);
+    slot->is_due = false;
+    if (job)
+        job_poke(job);
+}
+
 void receipts_keep(const struct msg_step_complete *report, const struct facts *facts)
 {
     /* These could not be told from a later step of the same number. */
@@ -78,6 +86,8 @@ void receipts_keep(const struct msg_step_complete *report, const struct facts *f
         log_error("the receipt for a step of job %u cannot be kept: %m", receipt.job);
         return;
     }
+    if (slots[next_slot].is_due)
+        release_job_of(&slots[next_slot]);
     slots[next_slot] = slot_for(&receipt);
     next_slot = (next_slot + 1) % SLOTS;
 }
@@ -93,12 +103,9 @@ static struct slurm_step id_of(const struct receipt *receipt)
 static void finish_slot(void)
 {
     struct slot *slot = &slots[in_hand];
-    struct job *job = job_find(slot->job);
     slot->is_unsettled = monotonic_seconds() < slot->taken_at + SETTLING_TIME_TO_SAVE;
-    slot->is_due = false;
     slot->paused_until = 0;
-    if (job)
-        job_poke(job);
+    release_job_of(slot);
     check_next(&check);
 }
 

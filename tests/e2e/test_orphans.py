@@ -73,43 +73,6 @@ def a_heterogeneous_orphan_runs_again_at_once(c):
     becomes(lambda: c.output("squeue", "-h"), "", "the queue")
 
 
-@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE, each={
-    "plain": ("-N2", "-N1 -n1 -w n2"), "heterogeneous": ("-w n1 : -w n2", "--het-group=1")})
-def an_orphaned_step_takes_its_job_along(c, shape, place):
-    job = c.sbatch(f"srun {place} bash -c 'echo $$ >$HERE/pid; gate'", shape)
-    c.orphan(job.pid(), node="n2")
-    c.start_node("n2")
-    job.started(2)
-    contains(c.output("scontrol", "show", "job", job.id),
-             "AdminComment=drover: run 1 on n2, in step 0, was orphaned.*requeued", "the job")
-    job.go()
-    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
-    expect(job.outcome(), SUCCESS, "outcome")
-    nothing_left(c)
-
-
-@case(drover_only=True, nodes=2)
-def an_orphaned_step_fails_in_a_job_that_cannot_be_requeued(c):
-    job = c.sbatch("srun -N1 -n1 -w n2 bash -c 'echo $$ >$HERE/pid; gate' || exit 3",
-                   "-N2 --no-requeue")
-    c.orphan(job.pid(), node="n2")
-    c.start_node("n2")
-    job.ends_once("FAILED 3:0")
-    nothing_left(c)
-
-
-@case(drover_only=True, conf=SLOW_REQUEUE)
-def an_orphaned_script_and_its_step_are_requeued_once(c):
-    job = c.sbatch("srun bash -c 'echo $$ >$HERE/pid; gate'")
-    job.pid()
-    c.reboot()
-    job.started(2)
-    expect((job.show()["Restarts"], comment(job).count("drover:")), ("1", 1), "restarts and notes")
-    job.go()
-    job.ends()
-    nothing_left(c)
-
-
 @case(drover_only=True, start=False,
       conf=SLOW_REQUEUE + "\nHealthCheckProgram={home}/check\nHealthCheckInterval=3600")
 def an_orphan_is_not_hurried_back_to_a_sick_node(c):
