@@ -153,11 +153,13 @@ static void job_information(UNUSED void **state)
 static void step_information(UNUSED void **state)
 {
     AUTO_ARENA struct msg_step_info_reply *step = fixture_msg("step_info_reply");
-    AUTO_ARENA struct msg_job_info_reply *job = fixture_msg("job_info_reply");
+    AUTO_ARENA struct frame *frame = fixture_frame("step_info_reply");
+    uint64_t sent;
+    memcpy(&sent, frame->body.data + sizeof step->record_count, sizeof sent);
     assert_int_equal(step->record_count, 2);
     assert_int_equal(step->id.job, 5);
     assert_int_equal(step->id.step, SLURM_STEP_BATCH);
-    assert_in_range(step->started, job->started, job->started + 300);
+    assert_in_range(step->started, be64toh(sent) - 60, be64toh(sent));
 }
 
 /* scontrol names the job in text and drover by number. Every default must be the same. */
