@@ -1,6 +1,7 @@
 #include "slurmd/jobs/epilog_report.h"
 
 #include "proto/hostlist.h"
+#include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/revocations.h"
 #include "slurmd/node.h"
@@ -45,13 +46,24 @@ static void report(struct job *job)
 }
 
 /* A completing job lists the nodes that have yet to report, and cannot run again before they do. */
-static bool is_awaited(const struct job *job, const struct answer *answer)
+static bool is_awaited(uint32_t job, const struct answer *answer)
 {
     const struct msg_job_info_reply *info = answer->body;
     struct err err;
-    return answer->type == MSG_JOB_INFO_REPLY && info->record_count && info->job == job->id &&
+    return answer->type == MSG_JOB_INFO_REPLY && info->record_count && info->job == job &&
            info->state & SLURM_JOB_COMPLETING &&
            (hostlist_index(info->nodes, node.name, &err) >= 0 || err.code != ENOENT);
+}
+
+/* Naming a job at any other time would be no good: the controller aborts one that is pending. */
+void epilog_report_ask_for_termination(uint32_t id, const struct answer *answer)
+{
+    const struct job *job = job_find(id);
+    if (!is_awaited(id, answer) || (job && job->revocation.owes_epilog))
+        return;
+    struct slurm_step name = slurm_step_of(id, NO_VAL32);
+    name.run = ((const struct msg_job_info_reply *)answer->body)->run;
+    registration_send_naming(name);
 }
 
 static void on_job_info(void *context, struct answer *answer)
@@ -59,7 +71,7 @@ static void on_job_info(void *context, struct answer *answer)
     struct job *job = context;
     if (outbox_unless_fine(&job->epilog.letter, answer, (int[]){ RC_INVALID_JOB_ID, 0 }))
         return;
-    if (is_awaited(job, answer))
+    if (is_awaited(job->id, answer))
         report(job);
     else
         end_turn(job, true);

@@ -19,3 +19,8 @@ bool epilog_report_is_late(const struct job *job);
 /* For each termination that is not answered with RC_JOB_ALREADY_COMPLETE. */
 void epilog_report_owe(struct job *job, bool in_doubt);
 void epilog_report_advance(struct job *job);
+/*
+ * From the answer to MSG_JOB_INFO. A job whose termination came while no daemon ran would stay
+ * COMPLETING for a minute or so, so the controller is made to repeat it.
+ */
+void epilog_report_ask_for_termination(uint32_t id, const struct answer *answer);

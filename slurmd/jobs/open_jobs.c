@@ -4,7 +4,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "slurmd/controller/outbox.h"
-#include "slurmd/controller/registration.h"
+#include "slurmd/jobs/epilog_report.h"
 #include "slurmd/node.h"
 
 #include <sys/stat.h>
@@ -40,7 +40,6 @@ static void abandon(uint32_t job, uint32_t restart)
         open_jobs_remove(job);
 }
 
-/* Naming a job unasked would be no good: the controller aborts one that it has requeued. */
 static void on_job_info(void *context, struct answer *answer)
 {
     struct letter *letter = context;
@@ -48,13 +47,10 @@ static void on_job_info(void *context, struct answer *answer)
         return;
     const struct msg_job_info_reply *info = answer->body;
     bool known = answer->type == MSG_JOB_INFO_REPLY && info->record_count;
-    if (known && info->job == letter->job && info->state & SLURM_JOB_COMPLETING) {
-        struct slurm_step id = slurm_step_of(letter->job, NO_VAL32);
-        id.run = info->run;
-        registration_send_naming(id);
-    } else if (!known || !SLURM_JOB_IS_ALLOCATED(info->state)) {
+    if (known && info->job == letter->job && info->state & SLURM_JOB_COMPLETING)
+        epilog_report_ask_for_termination(letter->job, answer);
+    else if (!known || !SLURM_JOB_IS_ALLOCATED(info->state))
         abandon(letter->job, known ? info->restart_count : 0);
-    }
     struct query *query = CONTAINER_OF(letter, struct query, letter);
     outbox_done(letter);
     HASH_DEL(queries, query);

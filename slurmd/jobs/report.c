@@ -1,7 +1,6 @@
 #include "slurmd/jobs/report.h"
 
 #include "common/loop.h"
-#include "slurmd/controller/registration.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/requeue.h"
 #include "slurmd/jobs/settling.h"
@@ -92,13 +91,6 @@ bool report_is_unwanted(const struct step *step)
            (step->facts.stop.reason == STOP_ABORT && !step->facts.delivered_us);
 }
 
-/* A job stays COMPLETING for a minute or so if its termination came while no daemon ran. */
-static void ask_for_missed_termination(struct step *step, const struct msg_job_info_reply *info)
-{
-    if (step->letter.precedes_registration && info->state & SLURM_JOB_COMPLETING)
-        registration_send_naming(step_slurm_id(step));
-}
-
 static void on_job_info(void *context, struct answer *answer)
 {
     struct step *step = context;
@@ -114,8 +106,8 @@ static void on_job_info(void *context, struct answer *answer)
             escalation_waive(step);
         return;
     }
-    if (standing != STANDING_UNKNOWN)
-        ask_for_missed_termination(step, answer->body);
+    if (standing != STANDING_UNKNOWN && step->letter.precedes_registration)
+        epilog_report_ask_for_termination(step->id.job, answer);
     if (standing == STANDING_RUNNING && facts->delivered_us && !step->unlisted)
         step_incident(step, INCIDENT_RESENT);
     else if (standing != STANDING_UNSTARTED && facts->delivered_us)
