@@ -18,6 +18,8 @@ void report_finish(struct step *step, enum delivery how)
     step_record(step, &(struct record){ .type = RECORD_DELIVERED, .delivered = { how } });
     outbox_done(&step->letter);
     step_poke(step);
+    if (step->is_check_due)
+        report_check(step);
 }
 
 static void on_acknowledged(void *context, struct answer *answer)
@@ -108,6 +110,7 @@ static void on_job_info(void *context, struct answer *answer)
     }
     if (standing != STANDING_UNKNOWN && step->letter.precedes_registration)
         epilog_report_ask_for_termination(step->id.job, answer);
+    step->awaits_launch = standing == STANDING_UNSTARTED;
     if (standing == STANDING_RUNNING && facts->delivered_us && !step->unlisted)
         step_incident(step, INCIDENT_RESENT);
     else if (standing != STANDING_UNSTARTED && facts->delivered_us)
@@ -165,6 +168,7 @@ void report_result(struct step *step)
 
 void report_check(struct step *step)
 {
+    step->is_check_due = step->letter.posted; /* the answer on its way may be out of date */
     post(step, true);
 }
 

@@ -28,7 +28,8 @@ static void note_controller(struct step *step)
     double now = monotonic_seconds();
     if (!step->controller_seen_at && now > step->delivered_at + SETTLING_TIME_TO_SAVE)
         step->controller_seen_at = now;
-    if (step->controller_seen_at && now > step->controller_seen_at + SETTLING_TIME_TO_CALL) {
+    if (!step->awaits_launch && step->controller_seen_at &&
+        now > step->controller_seen_at + SETTLING_TIME_TO_CALL) {
         step->settled = true;
         step_poke(step);
     }

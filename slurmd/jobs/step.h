@@ -62,7 +62,9 @@ struct step {
     bool killed_for_oom;
     bool superseded; /* by another job with the same id */
     bool cleaned_up;
-    bool settled; /* the controller can no longer forget the result */
+    bool is_check_due;  /* after the letter's present turn */
+    bool awaits_launch; /* that the controller has forgotten, and will send again */
+    bool settled;       /* the controller can no longer forget the result */
     double delivered_at, controller_seen_at;
     ev_timer poke;
 };

@@ -62,6 +62,22 @@ def a_launch_is_forgotten(c, ended, runs):
     nothing_left(c)
 
 
+@case(drover_only=True, tags=["slow"], timeout=300, conf="SlurmdTimeout=15")
+def a_result_is_kept_until_a_forgotten_launch_comes_again(c):
+    """It outlasts the result of a later job, which the controller knows of."""
+    job = c.sbatch("exit 6", "--hold")
+    forget = c.save_state()
+    c.admin("release", job.id)
+    job.ends_once("FAILED 6:0")
+    forget()
+    later = c.sbatch("true")
+    later.ends_once()
+    until(lambda: not later.journal().exists(), "the later job's result to be let go", 200)
+    c.admin("release", job.id)
+    job.ends_once("FAILED 6:0")
+    nothing_left(c)
+
+
 @case(drover_only=True, each={"another_script": "exit 5", "the_same_script": "exit 6"})
 def a_reused_job_id_is_a_new_job(c, second):
     forget = c.save_state()

@@ -106,7 +106,7 @@ def a_script_that_has_a_result_on_a_silent_node_is_spared(c):
 
 @case(drover_only=True, nodes=2)
 def a_forgotten_requeue_is_asked_again_by_the_scripts_node(c):
-    job = c.sbatch(f'[ "$SLURM_RESTART_COUNT" ] || {ON_N2}', "-N2")
+    job = c.sbatch(f'[ "$SLURM_RESTART_COUNT" ] && exit; {ON_N2}; gate', "-N2")
     task = job.pid()
     forget = c.save_state()
     c.admin("update", "PartitionName=all", "State=DOWN")
