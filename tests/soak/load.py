@@ -12,6 +12,7 @@ from pathlib import Path
 from harness import ROOT, Failure, until
 
 from .plan import plan
+from .records import deeds
 from .truth import Truth
 
 BACKLOG = 200  # jobs that wait, so that the nodes have work while nothing can be submitted
@@ -131,7 +132,8 @@ class Load:
             untold = age > GRACE and any(0 <= death - int(job.start) <= MESSAGE_TIMEOUT + 1
                                          for death in controller_deaths)
             if self.plans[name].kind != "srun":
-                if untold and not any(run.script.began >= int(job.start) for run in runs):
+                if (age > GRACE and not any(run.script.began >= int(job.start) for run in runs)
+                        and (untold or self._has_forgotten_its_requeue(job))):
                     self._help(name, "the controller died before it had sent the launch",
                                "scontrol", "requeue", job.id)
             elif name not in self.sruns and time.time() > self.srun_ended[name] + GRACE:
@@ -140,6 +142,10 @@ class Load:
             elif untold and self._is_still_queued_for_srun(name):
                 self._help(name, "the controller died before it had told srun of its allocation",
                            "scancel", job.id)
+
+    def _has_forgotten_its_requeue(self, job):
+        return any(kind == "unanswered" and when > int(job.start) + 1
+                   for when, kind in deeds(self.cluster.log("slurmctld"))[job.id])
 
     def _is_still_queued_for_srun(self, name):
         return any(path.read_text().endswith("queued and waiting for resources\n")

@@ -13,6 +13,7 @@ DEEDS = {
 }
 # What it logs, with DebugFlags=Steps, of a cancel, a job's end, a new step and a step's end.
 NEWS = (r"_slurm_rpc_kill_job: REQUEST_KILL_JOB JobId=(\d+)",
+        r"job_signal: \d+ of running JobId=(\d+)",
         r"_job_complete: JobId=(\d+) done",
         r"STEPS: _slurm_rpc_job_step_create: JobId=(\d+) StepId=(\d+)",
         r"STEPS: (?:_slurm_rpc_step_complete:|.* REQUEST_STEP_COMPLETE for) StepId=(\d+)\.(\d+)")
