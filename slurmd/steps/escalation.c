@@ -11,10 +11,12 @@
 /* For a silent node that has the script. By then the controller has normally given up on it. */
 static const int64_t PATIENCE_US = 300 * INT64_C(1000000);
 
-/* A task that a signal ends before its exec has no status either, but nothing was lost. */
+/* A task that was never forked, or that a signal ended before its exec, had no status to lose. */
 static bool lost_a_status(const struct facts *facts)
 {
-    for (uint32_t i = 0; facts->tasks_started && i < facts->accepted.task_count; i++)
+    if (facts->tasks_started < facts->accepted.task_count)
+        return false;
+    for (uint32_t i = 0; i < facts->accepted.task_count; i++)
         if (!facts->tasks[i].end.source || facts->tasks[i].end.source == SOURCE_LOST)
             return facts->result.verdict == VERDICT_ORPHANED;
     return false;

@@ -3,6 +3,8 @@ from harness import (OOM, SUCCESS, becomes, case, contains, expect, lacks, nothi
                      until)
 
 SLOW_REQUEUE = "AuthInfo=socket={home}/munge/socket,cred_expire=3600"  # longer than any wait
+# Only the backfill scheduler starts a heterogeneous job.
+BACKFILL = "\nSchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1"
 SOON_MISSED = "BatchStartTimeout=1"
 UNLIMITED = "ConstrainRAMSpace=no\nConstrainSwapSpace=no"
 
@@ -64,7 +66,7 @@ def only_the_orphan_of_an_array_runs_again(c, task):
     becomes(lambda: c.output("squeue", "-h"), "", "the queue")
 
 
-@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE)
+@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE + BACKFILL)
 def a_heterogeneous_orphan_runs_again_at_once(c):
     job = c.sbatch("gate", "-w n1 -n1 : -w n2 -n1")
     orphan(c, job)

@@ -1,14 +1,17 @@
 """An orphaned step of srun's takes its batch job along, if the job still depends on it."""
-from harness import SUCCESS, becomes, case, contains, expect, nothing_left, script, until
+import signal
+
+from harness import SUCCESS, becomes, case, contains, expect, kill, nothing_left, script, until
+from harness.system import stopped
 
 from .steps import no_steps_run
-from .test_orphans import SLOW_REQUEUE, comment
+from .test_orphans import BACKFILL, SLOW_REQUEUE, comment
 from .test_spool import make_read_only, on_small_disk
 
 ON_N2 = "srun -N1 -n1 -w n2 bash -c 'echo $$ >$HERE/pid; exec sleep 600'"
 
 
-@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE, each={
+@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE + BACKFILL, each={
     "plain": ("-N2", "-N1 -n1 -w n2"), "heterogeneous": ("-w n1 : -w n2", "--het-group=1")})
 def an_orphaned_step_takes_its_job_along(c, shape, place):
     job = c.sbatch(f"srun {place} bash -c 'echo $$ >$HERE/pid; gate'", shape)
@@ -57,6 +60,29 @@ def is_spared(c, job):
 def a_signal_before_a_tasks_exec_spares_the_job(c):
     prolog = script(c.work / "prolog", "[ $SLURM_PROCID = 0 ] || kill -TERM $PPID")
     job = c.sbatch(f"srun -n2 -O --task-prolog={prolog} true; echo $? >$HERE/code; gate")
+    expect(job.wrote("code") != "0\n", True, "whether srun failed")
+    is_spared(c, job)
+
+
+@case(drover_only=True, conf=SLOW_REQUEUE, variant="crash", start=False)
+def a_shepherd_that_dies_between_two_forks_spares_the_job(c):
+    (points := c.home / "points").mkdir()
+    c.start_munged()
+    c.start_controller()
+    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
+    job = c.sbatch("until [ -e $HERE/armed ]; do sleep 0.05; done\n"
+                   "srun -n2 -O true; echo $? >$HERE/code; gate")
+    job.started()
+    (points / "drover-stepd.after_fork").touch()
+    (job.here / "armed").touch()
+    mark, = until(lambda: list(points.glob("reached.*")), "the first fork")
+    shepherd = int(mark.suffix[1:])
+    until(lambda: stopped(shepherd), "the shepherd to stop")
+    mark.unlink()
+    (points / "drover-stepd.before_fork").touch()
+    kill([shepherd], signal.SIGCONT)
+    until(mark.exists, "the second fork")
+    kill([shepherd])
     expect(job.wrote("code") != "0\n", True, "whether srun failed")
     is_spared(c, job)
 
