@@ -33,7 +33,7 @@ static void on_acknowledged(void *context, struct answer *answer)
     report_finish(step, DELIVERY_ACKNOWLEDGED);
 }
 
-void report_completion(struct step *step)
+static void send_completion(struct step *step, uint64_t run)
 {
     struct acct_figures figures = figures_of_result(&step->facts);
     AUTO_ARENA struct acct *acct = figures_for_controller(&figures);
@@ -43,30 +43,34 @@ void report_completion(struct step *step)
                                                   .status = status_of_step(&step->facts),
                                                   .node = node.name,
                                                   .acct = acct,
-                                                  .run = step->facts.accepted.run },
+                                                  .run = run },
                     on_acknowledged, step);
 }
 
-/* Whether the answer is about the job that this step belongs to, at this run or a later one. */
+void report_completion(struct step *step)
+{
+    send_completion(step, step->facts.accepted.run);
+}
+
+/* Whether the answer is about the job that this step belongs to, at whichever run. */
 static bool is_same_job(const struct step *step, const struct answer *answer)
 {
     const struct msg_job_info_reply *info = answer->body;
     int64_t launched = step->facts.accepted.credential_time;
-    if (answer->type != MSG_JOB_INFO_REPLY || !info->record_count || info->job != step->id.job ||
-        info->restart_count < step->id.restart)
+    if (answer->type != MSG_JOB_INFO_REPLY || !info->record_count || info->job != step->id.job)
         return false;
     if (info->restart_count == step->id.restart &&
         !runs_may_match(info->run, step->facts.accepted.run))
         return false;
-    /* A requeue can date the submission one second ahead. */
-    return info->restart_count > step->id.restart || !launched ||
-           info->submitted <= launched + (step->id.restart > 0);
+    /* A requeue renews the time of submission, so that only tells of a job that has had none. */
+    return info->restart_count || !launched || info->submitted <= launched;
 }
 
+/* A controller that is at an earlier run has forgotten a requeue, and this run stands for that. */
 bool report_is_same_run(const struct step *step, const struct answer *answer)
 {
     const struct msg_job_info_reply *info = answer->body;
-    return is_same_job(step, answer) && info->restart_count == step->id.restart;
+    return is_same_job(step, answer) && info->restart_count <= step->id.restart;
 }
 
 enum standing report_standing(const struct step *step, const struct answer *answer)
@@ -120,7 +124,7 @@ static void on_job_info(void *context, struct answer *answer)
         (standing == STANDING_RUNNING && requeue_was_under_way(facts)))
         requeue_proceed(step, standing, answer->body);
     else if (standing == STANDING_RUNNING || (standing == STANDING_ENDED && !facts->delivered_us))
-        report_completion(step);
+        send_completion(step, ((const struct msg_job_info_reply *)answer->body)->run);
     else
         report_finish(step, DELIVERY_STALE);
 }

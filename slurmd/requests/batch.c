@@ -91,6 +91,13 @@ static struct step *find_twin(const struct msg_batch_launch *msg)
     return job ? job_find_step(job, msg->cred.restart_count, STEP_BATCH) : NULL;
 }
 
+/* The controller may have forgotten requeues too, and then the node's last run is what counts. */
+static struct step *find_last_run_since(const struct msg_batch_launch *msg)
+{
+    struct step *last = job_find_current_step(msg->job, STEP_BATCH);
+    return last && last->id.restart >= msg->cred.restart_count ? last : NULL;
+}
+
 struct postponement {
     ev_timer timer;
     struct request *request;
@@ -133,7 +140,7 @@ static void launch_anew(struct request *request)
 static void on_job_info(void *context, struct answer *answer)
 {
     struct request *request = context;
-    struct step *twin = find_twin(request->body);
+    struct step *twin = find_last_run_since(request->body);
     if (!answer || !twin) {
         postpone(request);
     } else if (report_standing(twin, answer) == STANDING_UNKNOWN) {
@@ -150,7 +157,7 @@ static void on_job_info(void *context, struct answer *answer)
 static bool may_stand_for(const struct step *twin, const struct msg_batch_launch *msg)
 {
     const struct facts *facts = &twin->facts;
-    return !twin->superseded && facts->accepted.fingerprint == fingerprint(msg) &&
+    return facts->accepted.fingerprint == fingerprint(msg) &&
            !(facts->stop.reason == STOP_ABORT && facts->stop_interrupted);
 }
 
@@ -161,7 +168,7 @@ static bool may_stand_for(const struct step *twin, const struct msg_batch_launch
 void handle_batch_launch(struct request *request)
 {
     const struct msg_batch_launch *msg = request->body;
-    const struct step *twin = find_twin(msg);
+    const struct step *twin = find_last_run_since(msg);
     if (msg->cred.id.job != msg->job)
         request_refuse(request, RC_INVALID_CREDENTIAL, "job %u: the credential is another job's",
                        msg->job);

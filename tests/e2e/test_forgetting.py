@@ -108,6 +108,26 @@ def a_forgotten_requeue_is_asked_again(c):
     expect(len(job.runs()), 2, "runs")
 
 
+@case(drover_only=True, each={"but_not_the_first_launch": False, "and_the_first_launch": True})
+def a_rerun_is_forgotten(c, is_held):
+    job = c.sbatch('[ "$SLURM_RESTART_COUNT" ] && exit 6; gate', "--hold" if is_held else "")
+    if not is_held:
+        job.started()
+    forget = c.save_state()
+    if is_held:
+        c.admin("release", job.id)
+    c.orphan(job.started())
+    c.start_node()
+    job.ends("FAILED 6:0")
+    c.outbox_empties()
+    forget()
+    if is_held:
+        c.admin("release", job.id)
+    job.ends("FAILED 6:0")
+    expect(len(job.runs()), 2, "runs")
+    nothing_left(c)
+
+
 @case(drover_only=True)
 def an_allocation_that_the_controller_forgets_leaves_nothing(c):
     """No termination comes for it, so the node must find that out."""
