@@ -2,6 +2,7 @@
 import contextlib
 import re
 import shutil
+import signal
 import struct
 import subprocess
 import threading
@@ -9,7 +10,7 @@ import time
 from collections import Counter, namedtuple
 from pathlib import Path
 
-from harness import ROOT, Failure, until
+from harness import ROOT, Failure, kill, proc, until
 
 from .plan import plan
 from .records import deeds
@@ -139,9 +140,8 @@ class Load:
             elif name not in self.sruns and time.time() > self.srun_ended[name] + GRACE:
                 self._help(name, "its srun left without the controller's knowing",
                            "scancel", job.id)
-            elif untold and self._is_still_queued_for_srun(name):
-                self._help(name, "the controller died before it had told srun of its allocation",
-                           "scancel", job.id)
+            elif untold and name in self.sruns and self._is_still_queued_for_srun(name):
+                self._end_srun(name, "the controller died before it had told srun to begin")
 
     def _has_forgotten_its_requeue(self, job):
         return any(kind == "unanswered" and when > int(job.start) + 1
@@ -150,6 +150,12 @@ class Load:
     def _is_still_queued_for_srun(self, name):
         return any(path.read_text().endswith("queued and waiting for resources\n")
                    for path in (self.cluster.work / "said").glob(f"{name}.*"))
+
+    def _end_srun(self, name, cause):
+        """It would not hear of a cancel either."""
+        actor = self.sruns[name].pid
+        kill(map(int, proc(actor, f"task/{actor}/children").split()), signal.SIGTERM)
+        self.helped[name] = cause
 
     def _help(self, name, cause, *argv):
         if self.ask(*argv, user=ROOT) is not None:
