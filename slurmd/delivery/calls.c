@@ -75,7 +75,7 @@ static struct reply reply_from(const struct action *call, const struct answer *a
     struct reply reply = { outcome_of(answer) };
     if (reply.outcome == OUTCOME_UNEXPECTED)
         reply.outcome = outcome_of_refusal(call->kind, answer->rc);
-    if (reply.outcome != OUTCOME_TAKEN || call->kind > ACTION_READ_STEP)
+    if (reply.outcome != OUTCOME_TAKEN || action_is_write(call->kind))
         return reply;
     const struct msg_job_info_reply *job = answer->body;
     const struct msg_step_info_reply *step = answer->body;

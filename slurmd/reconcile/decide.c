@@ -99,7 +99,7 @@ static struct decision decide_batch(const struct matter *matter)
         return report->loss ? decide_hand_back(matter) : write_plainly(matter, ACTION_SEND_RESULT);
     if (report->delivery)
         return keep(matter, report->delivery);
-    if (report->loss > LOSS_REQUEUED)
+    if (report->loss && report->loss != LOSS_REQUEUED)
         return decide_orphan_is_over(matter, ACTION_KEEP);
     if (matter->relation == COMPLETING_HERE || matter->relation == ENDED) /* for accounting */
         return write_plainly(matter, ACTION_SEND_RESULT);
@@ -238,7 +238,7 @@ static int rank_of(const struct action *action)
 {
     if (action->kind == ACTION_WAIT)
         return 0;
-    if (action->kind < ACTION_READ_JOB)
+    if (!action_is_call(action->kind))
         return 3;
     const struct report *report = action->report;
     return report && (!report->delivery || report->kind == REPORT_BATCH) ? 2 : 1;
@@ -249,7 +249,7 @@ static bool weigh(struct decision *all, struct decision one, const struct matter
 {
     const struct report *report = one.action.report;
     double not_before = MAX(matter->job->not_before, report ? report->not_before : 0);
-    bool is_call = one.action.kind >= ACTION_READ_JOB;
+    bool is_call = action_is_call(one.action.kind);
 
     /* Registering after a boot, or without a job whose result it forgot, would lose that result. */
     one.precedes_registration |= rank_of(&one.action) == 2 && report && !report->is_unlisted &&

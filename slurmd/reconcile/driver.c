@@ -43,7 +43,7 @@ static struct action next_call(struct driver *driver, struct local_job *job)
     for (;;) {
         driver_look(driver, job);
         decision = decide(job, &driver->world);
-        if (decision.action.kind == ACTION_WAIT || decision.action.kind >= ACTION_READ_JOB)
+        if (decision.action.kind == ACTION_WAIT || action_is_call(decision.action.kind))
             break;
         driver_apply(driver, job, &decision.action);
     }
@@ -112,12 +112,12 @@ static void note_outcome(struct driver *driver, enum outcome outcome)
 /* A job keeps its turn from a read to the write that it allows, so that the view stays recent. */
 void driver_take_reply(struct driver *driver, struct local_job *job, struct reply *reply)
 {
-    bool goes_on = job->call.kind <= ACTION_ASK_SCRIPT || job->call.kind == ACTION_SEND_NOTE;
+    bool goes_on = !action_is_write(job->call.kind) || job->call.kind == ACTION_SEND_NOTE;
     note_outcome(driver, reply->outcome);
-    if (reply->outcome > OUTCOME_WITHHELD)
+    if (was_answered(reply->outcome))
         driver_apply_reply(driver, job, reply);
     struct action call = next_call(driver, job);
-    if (call.kind != ACTION_WAIT && goes_on && reply->outcome > OUTCOME_WITHHELD)
+    if (call.kind != ACTION_WAIT && goes_on && was_answered(reply->outcome))
         start_call(driver, job, call);
     else
         wait_for(driver, job, &call);
@@ -159,7 +159,7 @@ static bool end_registration(struct driver *driver)
 bool driver_end_attempt(struct driver *driver, struct outbox_message *message, enum outcome outcome)
 {
     note_outcome(driver, outcome);
-    bool is_answered = outcome > OUTCOME_WITHHELD;
+    bool is_answered = was_answered(outcome);
     bool goes_again = !is_answered || (message->is_registration && end_registration(driver));
     outbox_move(&driver->outbox, message, goes_again ? MESSAGE_QUEUED : MESSAGE_IDLE,
                 driver->world.now);

@@ -44,6 +44,11 @@ enum outcome {
     OUTCOME_UNEXPECTED, /* any other code, which says nothing; a script's silent node */
 };
 
+static inline bool was_answered(enum outcome outcome)
+{
+    return outcome != OUTCOME_UNANSWERED && outcome != OUTCOME_WITHHELD;
+}
+
 struct reply {
     enum outcome outcome;
     struct view view;     /* for ACTION_READ_JOB; the driver takes its texts */

@@ -114,7 +114,7 @@ void driver_apply(struct driver *driver, struct local_job *job, const struct act
 }
 
 /* The controller has forgotten a requeue, so it knows this script by another count or id. */
-static void stand_in(struct driver *driver, struct local_job *job)
+static void note_forgotten_requeue(struct driver *driver, struct local_job *job)
 {
     struct run *run = run_last_script(job);
     const struct view *view = &job->view;
@@ -142,7 +142,7 @@ static void take_view(struct driver *driver, struct local_job *job, struct view 
     if (is_own) {
         job->viewed_in = view.epoch;
         job->wants_view = false;
-        stand_in(driver, job);
+        note_forgotten_requeue(driver, job);
     }
 }
 
@@ -243,11 +243,18 @@ static void take_answer(struct driver *driver, struct local_job *job, struct rep
     }
 }
 
+/* A write is refused only if the controller is not as the view has it, or the job has ended. */
+static bool belies_view(const struct local_job *job, enum outcome outcome)
+{
+    bool has_ended = job->view.state == VIEW_ENDED || job->view.state == VIEW_NODE_FAIL;
+    return action_is_write(job->call.kind) && outcome != OUTCOME_TAKEN &&
+           !(has_ended && outcome == OUTCOME_POINTLESS);
+}
+
 void driver_apply_reply(struct driver *driver, struct local_job *job, struct reply *reply)
 {
     enum action_kind kind = job->call.kind;
-    enum outcome expected = job->view.state >= VIEW_NODE_FAIL ? OUTCOME_POINTLESS : OUTCOME_TAKEN;
-    bool is_surprise = reply->outcome > expected && kind >= ACTION_SEND_STEP_END;
+    bool is_surprise = belies_view(job, reply->outcome);
     if (reply->outcome == OUTCOME_UNEXPECTED)
         pause_call(driver, job);
     else

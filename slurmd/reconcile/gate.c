@@ -36,7 +36,7 @@ static bool is_step_known(const struct local_job *job, const struct report *repo
 bool gate_allows(const struct local_job *job, const struct action *action,
                  const struct world *world)
 {
-    if (action->kind < ACTION_SEND_STEP_END)
+    if (!action_is_write(action->kind))
         return true;
     bool is_about_run =
         action->kind == ACTION_SEND_EPILOG || action->kind == ACTION_SEND_BEGIN_TIME;

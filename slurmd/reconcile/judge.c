@@ -78,9 +78,9 @@ enum judgement judge(const struct local_job *job, const struct run_request *requ
     const struct view *view = view_of(job, job->id, world);
     const struct view *since =
         view && view->is_read && view->asked_at >= request->arrived_at ? view : NULL;
-    if (request->kind < REQUEST_FILE)
+    if (request->kind == REQUEST_SCRIPT || request->kind == REQUEST_STEP)
         return judge_launch(job, request, since);
-    if (request->kind > REQUEST_FILE)
+    if (request->kind == REQUEST_TERMINATION || request->kind == REQUEST_ABORT)
         return judge_termination(job, request, since);
     if (!last || !last->state.is_over ||
         (view && view->state == VIEW_RUNNING && view->is_here && view->uid == request->name.uid))

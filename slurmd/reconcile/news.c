@@ -30,10 +30,10 @@ enum judgement driver_judge(struct driver *driver, struct local_job *job,
     } else if (judgement == JUDGE_SKIP) {
         driver_doubt(driver);
     } else if (judgement == JUDGE_REFUSE && run_last_script(job)) {
-        /* The launch may be of a run that the script's result is to stand for. */
+        /* The controller may have forgotten what it was told of the script, and the note too. */
         struct report *batch = report_find(run_last_script(job), REPORT_BATCH, STEP_BATCH);
         if (batch)
-            batch->taken_in = 0;
+            batch->taken_in = batch->noted_in = 0;
         driver_poke(driver, job);
     }
     return judgement;

@@ -93,7 +93,9 @@ bool report_is_outdated(const struct local_job *job, const struct run *run,
 /* Any step of a job would keep the controller from missing it. */
 bool report_is_listed(const struct run *run, const struct report *report)
 {
-    if (report->kind > REPORT_BATCH || report->delivery)
+    bool is_of_step = report->kind == REPORT_RUNNING || report->kind == REPORT_STEP_END ||
+                      report->kind == REPORT_BATCH;
+    if (!is_of_step || report->delivery)
         return false;
     const struct report *batch = report_find(run, REPORT_BATCH, STEP_BATCH);
     return !batch || !batch->is_unlisted;

@@ -127,6 +127,16 @@ enum action_kind {
     ACTION_SEND_CANCEL,
 };
 
+static inline bool action_is_call(enum action_kind kind)
+{
+    return kind >= ACTION_READ_JOB;
+}
+
+static inline bool action_is_write(enum action_kind kind)
+{
+    return kind >= ACTION_SEND_STEP_END;
+}
+
 /* What is asked of the controller for a run that has no result. */
 enum orphan_action {
     ORPHAN_RUN_SOON,

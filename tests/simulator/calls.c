@@ -99,7 +99,7 @@ static bool fill_action(struct call *call)
         call->step = report->end.step;
         call->status = (uint32_t)report->end.ranks.status;
     }
-    if (job->call.kind >= ACTION_SEND_STEP_END) {
+    if (action_is_write(job->call.kind)) {
         call->name.restart = job->call.run->state.name.restart;
         call->count = run_count(&job->call.run->state);
         call->name.id = job->view.run_id;

@@ -134,6 +134,9 @@ class Chaos:
             saved = self.load.last_save()[0]  # in whole seconds, and taken as the save began
             fault.unsaved = saved, now
             fault.unaccounted = self.all_accounted, min(saved + 1.2, now)
+            # slurmdbd has had these, from the last orderly stop. _load_dbd_state leaves the file,
+            # so the next controller would send them again, and undo all later records of theirs.
+            (self.cluster.home / "state/dbd.messages").unlink(missing_ok=True)
         else:  # as it shuts down, it drops the last news for slurmdbd
             fault.unaccounted = fault.began - 1, now
 

@@ -63,6 +63,7 @@ def accounts(cluster):
     table = cluster.output("sacct", "-anP", "--duplicates", "--starttime=now-7days",
                            "--format=JobID,JobName,State,ExitCode,Submit,Start,TRESUsageInTot",
                            user=ROOT, env={"SLURM_TIME_FORMAT": "%s"})
+    (cluster.home / "log/sacct").write_text(table)
     for row in table.splitlines():
         number, name, state, code, submit, start, usage = row.split("|")
         # Before 26.05, sacct itself drops the 128.
