@@ -21,8 +21,26 @@ static struct fd_store *stores;
 static void start(struct ev_loop *loop, ev_timer *timer, int events);
 static ev_timer restart = { .cb = start };
 
-static void ignore(UNUSED struct channel *channel, UNUSED struct control_message *message)
+static struct step *find_step(struct step_id id)
 {
+    const struct job *job = job_find(id.job);
+    return job ? job_find_step(job, id.restart, id.step) : NULL;
+}
+
+static void on_message(struct channel *channel, struct control_message *message)
+{
+    struct step_id id;
+    if (message->kind == CONTROL_PING)
+        channel_send(channel, CONTROL(CONTROL_PONG));
+    if (message->kind != CONTROL_RECORDS || message->size < sizeof id)
+        return;
+    memcpy(&id, message->bytes, sizeof id);
+    struct step *step = find_step(id);
+    struct record_cursor cursor = { (const uint8_t *)message->bytes + sizeof id,
+                                    message->size - sizeof id };
+    struct record record;
+    if (step && records_next(&cursor, &record))
+        step_record(step, &record);
 }
 
 static void on_death(UNUSED struct channel *channel)
@@ -31,7 +49,7 @@ static void on_death(UNUSED struct channel *channel)
     timer_set(&restart, RESTART_PAUSE);
 }
 
-static struct channel stand_in = { ignore, on_death };
+static struct channel stand_in = { on_message, on_death };
 
 static char *socket_path(void)
 {
@@ -68,6 +86,7 @@ static void start(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED in
         return;
     }
     channel_open(&stand_in, connection);
+    channel_read_first(&stand_in); /* after a stall, or srun would be told twice */
     for (const struct fd_store *store = stores; store; store = store->next) {
         send_about(store, CONTROL_HOLD, 0, -1);
         fd_store_hand_over(store, &stand_in);
@@ -156,8 +175,7 @@ void stand_in_dismiss(void)
 {
     struct handed_fd *one, *next;
     DL_FOREACH_SAFE(handed, one, next) {
-        const struct job *job = job_find(one->id.job);
-        struct step *step = job ? job_find_step(job, one->id.restart, one->id.step) : NULL;
+        struct step *step = find_step(one->id);
         if (step && !step->facts.reached[MILESTONE_STREAM_CLOSED]) {
             fd_store_take_message(&step->fd_store, &one->message);
             if (!step->fd_store.prev)

@@ -1,12 +1,15 @@
 /*
  * The daemon's link to its stand-in: a process that has a second copy of each stream's descriptors,
- * and tells srun of its tasks while no daemon runs. It starts with the node's first stream.
+ * and tells srun of its tasks while no daemon runs, or the daemon stands still. It starts with the
+ * node's first stream.
  *
  * A released format, on a control channel. The bytes of each message are a step's id.
  *   CONTROL_HOLD     a descriptor; with none, it only names the step
  *   CONTROL_RELEASE  a slot, or the step if that is EVERY_SLOT; with no id, every step
  *   CONTROL_BEGIN    to the stand-in: its listening socket, and that socket's inode;
  *                    from it, to a new daemon: it has sent all, and has stopped acting
+ *   CONTROL_PING     from it, with no id; the daemon answers with CONTROL_PONG
+ *   CONTROL_RECORDS  from it, with one record after the id: what it has told srun
  */
 #pragma once
 

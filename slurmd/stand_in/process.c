@@ -14,6 +14,8 @@
 #include <sys/prctl.h>
 
 static const double TICK = 0.2, SHORT_TICK = 0.01;
+/* srun takes a task that it never hears of for a success, once the controller gives the node up. */
+static const double PING_AFTER = 4, PONG_TIMEOUT = 2;
 
 static void on_connection(struct acceptor *acceptor);
 static struct acceptor listener = { on_connection };
@@ -22,8 +24,16 @@ static uint32_t own_inode;
 static void on_tick(struct ev_loop *loop, ev_timer *timer, int events);
 static ev_timer tick = { .cb = on_tick }; /* not while it only holds for a daemon */
 
+static void on_silence(struct ev_loop *loop, ev_timer *timer, int events);
+static ev_timer silence = { .cb = on_silence };
+static bool awaits_pong;
+
 static void on_message(UNUSED struct channel *channel, struct control_message *message)
 {
+    if (awaits_pong)
+        streams_leave_to_daemon();
+    awaits_pong = false;
+    timer_set(&silence, PING_AFTER);
     if (message->kind == CONTROL_RELEASE && !message->size)
         _exit(EXIT_SUCCESS);
     if (message->kind == CONTROL_BEGIN && message->fd >= 0) {
@@ -35,10 +45,24 @@ static void on_message(UNUSED struct channel *channel, struct control_message *m
 
 static void on_hang_up(UNUSED struct channel *channel)
 {
+    ev_timer_stop(main_loop(), &silence);
+    awaits_pong = false;
     timer_set(&tick, streams_are_empty() ? 0 : TICK);
 }
 
 static struct channel daemon_link = { on_message, on_hang_up };
+
+static void on_silence(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    if (streams_are_empty())
+        return;
+    if (awaits_pong)
+        streams_act_beside(&daemon_link);
+    else
+        channel_send(&daemon_link, CONTROL(CONTROL_PING));
+    timer_set(&silence, awaits_pong ? TICK : PONG_TIMEOUT);
+    awaits_pong = true;
+}
 
 static bool is_daemon_starting(void)
 {

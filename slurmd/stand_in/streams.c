@@ -1,6 +1,7 @@
 #include "slurmd/stand_in/streams.h"
 
 #include "common/loop.h"
+#include "common/process.h"
 #include "common/unix_socket.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/spool.h"
@@ -29,6 +30,7 @@ static const int64_t FAILURE_DELAY_US = 2000000;
 
 static struct held_step *steps;
 static bool is_acting;
+static struct channel *stalled_daemon; /* it records what srun is told; NULL once it has died */
 
 /* Such a step may take its job back to the queue, so its srun must not go on before that. */
 static bool is_for_the_daemon(const struct facts *facts)
@@ -54,14 +56,24 @@ static void on_poke(struct srun_link *srun)
     tell_srun(CONTAINER_OF(srun, struct held_step, srun));
 }
 
+static bool send_to_stalled_daemon(struct step_id id, const struct record *record)
+{
+    uint8_t bytes[sizeof id + sizeof *record];
+    size_t size = RECORD_HEADER_SIZE + record->size;
+    memcpy(mempcpy(bytes, &id, sizeof id), record, size);
+    return stalled_daemon &&
+           channel_send(stalled_daemon,
+                        CONTROL(CONTROL_RECORDS, .bytes = bytes, .size = sizeof id + size));
+}
+
 /* With its shepherd gone and no daemon, the journal has no other writer. */
 static void on_record(struct srun_link *srun, struct record *record)
 {
     struct held_step *step = CONTAINER_OF(srun, struct held_step, srun);
-    if (!facts_add(&step->facts, record) ||
+    if (!facts_add(&step->facts, record) || send_to_stalled_daemon(step->store.id, record) ||
         channel_send_records(&step->shepherd, (const uint8_t *)record,
                              RECORD_HEADER_SIZE + record->size) ||
-        !is_acting)
+        !is_acting || stalled_daemon)
         return;
     struct err told_again;
     AUTO_FREE char *journal = spool_journal_path(step->store.id);
@@ -97,6 +109,7 @@ static void follow(struct held_step *step)
     AUTO_FREE char *path = spec_socket_path(spec);
     int connection = unix_connect(path, SOCK_SEQPACKET, &gone);
     step->is_followed = true;
+    step->is_current = false;
     if (connection < 0) {
         read_journal(&step->shepherd);
         return;
@@ -181,6 +194,7 @@ void streams_act(void)
 {
     struct held_step *step, *next;
     is_acting = true;
+    stalled_daemon = NULL;
     HASH_ITER(hh, steps, step, next) {
         if (!step->is_followed)
             follow(step);
@@ -192,9 +206,30 @@ void streams_act(void)
     }
 }
 
+void streams_act_beside(struct channel *daemon)
+{
+    is_acting = true;
+    stalled_daemon = daemon;
+    for (struct held_step *step = steps; step; step = step->hh.next) {
+        AUTO_FREE char *spec = step_spec_path(step->store.id);
+        AUTO_CLOSE int shepherd = process_open_lock_holder(spec);
+        bool has_died = shepherd < 0 && errno == ESRCH;
+        read_journal(&step->shepherd);
+        if (has_died)
+            ask_witness(step);
+        tell_srun(step);
+    }
+}
+
+void streams_leave_to_daemon(void)
+{
+    is_acting = false;
+}
+
 bool streams_stop_acting(void)
 {
     is_acting = false;
+    stalled_daemon = NULL;
     for (const struct held_step *step = steps; step; step = step->hh.next)
         if (step->srun.call)
             return false;

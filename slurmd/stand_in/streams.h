@@ -1,4 +1,4 @@
-/* The steps whose streams the stand-in holds, and what it does for them while no daemon runs. */
+/* The steps whose streams the stand-in holds, and what it does for them while the daemon is away. */
 #pragma once
 
 #include "stepd/shared/control.h"
@@ -9,5 +9,8 @@ bool streams_are_empty(void);
 
 /* Listens to the shepherds, and tells each srun what is due. Call it again every so often. */
 void streams_act(void);
+/* The same for a daemon that stands still. That keeps its shepherds, so this reads journals. */
+void streams_act_beside(struct channel *daemon);
+void streams_leave_to_daemon(void);
 /* Begins nothing more. Returns true once no message is under way, and no shepherd listened to. */
 bool streams_stop_acting(void);

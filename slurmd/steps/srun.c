@@ -237,6 +237,10 @@ void srun_forget(struct srun_link *srun)
 {
     struct listener *one, *next;
     ev_timer_stop(main_loop(), &srun->pause);
+    if (srun->call) { /* it goes on alone, as one to an sattach does */
+        TAKE(srun->call)->srun = NULL;
+        calls_to_attached++;
+    }
     LL_FOREACH_SAFE(srun->attached, one, next)
     {
         free(one);

@@ -46,6 +46,37 @@ def a_task_that_the_stand_in_reported_is_not_reported_again(c):
     nothing_left(c)
 
 
+@case(drover_only=True, each={"the_shepherd_lives": False, "the_shepherd_is_dead": True})
+def srun_hears_once_of_a_failure_while_the_daemon_stands_still(c, kills_shepherd):
+    c.needs_witness()
+    step = Step(c, "-n2 --wait=0", "gate go$rank; exit $((3 - rank))")
+    step.pids(2)
+    stand_in(c)
+    c.daemons["n1"].send_signal(signal.SIGSTOP)
+    if kills_shepherd:
+        c.kill_shepherds()
+    step.go("go0")
+    until(lambda: "exit code 3" in step.err, "srun to hear of the first task")
+    c.daemons["n1"].send_signal(signal.SIGCONT)
+    step.go("go1")
+    step.ends(3)
+    expect([line for line in step.err.splitlines() if "task 0" in line.lower()][1:], [], "repeats")
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def srun_ends_while_the_daemon_stands_still(c):
+    step = Step(c, "", "gate; echo last; exit 9")
+    step.pid()
+    stand_in(c)
+    c.daemons["n1"].send_signal(signal.SIGSTOP)
+    step.go()
+    expect(step.ends(9), ["last"], "the output")
+    c.daemons["n1"].send_signal(signal.SIGCONT)
+    c.all_idle()
+    nothing_left(c)
+
+
 @case(drover_only=True, each={"once": 1, "under_two_daemons": 2})
 def a_stream_outlives_the_daemon_and_the_shepherd(c, times):
     step = Step(c, "", f"echo first; gate; seq {LINES}; exit 9")
