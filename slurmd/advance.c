@@ -6,6 +6,7 @@
 #include "slurmd/delivery/stalls.h"
 #include "slurmd/jobs/merge.h"
 #include "slurmd/jobs/spool.h"
+#include "slurmd/jobs/stand_in.h"
 #include "slurmd/mpi/mpi.h"
 #include "slurmd/requests/stopping.h"
 #include "slurmd/steps/completion.h"
@@ -114,6 +115,8 @@ void step_advance(struct step *step)
         return;
     if (step->phase == STEP_WAITING) {
         bool must_wait = job_has_past_processes(step->job) || !job_scripts_let_start(step->job);
+        if (facts->placement.has_stream)
+            stand_in_add_step(&step->fd_store);
         if (step->merge_due) /* a shepherd takes all that it is first told for journaled */
             merge_journal(step);
         if (!facts->stop_us && !facts->failure &&

@@ -13,6 +13,7 @@ struct srun_link {
     void (*poke)(struct srun_link *srun);
     bool job_is_over;
     bool hurries_failures; /* an srun that gives up without having heard of one exits with 0 */
+    bool fails_launch;     /* for the same reason, though the step has no result yet */
 
     struct srun_call *call; /* the one message under way */
     double failing_since;

@@ -27,12 +27,22 @@ static ev_timer tick = { .cb = on_tick }; /* not while it only holds for a daemo
 static void on_silence(struct ev_loop *loop, ev_timer *timer, int events);
 static ev_timer silence = { .cb = on_silence };
 static bool awaits_pong;
+static double heard_at;
+
+/* The controller may set the node down after a third of SlurmdTimeout without it. */
+static void give_up_on_launches_if_due(void)
+{
+    uint32_t timeout = node.conf->slurmd_timeout;
+    if (timeout && monotonic_seconds() > heard_at + timeout / 3.0)
+        streams_fail_launches();
+}
 
 static void on_message(UNUSED struct channel *channel, struct control_message *message)
 {
     if (awaits_pong)
         streams_leave_to_daemon();
     awaits_pong = false;
+    heard_at = monotonic_seconds();
     timer_set(&silence, PING_AFTER);
     if (message->kind == CONTROL_RELEASE && !message->size)
         _exit(EXIT_SUCCESS);
@@ -46,6 +56,7 @@ static void on_message(UNUSED struct channel *channel, struct control_message *m
 static void on_hang_up(UNUSED struct channel *channel)
 {
     ev_timer_stop(main_loop(), &silence);
+    heard_at = awaits_pong ? heard_at : monotonic_seconds();
     awaits_pong = false;
     timer_set(&tick, streams_are_empty() ? 0 : TICK);
 }
@@ -56,10 +67,12 @@ static void on_silence(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUS
 {
     if (streams_are_empty())
         return;
-    if (awaits_pong)
+    if (awaits_pong) {
         streams_act_beside(&daemon_link);
-    else
+        give_up_on_launches_if_due();
+    } else {
         channel_send(&daemon_link, CONTROL(CONTROL_PING));
+    }
     timer_set(&silence, awaits_pong ? TICK : PONG_TIMEOUT);
     awaits_pong = true;
 }
@@ -83,10 +96,12 @@ static void on_tick(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED 
     }
     if (!own_inode || stand_in_socket_inode() != own_inode)
         _exit(EXIT_SUCCESS);
-    if (is_daemon_starting())
+    if (is_daemon_starting()) {
         streams_stop_acting();
-    else
+    } else {
         streams_act();
+        give_up_on_launches_if_due();
+    }
     if (streams_are_empty())
         _exit(EXIT_SUCCESS);
     timer_set(&tick, TICK);
@@ -119,13 +134,14 @@ int stand_in_main(int argc, char **argv)
     static struct conf conf = {
         .message_timeout = 10, .tcp_timeout = 2, .ipv4 = true, .ipv6 = true
     };
-    if (argc < 5) {
+    if (argc < 6) {
         fputs("drover-slurmd starts its stand-in; it is not run by hand.\n", stderr);
         return EXIT_FAILURE;
     }
     conf.node_oom_policy = strcmp(argv[3], "requeue") == 0 ? NODE_OOM_REQUEUE : NODE_OOM_REPORT;
     conf.munge_ttl = strtoul(argv[4], NULL, 10);
-    conf.munge_socket = argv[5];
+    conf.slurmd_timeout = strtoul(argv[5], NULL, 10);
+    conf.munge_socket = argv[6];
     node =
         (struct node){ .conf = &conf, .run_dir = argv[0], .spool_dir = argv[1], .name = argv[2] };
     rpc_owner = (struct rpc_owner){ .note_auth_failure = note_auth_failure, note_munge_return };

@@ -61,9 +61,8 @@ static bool send_to_stalled_daemon(struct step_id id, const struct record *recor
     uint8_t bytes[sizeof id + sizeof *record];
     size_t size = RECORD_HEADER_SIZE + record->size;
     memcpy(mempcpy(bytes, &id, sizeof id), record, size);
-    return stalled_daemon &&
-           channel_send(stalled_daemon,
-                        CONTROL(CONTROL_RECORDS, .bytes = bytes, .size = sizeof id + size));
+    return stalled_daemon && channel_send(stalled_daemon, CONTROL(CONTROL_RECORDS, .bytes = bytes,
+                                                                  .size = sizeof id + size));
 }
 
 /* With its shepherd gone and no daemon, the journal has no other writer. */
@@ -201,9 +200,17 @@ void streams_act(void)
         if (!channel_is_open(&step->shepherd))
             ask_witness(step);
         tell_srun(step);
-        if (facts_finished(&step->facts) && srun_knows_all(&step->srun))
+        if ((facts_finished(&step->facts) || step->srun.fails_launch) &&
+            srun_knows_all(&step->srun))
             forget(step);
     }
+}
+
+static bool has_no_shepherd(const struct held_step *step)
+{
+    AUTO_FREE char *spec = step_spec_path(step->store.id);
+    AUTO_CLOSE int shepherd = process_open_lock_holder(spec);
+    return shepherd < 0 && errno == ESRCH;
 }
 
 void streams_act_beside(struct channel *daemon)
@@ -211,12 +218,25 @@ void streams_act_beside(struct channel *daemon)
     is_acting = true;
     stalled_daemon = daemon;
     for (struct held_step *step = steps; step; step = step->hh.next) {
-        AUTO_FREE char *spec = step_spec_path(step->store.id);
-        AUTO_CLOSE int shepherd = process_open_lock_holder(spec);
-        bool has_died = shepherd < 0 && errno == ESRCH;
+        bool has_died = has_no_shepherd(step);
         read_journal(&step->shepherd);
         if (has_died)
             ask_witness(step);
+        tell_srun(step);
+    }
+}
+
+void streams_fail_launches(void)
+{
+    struct err err = { ETIMEDOUT, "the daemon was away for a third of SlurmdTimeout" };
+    for (struct held_step *step = steps; step; step = step->hh.next) {
+        const struct facts *facts = &step->facts;
+        if (step->srun.fails_launch || !facts->accepted_us || facts->tasks_started ||
+            !has_no_shepherd(step))
+            continue;
+        struct record failure = record_of_failure(FAULT_NODE, "wait", &err);
+        on_record(&step->srun, &failure);
+        step->srun.fails_launch = true;
         tell_srun(step);
     }
 }

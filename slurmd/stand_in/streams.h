@@ -1,4 +1,5 @@
-/* The steps whose streams the stand-in holds, and what it does for them while the daemon is away. */
+/* The steps whose streams the stand-in holds, and what it does for them while the daemon is away.
+ */
 #pragma once
 
 #include "stepd/shared/control.h"
@@ -12,5 +13,7 @@ void streams_act(void);
 /* The same for a daemon that stands still. That keeps its shepherds, so this reads journals. */
 void streams_act_beside(struct channel *daemon);
 void streams_leave_to_daemon(void);
+/* While it acts: fails each step that has neither a task nor a shepherd. */
+void streams_fail_launches(void);
 /* Begins nothing more. Returns true once no message is under way, and no shepherd listened to. */
 bool streams_stop_acting(void);

@@ -167,7 +167,7 @@ static bool is_ready_to_tell(const struct srun_link *srun, const struct task_fac
     const struct facts *facts = srun->facts;
     if (task->marked[MARK_SRUN_TOLD])
         return false;
-    if (srun->hurries_failures && (task->end.status || task->end.oom_kills))
+    if (srun->fails_launch || (srun->hurries_failures && (task->end.status || task->end.oom_kills)))
         return true;
     if (facts->result_us || facts_tasks_over(facts))
         return all_is_said(facts);
@@ -212,10 +212,11 @@ void srun_advance(struct srun_link *srun)
     if (srun->call || ev_is_active(&srun->pause) || srun_knows_all(srun))
         return;
     /* Told only that the launch failed, srun would exit with 0: its code comes from the ends. */
-    bool never_started = !facts->tasks_started && all_is_said(facts);
+    bool never_started = !facts->tasks_started && (all_is_said(facts) || srun->fails_launch);
     if (never_started ? !knows_of_all_ends(facts) : facts->reached[MILESTONE_SRUN_TOLD_OF_START])
         tell_of_ends(srun);
-    else if (facts->tasks_started == facts->accepted.task_count || all_is_said(facts))
+    else if (facts->tasks_started == facts->accepted.task_count || all_is_said(facts) ||
+             never_started)
         tell_of_start(srun);
 }
 

@@ -77,6 +77,27 @@ def srun_ends_while_the_daemon_stands_still(c):
     nothing_left(c)
 
 
+@case(drover_only=True, start=False, each={"dead": signal.SIGKILL, "stopped": signal.SIGSTOP},
+      conf="SlurmdTimeout=30\nProlog={home}/work/prolog")
+def srun_fails_if_its_step_waits_for_long_while_the_daemon_is(c, number):
+    """Else it would hear only that the node is down, and exit with 0."""
+    prolog = c.work / "prolog"
+    prolog.write_text(f"#!/bin/sh\ncd {c.work}\ntouch begun\n"
+                      "until [ -e ended ]; do sleep 0.05; done\n")
+    prolog.chmod(0o755)
+    c.start_all()
+    step = Step(c, "", "touch ran")
+    until(lambda: (c.work / "begun").exists() and c.stand_ins(), "the prolog and a stand-in")
+    c.stop("n1") if number == signal.SIGKILL else c.daemons["n1"].send_signal(number)
+    until(lambda: step.srun.poll() is not None, "srun to end", 30)
+    expect(step.srun.returncode, 1, "srun's exit code")
+    (c.work / "ended").touch()
+    c.start_node() if number == signal.SIGKILL else c.daemons["n1"].send_signal(signal.SIGCONT)
+    c.all_idle()
+    expect((c.work / "ran").exists(), False, "whether the task ran")
+    nothing_left(c)
+
+
 @case(drover_only=True, each={"once": 1, "under_two_daemons": 2})
 def a_stream_outlives_the_daemon_and_the_shepherd(c, times):
     step = Step(c, "", f"echo first; gate; seq {LINES}; exit 9")
