@@ -156,6 +156,30 @@ def a_broken_stream_needs_a_double_death(c):
 
 
 @case(start=False)
+def srun_may_give_0_only_if_its_node_has_no_power(c):
+    def step(want, kind, ended=58, said="srun: error: Node failure on n1\n"):
+        run = with_step(None, 0, said)
+        run.sruns[0].ended = 55
+        finds([want], [run], step="CANCELLED 0:102", faults=[Fault(kind, "n1", 3.5, ended)])
+    step(excuses.UNTOLD_OF_TASK, "reboot node")
+    step(WRONG, "reboot node", ended=10)
+    step(WRONG, "reboot node", said="")
+    step(WRONG, "stop daemon")
+    step(WRONG, "kill daemon, kill shepherds")
+
+
+@case(start=False)
+def a_step_loses_its_status_only_to_a_reboot_as_it_ends(c):
+    def step(want, kind, at, record="CANCELLED 0:102"):
+        finds([want], [with_step(OUT_OF_MEMORY, 1)], step=record,
+              faults=[Fault(kind, "n1", at, at + 1)])
+    step(excuses.REBOOTED, "reboot node", 4.1)
+    step(WRONG, "reboot node", 4.1, SUCCESS)
+    step(WRONG, "reboot node", 50)
+    step(WRONG, "kill daemon, kill shepherds", 4.1)
+
+
+@case(start=False)
 def a_node_must_repeat_an_end_that_was_not_saved(c):
     def oom(want, step, death):
         finds([want], [with_step(OUT_OF_MEMORY, 1)], step=step, faults=[death])
@@ -256,6 +280,17 @@ def prologs_and_epilogs(c):
     around([SCRIPTS], *again, faults=[Fault("kill daemon", "n1", 10, 11)])
     around([excuses.SCRIPT_REPEATED], *again, faults=[Fault("kill shepherds", "n1", 10, 11)])
     around([SCRIPTS], prolog, faults=[controller_death(saved=-1)])
+
+
+@case(start=False)
+def a_second_epilog_needs_an_end_that_was_forgotten_long_before(c):
+    def again(want, at, saved):
+        finds([want], [script(FINE)], events=[Event(9, "ended")], faults=[controller_death(saved)],
+              scripts=[SiteScript("prolog", 0.5, 0.6), SiteScript("epilog", 9.2, 9.3),
+                       SiteScript("epilog", at, at + 1)])
+    again(excuses.ENDED_TWICE, 60, saved=8)
+    again(SCRIPTS, 20, saved=8)
+    again(SCRIPTS, 60, saved=9.5)
 
 
 @case(start=False)

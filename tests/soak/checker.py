@@ -9,7 +9,7 @@ from harness.job import ENDED
 
 from . import excuses
 from .excuses import Excuse
-from .faults import CONTROL, MESSAGE_TIMEOUT, PROMPT, SLURMD_TIMEOUT, Faults
+from .faults import CONTROL, CREDENTIAL_LIFE, MESSAGE_TIMEOUT, PROMPT, SLURMD_TIMEOUT, Faults
 from .plan import IMMEDIATE
 from .records import Event
 
@@ -27,8 +27,10 @@ NO_CONTACT = (r"(?i)communication|connection|socket timed out|zero bytes|authent
 # srun does not check which job the controller says is over.
 TOLD_TO_ABORT = r"((?!.*error).*\n)*srun: Complete \D*(?P<job>\d+).* received\n" \
                 r"(.*\n)*srun: Job step aborted"
+NODE_FAILURE = r"Node failure on (\w+)"
 LAUNCHING = r"launching .* on host (\w+), (\d+) tasks"
 SIGNALED = ("CANCELLED 0:15", "CANCELLED 0:9")
+NO_STATUS = "CANCELLED 0:102"  # 998, as sacct shows it
 
 # What took a run from the node software's hands, and the faults behind that.
 Blow = namedtuple("Blow", "time excuse faults")
@@ -242,13 +244,24 @@ class JobCheck:
                           for event in self.events)
         for kind in ("prolog", "epilog"):
             own = [script for script in scripts if script.kind == kind]
-            interruptions = list(filter(None, (self._interruptions(node, script, following)
-                                               for script, following in zip(own, own[1:]))))
+            pairs = list(zip(own, own[1:]))
+            interruptions = list(filter(None, (self._interruptions(node, *pair) for pair in pairs)))
+            second_ends = list(filter(None, (self._forgotten_ends(*pair) for pair in pairs)))
             detail = f"{len(own)} {kind}s on {node} for {allocations} allocations"
             for _ in own[allocations:]:
-                faults = interruptions.pop() if interruptions else None
-                if not self.excuse(excuses.SCRIPT_REPEATED, faults, detail):
+                if interruptions:
+                    self.excuse(excuses.SCRIPT_REPEATED, interruptions.pop(), detail)
+                elif second_ends:
+                    self.excuse(excuses.ENDED_TWICE, second_ends.pop(), detail)
+                else:
                     self.find(SCRIPTS, detail)
+
+    def _forgotten_ends(self, script, following):
+        """A node remembers an ended job while its credentials last, and no longer."""
+        if script.kind != "epilog" or following.began < script.began + CREDENTIAL_LIFE:
+            return Faults()
+        return self.unsaved(time for time in self.times("ended", "cancelled")
+                            if time < script.began)
 
     def _interruptions(self, node, script, following):
         """A hook's death before it has noted the program's end, or a reboot before the report.
@@ -435,9 +448,17 @@ class StepCheck:
         if code is None:
             self.find(STUCK, f"the srun of {self.id} never ended")
         elif code == 0:
-            self.find(WRONG, detail)
+            if not self.excuse(excuses.UNTOLD_OF_TASK, self._behind_silence(), detail):
+                self.find(WRONG, detail)
         elif not any(self.excuse(*reason, detail) for reason in self._reasons_to_fail()):
             self.find(WRONG if self.ending else CUT, detail)
+
+    def _behind_silence(self):
+        """The losses of power that left nothing on a node to speak before it was set DOWN."""
+        ended = self.srun.ended
+        return [reboot for node in re.findall(NODE_FAILURE, self.srun.said)
+                for reboot in self.faults.reboots(node).striking(self.began, ended)
+                if not self.faults.left_time_to_report(node, reboot.began, ended)]
 
     def _reasons_to_fail(self):
         """Each excuse that fits what srun said, with the faults that could be behind it."""
@@ -466,6 +487,8 @@ class StepCheck:
         else:
             blows, short = faults.striking(self.began, ended), self._nodes_short_of_tasks()
             yield excuses.STILLBORN, blows.on_shepherds(*short) + blows.ending(*short)
+            yield excuses.STILLBORN, [fault for fault in faults.on(*short)
+                                      if fault.ended - fault.began >= SLURMD_TIMEOUT / 3]
             yield excuses.BROKEN, [
                 fault for fault in blows.on_shepherds(*self.nodes)
                 if self.faults.ending(fault.node).during(fault.began - 1, fault.ended + 1)]
@@ -498,9 +521,17 @@ class StepCheck:
         elif not self._is_right(record, want):
             reasons = [*self._reasons_for_missing_part(record)]
             if own and own[0] < created[-1]:  # the step that took its number has overwritten it
-                reasons.append((excuses.FORGOTTEN_STEP, self.job.unsaved(own)))
+                reasons.append((excuses.FORGOTTEN_STEP, self.job.unsaved(own + created[-1:])))
+            if record.outcome == NO_STATUS:
+                reasons.append((excuses.REBOOTED, self._behind_lost_status()))
             if not any(self.excuse(*reason, detail) for reason in reasons):
                 self.find(WRONG, detail)
+
+    def _behind_lost_status(self):
+        """The reboots that fell between a task's writing down its ending and the journal's."""
+        return [reboot for task in self.tasks if task.ended
+                for reboot in self.faults.reboots(task.node).striking(task.ended, self.run.until)
+                if not self.faults.left_time_to_record(task.node, task.ended, reboot.began)]
 
     def _is_right(self, record, want):
         """A task writes down its ending just before it ends, and a signal may come between."""
