@@ -16,6 +16,13 @@ static void take_news(struct driver *driver, struct local_job *job, double at)
     driver_poke(driver, job);
 }
 
+/* One new epoch serves all the requests that wait. One for each would void the others' views. */
+static void note_restart(struct driver *driver, const struct run_request *sign)
+{
+    if (driver->epoch_began <= sign->arrived_at)
+        driver_doubt(driver);
+}
+
 enum judgement driver_judge(struct driver *driver, struct local_job *job,
                             const struct run_request *request)
 {
@@ -28,7 +35,8 @@ enum judgement driver_judge(struct driver *driver, struct local_job *job,
         job->wants_view = true;
         driver_poke(driver, job);
     } else if (judgement == JUDGE_SKIP) {
-        driver_doubt(driver);
+        note_restart(driver, request);
+        driver_poke(driver, job);
     } else if (judgement == JUDGE_REFUSE && run_last_script(job)) {
         /* The controller may have forgotten what it was told of the script, and the note too. */
         struct report *batch = report_find(run_last_script(job), REPORT_BATCH, STEP_BATCH);
@@ -88,7 +96,7 @@ struct run *driver_take_launch(struct driver *driver, struct local_job *job,
     bool joins = run && launch_joins(run, request);
     if (!joins) {
         if (run && run->state.name.restart >= request->name.restart)
-            driver_doubt(driver); /* it has forgotten that run, so it has restarted */
+            note_restart(driver, request); /* it has forgotten that run */
         run = begin_run(driver, job, &request->name);
         take_news(driver, job, request->arrived_at);
         if (!job->view.epoch && driver_epoch_of_launch(driver, request))
@@ -127,7 +135,7 @@ struct run *driver_take_termination(struct driver *driver, struct local_job *job
     struct run *run = find_terminated(driver, job, request);
     bool is_repeat = run->state.is_over;
     if (is_repeat) /* perhaps by a controller that has restarted, and has yet to call */
-        driver_doubt(driver);
+        note_restart(driver, request);
     take_news(driver, job, request->arrived_at);
     /* Else the job's next run may have overtaken it, and a daemon before this one had its twin. */
     if (!job->view.epoch && !is_repeat && !request->may_run_again &&

@@ -1,5 +1,5 @@
 /* Which run a view, a request or a stored entry is about. */
-#include "slurmd/reconcile/judge.h"
+#include "slurmd/reconcile/driver.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -125,6 +125,31 @@ static void each_request_has_its_judgement(UNUSED void **state)
     }
 }
 
+static void look(UNUSED struct driver *driver, UNUSED struct local_job *job)
+{
+}
+
+static void wake(UNUSED struct driver *driver, UNUSED double at)
+{
+}
+
+/* Or the launches that a controller repeats would be answered one by one, and some too late. */
+static void launches_that_wait_together_void_the_views_once(UNUSED void **state)
+{
+    static const struct driver_host host = { .look = look, .wake = wake };
+    struct driver driver = { &host, .world = { .epoch = EPOCH, .now = 12 } };
+    struct report result = { REPORT_BATCH, .end.step = STEP_BATCH };
+    struct run run = { script_run(1), &result };
+    struct local_job jobs[3];
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        jobs[i] = (struct local_job){ 1, &run, .view = SINCE(RUNS_HERE, .restart = 1) };
+        jobs[i].view.epoch = driver.world.epoch;
+        struct run_request launch = { REQUEST_SCRIPT, run.state.name, .arrived_at = 10 };
+        assert_int_equal(driver_judge(&driver, &jobs[i], &launch), JUDGE_SKIP);
+        assert_int_equal(driver.world.epoch, EPOCH + 1);
+    }
+}
+
 enum {
     RUN_COUNT = 3,
     STEP_COUNT = 3,
@@ -225,6 +250,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_view_has_its_relation),
         cmocka_unit_test(each_request_has_its_judgement),
+        cmocka_unit_test(launches_that_wait_together_void_the_views_once),
         cmocka_unit_test(each_spool_has_its_fold),
         cmocka_unit_test(the_last_entry_wins_and_a_repeat_changes_nothing),
     };
