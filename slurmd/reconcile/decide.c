@@ -161,15 +161,16 @@ static struct decision decide_report(const struct matter *matter)
 }
 
 /*
- * An epilog needs what only a termination or an abort says of the job. validate_jobs_on_node()
- * sends one for any job that is named and does not run here, unless that ended within
- * MessageTimeout.
+ * Only a termination or an abort stops a run's steps, and says what an epilog needs.
+ * validate_jobs_on_node() sends one for any job that is named and does not run here, unless that
+ * ended within MessageTimeout. A forgotten launch may yet come again, so its steps are left to run.
  */
-static bool asks_for_epilog(const struct matter *matter)
+static bool asks_for_end(const struct matter *matter, bool has_steps)
 {
     const struct world *world = matter->world;
-    return world->has_epilog && matter->run->namings * REGISTRATION_INTERVAL <=
-                                    world->message_timeout + 2 * REGISTRATION_INTERVAL;
+    bool has_use = has_steps ? matter->relation != BEHIND : world->has_epilog;
+    return has_use && matter->run->namings * REGISTRATION_INTERVAL <=
+                          world->message_timeout + 2 * REGISTRATION_INTERVAL;
 }
 
 /* The controller sends a termination, a suspension or a resumption once, heard or not. */
@@ -192,10 +193,8 @@ static struct decision decide_open_run(const struct matter *matter, bool has_ste
             break;
         return decide_to(matter, job->is_suspended ? ACTION_RESUME : ACTION_SUSPEND);
     default:
-        if (matter->relation != COMPLETING_HERE && has_steps)
-            break; /* registrations list them, and the controller aborts them */
-        if (matter->relation != COMPLETING_HERE && !asks_for_epilog(matter))
-            return decide_to(matter, ACTION_END_RUN);
+        if (matter->relation != COMPLETING_HERE && !asks_for_end(matter, has_steps))
+            return decide_to(matter, has_steps ? ACTION_WAIT : ACTION_END_RUN);
         if (matter->world->now >= name_at)
             return decide_to(matter, ACTION_NAME);
         return (struct decision){ .reason = "the controller is to end the job here",

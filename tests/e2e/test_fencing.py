@@ -1,5 +1,6 @@
 """A message changes only the run that it is about, whatever clocks and stalls do."""
 import signal
+import time
 from pathlib import Path
 
 from harness import (alive, becomes, case, contains, expect, kill, nothing_left, read, script,
@@ -68,6 +69,23 @@ def a_stalled_daemon_spares_the_step_of_the_rerun(c):
     becomes(lambda: [step["delivery"] for step in c.ask("why", f"{job.id}.0")["steps"]], ["stale"],
             "what became of the first step's end")
     expect(running_steps(c), [f"{job.id}.0"], "the rerun's steps")
+
+
+@case(drover_only=True, nodes=2, conf="AuthInfo=socket={home}/munge/socket,ttl=5")
+def a_stalled_daemon_stops_a_run_that_has_moved(c):
+    """The controller's one termination has expired, and it asks a DOWN node for nothing."""
+    job = c.sbatch("echo $$ >$HERE/task$SLURM_RESTART_COUNT; exec sleep 300", "-w n1")
+    first = job.pid("task")
+    c.outbox_empties()
+    kill([c.daemons["n1"].pid], signal.SIGSTOP)
+    c.admin("update", "NodeName=n1", "State=DOWN", "Reason=silent")
+    job.hurry()
+    c.admin("update", f"JobId={job.id}", "ReqNodeList=n2")
+    second, moved = job.pid("task1"), time.time()
+    until(lambda: time.time() > moved + 7, "MUNGE's credentials to expire")
+    kill([c.daemons["n1"].pid], signal.SIGCONT)
+    until(lambda: not alive(first), "the first run to be stopped")
+    expect((alive(second), job.state()), (True, "RUNNING"), "the rerun")
 
 
 @case(accounting=True, conf="JobAcctGatherType=jobacct_gather/linux")
