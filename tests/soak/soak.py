@@ -2,6 +2,7 @@
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from signal import SIGTERM
 
 from harness import Failure, until
 from harness.checks import SLOW
@@ -68,6 +69,8 @@ class Soak:
             print("CommitDelay=1", file=conf)
         self.cluster.start_munged()
         self.cluster.start_accounting()
+        self.cluster.start_controller()
+        self.cluster.stop("slurmctld", SIGTERM)  # killed before it has saved all, it cannot start
         self.cluster.start_controller()
         for node in self.cluster.nodes:
             self.chaos.start(node, gauges.PLAIN_HEAP if node == SURVIVOR else {})
