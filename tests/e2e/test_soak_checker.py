@@ -215,6 +215,13 @@ def a_forgotten_launch_runs_again_only_elsewhere_or_if_aborted(c):
     finds([excuses.FORGOTTEN_LAUNCH], [script(FINE), rerun("n2")], faults=death)
     finds([excuses.FORGOTTEN_LAUNCH], [script(None), rerun()], faults=death, events=abort)
 
+    def unanswered(want, stopped_at):
+        finds([want], [script(FINE), rerun()],
+              faults=[*death, Fault("stop daemon", "n1", stopped_at, 41)],
+              events=[Event(30, "allocated", ["n1"]), Event(40, "unanswered")])
+    unanswered(excuses.UNANSWERED, 30.1)
+    unanswered(TWICE, 35)
+
 
 @case(start=False)
 def a_preempted_run_keeps_its_steps(c):

@@ -350,7 +350,11 @@ class RunCheck:
         if blow.excuse is excuses.REBOOTED:
             return (blow.faults.on(node).striking(ended, inf)
                     and not self.faults.left_time_to_record(node, ended, blow.time))
-        if blow.excuse is excuses.UNANSWERED:
+        again = [event.time for event in self.events
+                 if event.kind == "allocated" and self.allocation.time < event.time < blow.time]
+        if again and self.faults.unsaved(self.allocation.time):
+            ended = max(ended, again[-1])  # until then, the controller would take no result
+        elif blow.excuse is excuses.UNANSWERED:
             # The node knows of a reply that it did not send. It cannot know of one that the
             # controller could not read, and then the same fault must hold back the result too.
             launched = self.allocation.time
