@@ -88,7 +88,6 @@ static void start(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED in
         return;
     }
     channel_open(&stand_in, connection);
-    channel_read_first(&stand_in); /* after a stall, or srun would be told twice */
     for (const struct fd_store *store = stores; store; store = store->next) {
         send_about(store, CONTROL_HOLD, 0, -1);
         fd_store_hand_over(store, &stand_in);

@@ -185,7 +185,8 @@ static struct decision decide_open_run(const struct matter *matter, bool has_ste
                                   .precedes_registration = true };
     switch (matter->relation) {
     case NOT_KNOWN:
-        if (has_steps && !job->was_suspended && job->viewed_in >= matter->world->deaf_in)
+        if (has_steps && !job->was_suspended && !matter->run->is_named &&
+            job->viewed_in >= matter->world->deaf_in)
             break;
         return decide_to(matter, ACTION_READ_JOB);
     case RUNNING_HERE:

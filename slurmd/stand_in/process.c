@@ -56,7 +56,10 @@ static void on_message(UNUSED struct channel *channel, struct control_message *m
 static void on_hang_up(UNUSED struct channel *channel)
 {
     ev_timer_stop(main_loop(), &silence);
-    heard_at = awaits_pong ? heard_at : monotonic_seconds();
+    if (awaits_pong) /* at once: the next daemon must find what the last one never read */
+        streams_act();
+    else
+        heard_at = monotonic_seconds();
     awaits_pong = false;
     timer_set(&tick, streams_are_empty() ? 0 : TICK);
 }

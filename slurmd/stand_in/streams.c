@@ -22,6 +22,7 @@ struct held_step {
     struct srun_link srun;
     bool is_followed, is_current; /* the second once its shepherd or journal has said all */
     bool asks_witness;
+    bool has_told_daemon; /* of records, which die unread if it never moves again */
     UT_hash_handle hh;
 };
 
@@ -56,27 +57,35 @@ static void on_poke(struct srun_link *srun)
     tell_srun(CONTAINER_OF(srun, struct held_step, srun));
 }
 
-static bool send_to_stalled_daemon(struct step_id id, const struct record *record)
+static void tell_stalled_daemon(struct held_step *step, const struct record *record)
 {
-    uint8_t bytes[sizeof id + sizeof *record];
+    uint8_t bytes[sizeof step->store.id + sizeof *record];
     size_t size = RECORD_HEADER_SIZE + record->size;
-    memcpy(mempcpy(bytes, &id, sizeof id), record, size);
-    return stalled_daemon && channel_send(stalled_daemon, CONTROL(CONTROL_RECORDS, .bytes = bytes,
-                                                                  .size = sizeof id + size));
+    memcpy(mempcpy(bytes, &step->store.id, sizeof step->store.id), record, size);
+    channel_send(stalled_daemon,
+                 CONTROL(CONTROL_RECORDS, .bytes = bytes, .size = sizeof step->store.id + size));
+    step->has_told_daemon = true;
 }
 
 /* With its shepherd gone and no daemon, the journal has no other writer. */
-static void on_record(struct srun_link *srun, struct record *record)
+static void write_down(struct held_step *step, const uint8_t *records, size_t size)
 {
-    struct held_step *step = CONTAINER_OF(srun, struct held_step, srun);
-    if (!facts_add(&step->facts, record) || send_to_stalled_daemon(step->store.id, record) ||
-        channel_send_records(&step->shepherd, (const uint8_t *)record,
-                             RECORD_HEADER_SIZE + record->size) ||
-        !is_acting || stalled_daemon)
+    if (channel_send_records(&step->shepherd, records, size) || !is_acting)
         return;
     struct err told_again;
     AUTO_FREE char *journal = spool_journal_path(step->store.id);
     journal_merge(journal, &step->facts, &told_again);
+}
+
+static void on_record(struct srun_link *srun, struct record *record)
+{
+    struct held_step *step = CONTAINER_OF(srun, struct held_step, srun);
+    if (!facts_add(&step->facts, record))
+        return;
+    if (stalled_daemon)
+        tell_stalled_daemon(step, record);
+    else
+        write_down(step, (const uint8_t *)record, RECORD_HEADER_SIZE + record->size);
 }
 
 static void on_message(struct channel *shepherd, struct control_message *message)
@@ -197,6 +206,9 @@ void streams_act(void)
     HASH_ITER(hh, steps, step, next) {
         if (!step->is_followed)
             follow(step);
+        if (step->has_told_daemon)
+            write_down(step, step->facts.log, step->facts.log_size);
+        step->has_told_daemon = false;
         if (!channel_is_open(&step->shepherd))
             ask_witness(step);
         tell_srun(step);

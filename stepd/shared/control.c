@@ -148,13 +148,6 @@ void channel_open(struct channel *channel, int fd)
     ev_io_start(main_loop(), &channel->reader);
 }
 
-void channel_read_first(struct channel *channel)
-{
-    ev_io_stop(main_loop(), &channel->reader);
-    ev_set_priority(&channel->reader, EV_MAXPRI);
-    ev_io_start(main_loop(), &channel->reader);
-}
-
 bool channel_is_open(const struct channel *channel)
 {
     return ev_is_active(&channel->reader);

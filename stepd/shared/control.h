@@ -63,8 +63,6 @@ struct channel {
 };
 
 void channel_open(struct channel *channel, int fd);
-/* In a round of the loop, its messages come before other events. */
-void channel_read_first(struct channel *channel);
 bool channel_is_open(const struct channel *channel);
 /* Sends now or queues. Returns false if the other side is gone, or too far behind for a notice or
  * an sattach. */

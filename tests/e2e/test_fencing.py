@@ -88,6 +88,20 @@ def a_stalled_daemon_stops_a_run_that_has_moved(c):
     expect((alive(second), job.state()), (True, "RUNNING"), "the rerun")
 
 
+@case(drover_only=True, conf="AuthInfo=socket={home}/munge/socket,ttl=5\nMessageTimeout=15")
+def a_stalled_daemon_stops_a_run_that_has_just_ended(c):
+    """For MessageTimeout, the controller passes over the job in a registration."""
+    job = c.sbatch("exec sleep 300", "--no-requeue")
+    first = job.started()
+    c.outbox_empties()
+    kill([c.daemons["n1"].pid], signal.SIGSTOP)
+    c.admin("update", "NodeName=n1", "State=DOWN", "Reason=silent")
+    ended = time.time()
+    until(lambda: time.time() > ended + 7, "MUNGE's credentials to expire")
+    kill([c.daemons["n1"].pid], signal.SIGCONT)
+    until(lambda: not alive(first), "the run to be stopped")
+
+
 @case(accounting=True, conf="JobAcctGatherType=jobacct_gather/linux")
 def a_requeued_jobs_step_keeps_its_status_and_usage(c):
     job = c.sbatch("srun bash -c '(ulimit -t 1; while :; do :; done); echo >$HERE/spent; "

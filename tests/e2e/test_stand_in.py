@@ -46,17 +46,21 @@ def a_task_that_the_stand_in_reported_is_not_reported_again(c):
     nothing_left(c)
 
 
-@case(drover_only=True, each={"the_shepherd_lives": False, "the_shepherd_is_dead": True})
-def srun_hears_once_of_a_failure_while_the_daemon_stands_still(c, kills_shepherd):
+@case(drover_only=True, each={"alone": None, "and_its_shepherd_is_dead": "shepherd",
+                              "and_then_dies": "daemon"})
+def srun_hears_once_of_a_failure_while_the_daemon_stands_still(c, victim):
     c.needs_witness()
     step = Step(c, "-n2 --wait=0", "gate go$rank; exit $((3 - rank))")
     step.pids(2)
     stand_in(c)
     c.daemons["n1"].send_signal(signal.SIGSTOP)
-    if kills_shepherd:
+    if victim == "shepherd":
         c.kill_shepherds()
     step.go("go0")
     until(lambda: "exit code 3" in step.err, "srun to hear of the first task")
+    if victim == "daemon":
+        c.stop("n1")
+        c.start_node()
     c.daemons["n1"].send_signal(signal.SIGCONT)
     step.go("go1")
     step.ends(3)
