@@ -34,12 +34,15 @@ static void on_prolog_done(struct script *script)
 static void on_epilog_done(struct script *script)
 {
     struct job *job = CONTAINER_OF(script, struct job, scripts.epilog);
+    struct run *run = job->scripts.epilog_run;
     if (script->status) {
         log_error("job %u: its epilog failed", job->id);
         drain_node("Epilog error");
-    } else if (job->scripts.epilog_run) { /* its own files do not outlast a reboot */
-        job->scripts.epilog_run->state.had_epilog = true;
-        driver_store(&driver, job->scripts.epilog_run, NULL, false);
+    }
+    if (run) { /* its own files do not outlast a reboot */
+        run->state.had_epilog = !script->status;
+        run->state.is_in_epilog = false;
+        driver_store(&driver, run, NULL, false);
     }
     note_end(job);
 }
@@ -71,6 +74,8 @@ static void describe_epilog(struct job *job, struct run *run, struct script_subj
     job->scripts.epilog_run = run;
     job->scripts.epilog.done = on_epilog_done;
     describe(&job->scripts.epilog, "epilog", &node.conf->epilog, &subject, spec);
+    run->state.is_in_epilog = true;
+    driver_store(&driver, run, NULL, false);
     job_poke(job);
 }
 
@@ -272,6 +277,13 @@ static void recover_file(const char *name)
     }
 }
 
+static bool has_lost_epilog(const struct job *job, const struct run *run)
+{
+    bool is_due =
+        run->state.owes_epilog || (run->state.is_in_epilog && !run_is_past(&job->local, run));
+    return is_due && needs_epilog(job, run);
+}
+
 int job_scripts_recover(struct err *err)
 {
     AUTO_FREE char *folder = script_folder();
@@ -280,11 +292,10 @@ int job_scripts_recover(struct err *err)
         return -1;
     for (size_t i = 0; i < names.count; i++)
         recover_file(names.items[i]);
-    /* A reboot took the epilog's description, so the termination is asked for again. */
+    /* A reboot took the epilog's description, so the termination or abort is asked for again. */
     for (struct job *job = job_first(); job; job = job_next(job))
         for (struct run *run = job->local.runs; run; run = run->next)
-            if (run->state.owes_epilog && !run->state.had_epilog && node.conf->epilog.count &&
-                run != job->scripts.epilog_run)
+            if (has_lost_epilog(job, run))
                 run->state.is_over = run->state.owes_epilog = false;
     return 0;
 }

@@ -6,7 +6,7 @@ enum {
     MAX_KEPT_REPORTS = 1024,           /* of one run; a job can end dozens of steps in a second */
     MAX_PAUSES_BEFORE_REGISTERING = 8, /* some seconds of unexpected codes */
 };
-static const double HELD_RESULT_POLL = 300, TERMINATION_ON_ITS_WAY = 0.5, TALLY_LIFE = 24 * 3600;
+static const double SLOW_POLL = 300, TERMINATION_ON_ITS_WAY = 0.5, TALLY_LIFE = 24 * 3600;
 
 struct decision decide_to(const struct matter *matter, enum action_kind kind)
 {
@@ -82,7 +82,7 @@ static struct decision decide_step_end(const struct matter *matter)
 /* Nothing tells the node if the job is cancelled meanwhile, or starts elsewhere. */
 static struct decision await_launch(const struct matter *matter)
 {
-    double poll_at = matter->job->view.asked_at + HELD_RESULT_POLL;
+    double poll_at = matter->job->view.asked_at + SLOW_POLL;
     if (!matter->report->delivery)
         return decide_to_close(matter, ACTION_HOLD, DELIVERY_STALE);
     if (matter->world->now >= poll_at)
@@ -218,6 +218,20 @@ static struct decision decide_epilog(const struct matter *matter, bool is_clear)
     return decision;
 }
 
+/* A controller that has forgotten a run's end will end it again, which must run no second epilog.
+ */
+static struct decision decide_on_last_look(const struct matter *matter)
+{
+    const struct world *world = matter->world;
+    bool is_here = matter->relation == RUNNING_HERE || matter->relation == COMPLETING_HERE;
+    double poll_at = matter->job->view.asked_at + SLOW_POLL;
+    if (!world->has_epilog || (matter->job->viewed_in == world->epoch && !is_here))
+        return decide_to(matter, ACTION_FORGET_RUN);
+    if (!is_here || world->now >= poll_at)
+        return decide_to(matter, ACTION_READ_JOB);
+    return (struct decision){ .wake_at = poll_at };
+}
+
 /* An ended run is kept to refuse its credentials, and to pass its tally on to the next. */
 static struct decision decide_to_forget(const struct matter *matter)
 {
@@ -226,8 +240,10 @@ static struct decision decide_to_forget(const struct matter *matter)
     bool may_return = run->state.after.all && matter->relation != OTHER_JOB &&
                       matter->relation != ENDED && matter->relation != COMPLETING_HERE;
     double forget_at = run->changed_at + (may_return ? TALLY_LIFE : world->credential_life + 1);
-    if (run_is_past(matter->job, run) || world->now >= forget_at)
+    if (run_is_past(matter->job, run))
         return decide_to(matter, ACTION_FORGET_RUN);
+    if (world->now >= forget_at)
+        return decide_on_last_look(matter);
     if (may_return && matter->job->viewed_in < world->deaf_in)
         return decide_to(matter, ACTION_READ_JOB);
     return (struct decision){ .wake_at = forget_at };

@@ -20,8 +20,9 @@ struct run_state {
     int64_t ended;              /* by the controller's clock, if a termination has said so */
     struct tally before, after; /* of the earlier runs, and with this one */
     uint8_t has_script, is_over, owes_epilog, owes_begin_time;
-    uint16_t forgotten;  /* requeues before it that the controller has lost */
-    uint16_t had_epilog; /* which ended well; the host keeps this */
+    uint16_t forgotten; /* requeues before it that the controller has lost */
+    /* The host keeps these. The first is set if one has ended well. */
+    uint8_t had_epilog, is_in_epilog;
 };
 
 /* Also a released format. */

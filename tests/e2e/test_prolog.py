@@ -1,6 +1,7 @@
 """The site's Prolog and Epilog: order, environment, failure, and crashes in the middle of them."""
 import os
 import signal
+import time
 from pathlib import Path
 
 from harness import (alive, becomes, case, contains, expect, kill, nothing_left, read, script,
@@ -206,6 +207,40 @@ def a_crash_neither_skips_it_nor_strands_the_job(c, name, who):
         wanted.insert(wanted.index(name), name)
     expect(order(c), wanted, "order")
     nothing_left(c)
+
+
+@case(conf=BOTH, drover_only=True)
+def a_reboot_does_not_skip_the_epilog_of_an_aborted_run(c):
+    install(c, "prolog")
+    held_at_gate(c, "epilog")
+    job = c.sbatch("gate", "--hold")
+    forget = c.save_state()
+    c.admin("release", job.id)
+    job.started()
+    forget()
+    os.kill(running(c, "epilog"), signal.SIGSTOP)
+    c.outbox_empties()
+    c.power_off()
+    (c.work / "epilog.go").touch()
+    c.start_node()
+    becomes(lambda: order(c)[2:], ["epilog", "epilog", "epilog-done"], "order")
+
+
+@case(conf=BOTH + "AuthInfo=socket={home}/munge/socket,cred_expire=5", drover_only=True)
+def an_end_that_the_controller_forgets_has_one_epilog(c):
+    install(c, "prolog")
+    install(c, "epilog")
+    c.output("salloc", "--no-shell")
+    job = c.output("squeue", "-ho", "%i").strip()
+    forget = c.save_state()
+    c.output("scancel", job)
+    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+    ended = time.time()
+    forget()
+    until(lambda: time.time() > ended + 9, "the job's credentials to expire")
+    c.output("scancel", job)
+    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+    expect(order(c), ["epilog", "epilog-done"], "order")
 
 
 @case(conf=BOTH, drover_only=True)

@@ -290,17 +290,6 @@ def prologs_and_epilogs(c):
 
 
 @case(start=False)
-def a_second_epilog_needs_an_end_that_was_forgotten_long_before(c):
-    def again(want, at, saved):
-        finds([want], [script(FINE)], events=[Event(9, "ended")], faults=[controller_death(saved)],
-              scripts=[SiteScript("prolog", 0.5, 0.6), SiteScript("epilog", 9.2, 9.3),
-                       SiteScript("epilog", at, at + 1)])
-    again(excuses.ENDED_TWICE, 60, saved=8)
-    again(SCRIPTS, 20, saved=8)
-    again(SCRIPTS, 60, saved=9.5)
-
-
-@case(start=False)
 def only_a_forgotten_run_shares_its_prolog(c):
     def shared(want, *faults):
         finds(want, [script(None), rerun()], events=[Event(4, "preempted")],

@@ -9,7 +9,7 @@ from harness.job import ENDED
 
 from . import excuses
 from .excuses import Excuse
-from .faults import CONTROL, CREDENTIAL_LIFE, MESSAGE_TIMEOUT, PROMPT, SLURMD_TIMEOUT, Faults
+from .faults import CONTROL, MESSAGE_TIMEOUT, PROMPT, SLURMD_TIMEOUT, Faults
 from .plan import IMMEDIATE
 from .records import Event
 
@@ -19,7 +19,7 @@ WRONG, LOST, STUCK, TWICE, CUT, SCRIPTS, DOWN, CEILING = VIOLATIONS = (
     "excuses over their ceiling")
 
 CANNOT_CREATE = (r"Unable to (create step|confirm allocation|allocate resources)|"
-                 r"Job allocation \d+ has been revoked")
+                 r"Job allocation \d+ has been revoked|_accept_msg_connection")
 CANNOT_REACH = r"Task launch for .* failed on node (\w+): (.*)"
 # The errors of a connection or of MUNGE. Any other is the node's own refusal.
 NO_CONTACT = (r"(?i)communication|connection|socket timed out|zero bytes|authentication|"
@@ -244,24 +244,13 @@ class JobCheck:
                           for event in self.events)
         for kind in ("prolog", "epilog"):
             own = [script for script in scripts if script.kind == kind]
-            pairs = list(zip(own, own[1:]))
-            interruptions = list(filter(None, (self._interruptions(node, *pair) for pair in pairs)))
-            second_ends = list(filter(None, (self._forgotten_ends(*pair) for pair in pairs)))
+            interruptions = list(filter(None, (self._interruptions(node, script, following)
+                                               for script, following in zip(own, own[1:]))))
             detail = f"{len(own)} {kind}s on {node} for {allocations} allocations"
             for _ in own[allocations:]:
-                if interruptions:
-                    self.excuse(excuses.SCRIPT_REPEATED, interruptions.pop(), detail)
-                elif second_ends:
-                    self.excuse(excuses.ENDED_TWICE, second_ends.pop(), detail)
-                else:
+                faults = interruptions.pop() if interruptions else None
+                if not self.excuse(excuses.SCRIPT_REPEATED, faults, detail):
                     self.find(SCRIPTS, detail)
-
-    def _forgotten_ends(self, script, following):
-        """A node remembers an ended job while its credentials last, and no longer."""
-        if script.kind != "epilog" or following.began < script.began + CREDENTIAL_LIFE:
-            return Faults()
-        return self.unsaved(time for time in self.times("ended", "cancelled")
-                            if time < script.began)
 
     def _interruptions(self, node, script, following):
         """A hook's death before it has noted the program's end, or a reboot before the report.

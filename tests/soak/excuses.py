@@ -45,6 +45,5 @@ UNTOLD_OF_TASK = Excuse("srun gave 0, as its node had no power until it was DOWN
 MISADDRESSED = Excuse("srun obeyed a message for a former owner of its port", 1, 0.1, "steps")
 
 SCRIPT_REPEATED = Excuse("a prolog or epilog was interrupted, and ran again", SLOTS, 8, "jobs")
-ENDED_TWICE = Excuse("a job had a second epilog, as its first end was not saved", 8, 0.5, "jobs")
 SHARED_SCRIPTS = Excuse("a forgotten run shared its prolog with the next", 8, 1, "jobs")
 NO_TERMINATION = Excuse("a node that had nothing of a run had no epilog", 8, 1, "jobs")

@@ -7,7 +7,7 @@ from harness.checks import SLOW
 from .plan import pick
 
 SURVIVOR = "n1"  # its daemon is stopped but never killed, so that a leak can add up
-SLURMD_TIMEOUT, MESSAGE_TIMEOUT, CREDENTIAL_LIFE = 20, 5, 30
+SLURMD_TIMEOUT, MESSAGE_TIMEOUT = 20, 5
 CONTROL = "slurmctld", "munged"
 FAULTS = {
     "kill shepherds": 20, "stop shepherds": 10, "kill daemon": 12, "stop daemon": 10,

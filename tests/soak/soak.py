@@ -10,14 +10,14 @@ from harness.system import mount
 
 from . import checker, gauges, records, truth
 from .chaos import Chaos
-from .faults import CREDENTIAL_LIFE, MESSAGE_TIMEOUT, SLURMD_TIMEOUT, SURVIVOR, fault
+from .faults import MESSAGE_TIMEOUT, SLURMD_TIMEOUT, SURVIVOR, fault
 from .load import BACKLOG, Load
 from .plan import SLOTS
 
 # The short timeouts make the controller repeat a lost message, and notice a node's return, sooner.
 SETUP = {"nodes": 3, "accounting": True, "start": False, "cgroup_conf": "MinRAMSpace=8",
          "drover_conf": "JournalMaxSize=1M", "conf": f"""
-    AuthInfo=socket={{home}}/munge/socket,cred_expire={CREDENTIAL_LIFE},ttl=30
+    AuthInfo=socket={{home}}/munge/socket,cred_expire=30,ttl=30
     Licenses=slot:{SLOTS}
     SchedulerType=sched/builtin
     SchedulerParameters=batch_sched_delay=0,sched_min_interval=100000,sched_interval=1
