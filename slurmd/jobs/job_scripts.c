@@ -30,6 +30,13 @@ static void on_prolog_done(struct script *script)
     note_end(CONTAINER_OF(script, struct job, scripts.prolog));
 }
 
+/* Its own files do not outlast a reboot. */
+static void note_epilog_end(struct run *run, const struct script *epilog)
+{
+    run->state.had_epilog = !epilog->status;
+    run->state.is_in_epilog = false;
+}
+
 /* The report of the epilog drains the node too, but there may be none. */
 static void on_epilog_done(struct script *script)
 {
@@ -39,9 +46,8 @@ static void on_epilog_done(struct script *script)
         log_error("job %u: its epilog failed", job->id);
         drain_node("Epilog error");
     }
-    if (run) { /* its own files do not outlast a reboot */
-        run->state.had_epilog = !script->status;
-        run->state.is_in_epilog = false;
+    if (run) {
+        note_epilog_end(run, script);
         driver_store(&driver, run, NULL, false);
     }
     note_end(job);
@@ -182,6 +188,12 @@ static void remove_prolog(struct job_scripts *scripts)
     scripts->prolog_run = NULL;
 }
 
+static void remove_epilog(struct job_scripts *scripts)
+{
+    script_remove(&scripts->epilog);
+    scripts->epilog_run = NULL;
+}
+
 void job_scripts_advance(struct job *job)
 {
     struct job_scripts *scripts = &job->scripts;
@@ -206,6 +218,10 @@ void job_scripts_advance(struct job *job)
     }
     if (scripts->epilog.state == SCRIPT_DUE && !revoked_run_has_processes(job))
         script_start(&scripts->epilog, mode, node.conf->epilog_timeout);
+    /* The next daemon would take it for that of the run with the same restart count. */
+    if (scripts->epilog.state == SCRIPT_DONE &&
+        (!scripts->epilog_run || scripts->epilog_run->is_replaced))
+        remove_epilog(scripts);
 }
 
 /* A prolog that is due and revoked may be one that the last daemon left running. */
@@ -242,10 +258,8 @@ void job_scripts_forget_run(struct job *job, const struct run *run)
         scripts->unended_run = NULL;
     if (scripts->prolog_run == run)
         remove_prolog(scripts);
-    if (scripts->epilog_run == run) {
-        script_remove(&scripts->epilog);
-        scripts->epilog_run = NULL;
-    }
+    if (scripts->epilog_run == run)
+        remove_epilog(scripts);
 }
 
 /* Its file is written before the run's entry, which a crash may have taken. */
@@ -253,6 +267,35 @@ static struct run *recover_run(struct job *job, const struct script *script)
 {
     return script->state ? run_get(&job->local, &(struct run_name){ job->id, script->restart })
                          : NULL;
+}
+
+/* A step that no termination has reached; or NULL. */
+static const struct step *find_unstopped(const struct job *job, const struct run *run)
+{
+    for (const struct step *step = job->steps; step && !run->state.is_over; step = step->next)
+        if (step->run == run && !step->facts.result_us && !step->facts.stop_us)
+            return step;
+    return NULL;
+}
+
+static void recover_epilog(struct job *job, const char *name)
+{
+    struct job_scripts *scripts = &job->scripts;
+    scripts->epilog.done = on_epilog_done;
+    script_recover(&scripts->epilog, name);
+    struct run *run = recover_run(job, &scripts->epilog);
+    const struct step *step = run ? find_unstopped(job, run) : NULL;
+    /* It is then a replaced run's, for which the step waits; or else the termination comes again.
+     */
+    if (step && step->facts.tasks_started)
+        script_remove(&scripts->epilog);
+    if (!run || step)
+        return;
+    scripts->epilog_run = run;
+    if (!run->state.is_over)
+        run->state.is_over = run->state.owes_epilog = true;
+    if (scripts->epilog.state == SCRIPT_DONE)
+        note_epilog_end(run, &scripts->epilog);
 }
 
 static void recover_file(const char *name)
@@ -269,11 +312,7 @@ static void recover_file(const char *name)
         scripts->prolog_run = recover_run(job, &scripts->prolog);
         scripts->owes_report = node.conf->prolog_alloc && !node.conf->prolog_no_hold;
     } else if (strcmp(kind, "epilog") == 0) {
-        scripts->epilog.done = on_epilog_done;
-        script_recover(&scripts->epilog, name);
-        struct run *run = scripts->epilog_run = recover_run(job, &scripts->epilog);
-        if (run && !run->state.is_over)
-            run->state.is_over = run->state.owes_epilog = true;
+        recover_epilog(job, name);
     }
 }
 

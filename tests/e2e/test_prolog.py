@@ -226,6 +226,52 @@ def a_reboot_does_not_skip_the_epilog_of_an_aborted_run(c):
     becomes(lambda: order(c)[2:], ["epilog", "epilog", "epilog-done"], "order")
 
 
+@case(conf=BOTH, drover_only=True)
+def a_reboot_does_not_repeat_an_epilog_that_ended_with_no_daemon(c):
+    install(c, "prolog")
+    held_at_gate(c, "epilog")
+    job = c.sbatch("true")
+    hook = parent(running(c, "epilog"))
+    c.stop("n1")
+    (c.work / "epilog.go").touch()
+    until(lambda: not alive(hook), "the epilog's hook to end")
+    c.start_node()
+    job.ends_once()
+    c.outbox_empties()
+    c.reboot()
+    c.sbatch("true").ends()
+    c.outbox_empties()
+    expect(order(c).count("epilog"), 2, "epilogs of the two jobs")
+
+
+@case(conf=BOTH, drover_only=True, each={"has_ended": True, "still_runs": False})
+def a_restart_spares_the_run_after_an_aborted_one_whose_epilog(c, has_ended):
+    """The two runs have one restart count."""
+    install(c, "prolog")
+    held_at_gate(c, "epilog")
+    job = c.sbatch("srun true; echo >$HERE/stepped; gate; exit 6", "--hold")
+    forget = c.save_state()
+    c.admin("release", job.id)
+    job.wrote("stepped")  # the node keeps the run for as long as that step's end
+    c.outbox_empties()
+    forget()
+    running(c, "epilog")
+    if has_ended:
+        (c.work / "epilog.go").touch()
+    c.admin("release", job.id)
+    wanted = "running" if has_ended else "starting"
+    becomes(lambda: [step["state"] for step in c.ask("status")["steps"] if step["step"] == "batch"],
+            [wanted], "the next run")
+    c.stop("n1", signal.SIGTERM)
+    c.start_node()
+    (c.work / "epilog.go").touch()
+    job.go()
+    job.ends("FAILED 6:0")
+    expect(job.show()["Restarts"], "0", "requeues")
+    becomes(lambda: order(c).count("epilog-done"), 2, "epilogs")
+    nothing_left(c)
+
+
 @case(conf=BOTH + "AuthInfo=socket={home}/munge/socket,cred_expire=5", drover_only=True)
 def an_end_that_the_controller_forgets_has_one_epilog(c):
     install(c, "prolog")
