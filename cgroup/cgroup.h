@@ -134,6 +134,7 @@ struct cgroup_usage {
     uint64_t memory;          /* bytes now, with page cache */
     uint64_t resident;        /* bytes now, anonymous and shared memory only */
     uint64_t peak;            /* bytes, with page cache */
+    uint64_t job_peak;        /* the same for the job, so far; 0 if it is not known */
     uint64_t stalled_us;      /* time stalled on memory */
     uint64_t major_faults;
     uint64_t user_us, system_us;

@@ -58,6 +58,15 @@ int cgroup_read_use(struct step_id id, uint32_t task, struct cgroup_usage *usage
     return 0;
 }
 
+static uint64_t job_peak(struct step_id id)
+{
+    struct err unknown;
+    uint64_t peak = 0;
+    AUTO_FREE char *job = tree_job_path(MEMORY, id);
+    const char *file = cgroup_tree_version() == 2 ? "memory.peak" : "memory.max_usage_in_bytes";
+    return cgroupfs_number(job, file, NULL, &peak, &unknown) > 0 ? peak : 0;
+}
+
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
 {
     cgroup_counter *hits = cgroup_tree.backend->read_limit_hits;
@@ -65,6 +74,7 @@ int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
         add_up(id, WHOLE_STEP, hits, &usage->step_limit_hits, err) < 0 ||
         cgroup_job_limit_hits(id, &usage->job_limit_hits, err) < 0)
         return -1;
+    usage->job_peak = job_peak(id);
     return cgroup_read_oom_kills(id, WHOLE_STEP, &usage->oom_kills, err);
 }
 

@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -15,6 +16,8 @@ enum {
     TIMEOUT_SECONDS = 10,
     RETRY_MICROSECONDS = 2000,
 };
+
+static const char ANY_SOCKET[] = "/run/drover/*.sock";
 
 void fail(int exit_code, const char *format, ...)
 {
@@ -38,11 +41,17 @@ static char *socket_of_own_node(void)
     return xasprintf("/run/drover/%s.sock", name ? name : host);
 }
 
+bool connection_has_daemon(void)
+{
+    __attribute__((cleanup(globfree))) glob_t found = { 0 };
+    return glob(ANY_SOCKET, 0, NULL, &found) == 0;
+}
+
 static char *default_socket(void)
 {
     __attribute__((cleanup(globfree))) glob_t found = { 0 };
     AUTO_FREE char *own = socket_of_own_node();
-    if (glob("/run/drover/*.sock", 0, NULL, &found) != 0)
+    if (glob(ANY_SOCKET, 0, NULL, &found) != 0)
         fail(EXIT_NO_ANSWER, "drover-slurmd is not running: /run/drover has no socket; "
                              "`drover doctor` checks what it needs");
     for (size_t i = 0; i < found.gl_pathc; i++)
@@ -78,6 +87,28 @@ FILE *connection_ask(const char *path, const json_t *request, bool wait_for_ever
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) < 0)
         fail(EXIT_NO_ANSWER, "cannot use %s: %m", chosen);
     send(fd, line, strlen(line), MSG_NOSIGNAL); /* if it fails, a refusal waits to be read */
+    return connection;
+}
+
+char *daemon_program(void)
+{
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        fail(EXIT_NO_ANSWER, "cannot find this program: %m");
+    return xasprintf("%s/drover-slurmd", dirname(self));
+}
+
+FILE *connection_ask_cluster(const char *job)
+{
+    AUTO_FREE char *program = daemon_program();
+    int ends[2];
+    pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (child == 0 && dup2(ends[1], STDOUT_FILENO) >= 0)
+        execl(program, program, "--ask-cluster", job, NULL);
+    FILE *connection = child > 0 ? fdopen(ends[0], "r") : NULL;
+    if (!connection)
+        fail(EXIT_NO_ANSWER, "cannot run %s: %m", program);
+    close(ends[1]);
     return connection;
 }
 

@@ -6,14 +6,14 @@
 #include "common/strv.h"
 
 #include <getopt.h>
-#include <libgen.h>
 #include <string.h>
 
 static const char USAGE[] =
     "usage: drover [--socket PATH] COMMAND [--json]\n"
-    "Asks this compute node what happened, and why.\n"
+    "Asks a compute node what happened, and why.\n"
     "\n"
     "  why JOB[.STEP]   what became of a job, on what evidence, and what to do next\n"
+    "      --cluster      ask all its nodes; the default where no daemon runs\n"
     "  status           running steps, and whether the controller, MUNGE and disk answer\n"
     "  events           starts, ends, OOM kills, recoveries and refused messages\n"
     "      --follow       wait for more\n"
@@ -40,7 +40,7 @@ static const char USAGE[] =
 
 struct options {
     const char *socket;
-    bool json;
+    bool json, cluster;
     json_t *filter; /* the options of `events` */
 };
 
@@ -63,15 +63,11 @@ static json_t *sequence_number(const char *text)
 static void parse_options(int argc, char **argv, const char *letters, struct options *options)
 {
     static const struct option known[] = {
-        { "socket", required_argument, NULL, 'S' },
-        { "json", no_argument, NULL, 'J' },
-        { "follow", no_argument, NULL, 'f' },
-        { "since", required_argument, NULL, 's' },
-        { "job", required_argument, NULL, 'j' },
-        { "type", required_argument, NULL, 't' },
-        { "help", no_argument, NULL, 'h' },
-        { "version", no_argument, NULL, 'V' },
-        { 0 },
+        { "socket", required_argument, NULL, 'S' }, { "json", no_argument, NULL, 'J' },
+        { "cluster", no_argument, NULL, 'C' },      { "follow", no_argument, NULL, 'f' },
+        { "since", required_argument, NULL, 's' },  { "job", required_argument, NULL, 'j' },
+        { "type", required_argument, NULL, 't' },   { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'V' },      { 0 },
     };
     optind = 0;
     for (int key; (key = getopt_long(argc, argv, letters, known, NULL)) >= 0;)
@@ -81,6 +77,9 @@ static void parse_options(int argc, char **argv, const char *letters, struct opt
             break;
         case 'J':
             options->json = true;
+            break;
+        case 'C':
+            options->cluster = true;
             break;
         case 'f':
             json_object_set_new(options->filter, "follow", json_true());
@@ -104,11 +103,8 @@ static void parse_options(int argc, char **argv, const char *letters, struct opt
 /* These need the daemon's own code and libraries, though not the running daemon. */
 __attribute__((noreturn)) static void hand_over(char **words, const struct options *options)
 {
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
-        fail(EXIT_NO_ANSWER, "cannot find this program: %m");
     struct strv argv = { 0 };
-    strv_take(&argv, xasprintf("%s/drover-slurmd", dirname(self)));
+    strv_take(&argv, daemon_program());
     strv_take(&argv, xasprintf("--%s", words[0]));
     if (options->socket) {
         strv_add(&argv, "--socket");
@@ -162,6 +158,16 @@ static json_t *make_request(const struct command *command, char **words, json_t 
     return request;
 }
 
+static FILE *ask(const struct command *command, const json_t *request,
+                 const struct options *options)
+{
+    if (options->cluster && (!command->takes_job || options->socket))
+        fail(EXIT_USAGE, "--cluster is an option of `why`, and does not go with --socket");
+    if (options->cluster || (command->takes_job && !options->socket && !connection_has_daemon()))
+        return connection_ask_cluster(text_in(request, "job"));
+    return connection_ask(options->socket, request, flag_in(request, "follow"));
+}
+
 static void print(const struct command *command, const json_t *reply, bool as_json)
 {
     if (as_json && command->show != show_metrics) {
@@ -194,8 +200,7 @@ int main(int argc, char **argv)
     argv[0] = "drover";
     parse_options(argc, argv, "fhV", &options);
     json_auto_t *request = make_request(command, argv + optind, filter);
-    AUTO_FCLOSE FILE *connection =
-        connection_ask(options.socket, request, flag_in(request, "follow"));
+    AUTO_FCLOSE FILE *connection = ask(command, request, &options);
     do {
         json_auto_t *reply = connection_read(connection);
         if (flag_in(reply, "end"))

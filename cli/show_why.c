@@ -1,4 +1,4 @@
-/* `drover why`, for people: a headline for each step, then the evidence, then what to do. */
+/* `drover why`, for people: the job, its first cause and what to do; then each step. */
 #include "cli/chart.h"
 #include "cli/show.h"
 #include "common/alloc.h"
@@ -40,15 +40,9 @@ static bool has_script_among(const json_t *steps, const json_t *step)
     return false;
 }
 
-static void show_headline(const json_t *step, bool requeued, bool unconfirmed)
+static void finish_headline(const json_t *step, bool requeued, const char *verdict)
 {
-    struct verdict_look look = look_of(text_in(step, "verdict"));
-    if (strcmp(text_in(step, "step"), "batch") == 0)
-        paint(BOLD, "job %s", text_job(step).text);
-    else if (unconfirmed)
-        paint(BOLD, "step %" PRIu64 ".%s", count_in(step, "job"), text_in(step, "step"));
-    else
-        paint(BOLD, "step %s.%s", text_job(step).text, text_in(step, "step"));
+    struct verdict_look look = look_of(verdict);
     if (*text_in(step, "name"))
         printf(" (%s)", text_in(step, "name"));
     if (requeued)
@@ -56,6 +50,15 @@ static void show_headline(const json_t *step, bool requeued, bool unconfirmed)
     printf(": ");
     paint(look.colour, "%s", look.text);
     putchar('\n');
+}
+
+static void show_headline(const json_t *step, bool requeued, bool unconfirmed)
+{
+    if (unconfirmed)
+        paint(BOLD, "step %" PRIu64 ".%s", count_in(step, "job"), text_in(step, "step"));
+    else
+        paint(BOLD, "step %s.%s", text_job(step).text, text_in(step, "step"));
+    finish_headline(step, requeued, text_in(step, "verdict"));
 }
 
 static void show_times(const json_t *step)
@@ -161,24 +164,87 @@ static void show_step(const json_t *steps, const json_t *step, bool requeued)
     show_incidents(step);
     row("Slurm", has(step, "delivered") ? PLAIN : YELLOW, "%s", text_in(step, "delivery_text"));
     row("waiting", YELLOW, "%s", text_in(step, "waiting"));
-    row("next", BOLD, "%s", text_in(step, "advice"));
 }
 
-void show_why(const json_t *reply)
+/* `steps` has one for each node or, folded, for each group of nodes. */
+static void show_job(const json_t *reply, const json_t *steps, uint64_t restart)
 {
-    const json_t *steps = json_object_get(reply, "steps");
-    bool requeued = false;
-    for (size_t i = 0; i < json_array_size(steps); i++)
-        requeued |= count_in(json_array_get(steps, i), "restart") > 0;
-    for (size_t i = 0; i < json_array_size(steps); i++) {
-        if (i)
-            putchar('\n');
-        show_step(steps, json_array_get(steps, i), requeued);
+    const json_t *cause = json_object_get(reply, "cause"), *named = NULL, *step;
+    size_t i;
+    json_array_foreach(steps, i, step)
+        if (count_in(step, "restart") == restart &&
+            (!named || strcmp(text_in(step, "step"), "batch") == 0))
+            named = step;
+    if (has_script_among(steps, named))
+        paint(BOLD, "job %s", text_job(named).text);
+    else
+        paint(BOLD, "job %" PRIu64, count_in(named, "job"));
+    finish_headline(named, restart, text_in(reply, "verdict"));
+    if (has(reply, "cause"))
+        row("cause", look_of(text_in(cause, "verdict")).colour, "step %s on %s: %s",
+            text_in(cause, "step"), text_in(cause, "node"), text_in(cause, "text"));
+    if (has(reply, "peak_bytes"))
+        row("peak", PLAIN, "%s with page cache, on %s",
+            text_size(count_in(reply, "peak_bytes")).text,
+            has(reply, "node") ? text_in(reply, "node") : "the node that used most");
+    row("next", BOLD, "%s", text_in(reply, "advice"));
+}
+
+static void show_run(const json_t *reply, const json_t *steps, uint64_t restart, bool requeued)
+{
+    size_t i;
+    const json_t *step;
+    json_array_foreach(steps, i, step) {
+        if (count_in(step, "restart") != restart)
+            continue;
+        putchar('\n');
+        if (!has(reply, "folded")) {
+            show_step(steps, step, requeued);
+            continue;
+        }
+        show_headline(step, requeued, !has_script_among(steps, step));
+        row("nodes", PLAIN, "%s", text_in(step, "nodes"));
+        row("what", PLAIN, "%s", text_in(step, "summary"));
     }
+}
+
+/* The highest restart count under `bound`; or `bound` if there is none. */
+static uint64_t run_before(const json_t *steps, uint64_t bound)
+{
+    uint64_t found = bound;
+    size_t i;
+    const json_t *step;
+    json_array_foreach(steps, i, step) {
+        uint64_t restart = count_in(step, "restart");
+        if (restart < bound && (found == bound || restart > found))
+            found = restart;
+    }
+    return found;
+}
+
+static void show_gaps(const json_t *reply)
+{
+    size_t i;
+    const json_t *gap;
     if (count_in(reply, "omitted"))
         printf("\n%" PRIu64 " earlier steps are left out; ask for one as JOB.STEP.\n",
                count_in(reply, "omitted"));
     if (has(reply, "incomplete"))
         paint(YELLOW, "\nEarlier steps and runs may be missing: %s.\n",
               text_in(reply, "incomplete"));
+    json_array_foreach(json_object_get(reply, "gaps"), i, gap)
+        paint(YELLOW, "\nThe cause may lie on %s: %s.\n", text_in(gap, "nodes"),
+              text_in(gap, has(gap, "error") ? "error" : "incomplete"));
+}
+
+void show_why(const json_t *reply)
+{
+    const json_t *steps = json_object_get(reply, has(reply, "folded") ? "folded" : "steps");
+    uint64_t newest = run_before(steps, UINT64_MAX);
+    show_job(reply, steps, newest);
+    for (uint64_t run = newest, last = UINT64_MAX; run != last; run = run_before(steps, run)) {
+        show_run(reply, steps, run, newest);
+        last = run;
+    }
+    show_gaps(reply);
 }

@@ -25,6 +25,7 @@ _drover() {
     --type:*) choices='start end oom_kill adoption incident orphan auth_failure daemon_start' ;;
     --job:* | *:why: | *:why:[0-9]*) choices=$(_drover_jobs "${drover[@]}") ;;
     *::*) choices='why status events metrics doctor run --socket --json --help --version' ;;
+    *:why:*) choices='--cluster --json --socket' ;;
     *:events:*) choices='--follow --since --job --type --json' ;;
     *:doctor:*) choices='-N -f --socket --timeout --json' ;;
     *:run:*) choices='--mem --cpus --time --report --' ;;

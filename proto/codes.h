@@ -71,6 +71,9 @@ enum msg_type {
     MSG_RC = 8001,                  /* msg_rc */
     MSG_RC_TEXT = 8002,             /* msg_rc */
     MSG_FORWARD_FAILED = 9001,
+    /* drover's own, far from Slurm's numbers */
+    MSG_WHY = 53001,       /* msg_text: a job id */
+    MSG_WHY_REPLY = 53002, /* msg_text: JSON */
 };
 
 /* Codes below 1000 are errno values. */

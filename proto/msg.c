@@ -96,6 +96,8 @@ static const struct message messages[] = {
     { MSG_RC, REPLY, "return code", &wire_rc, EVERY_DIALECT },
     { MSG_RC_TEXT, REPLY, "return code with text", &wire_rc_text, EVERY_DIALECT },
     { MSG_FORWARD_FAILED, REPLY, "forwarding failure", &no_body, EVERY_DIALECT },
+    { MSG_WHY, REQUEST, "question about a job", &wire_text, FULLY_SPOKEN },
+    { MSG_WHY_REPLY, REPLY, "answer about a job", &wire_text, FULLY_SPOKEN },
 };
 
 static const struct message *find(enum msg_type type)

@@ -16,6 +16,14 @@ static const struct field rc_text_fields[] = {
 const struct wire_type wire_rc_text = WIRE_RECORD(rc_text_fields);
 #undef OWNER
 
+#define OWNER struct msg_text
+static const struct field text_fields[] = {
+    { FIELD(text) },
+    { END_OF_TABLE },
+};
+const struct wire_type wire_text = WIRE_RECORD(text_fields);
+#undef OWNER
+
 #define OWNER struct msg_ping_reply
 static const struct field ping_reply_fields[] = {
     { FIELD(load_hundredths) },

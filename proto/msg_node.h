@@ -9,6 +9,10 @@ struct msg_rc {
     const char *text; /* only in MSG_RC_TEXT */
 };
 
+struct msg_text {
+    const char *text;
+};
+
 struct msg_ping_reply {
     uint32_t load_hundredths; /* the five-minute load average */
     uint64_t free_memory_mib;

@@ -14,7 +14,7 @@ extern const struct wire_type wire_acct, wire_tres, wire_job_gres, wire_step_gre
     wire_x11;
 
 /* msg_node.c */
-extern const struct wire_type wire_rc, wire_rc_text, wire_ping_reply, wire_registration,
+extern const struct wire_type wire_rc, wire_rc_text, wire_text, wire_ping_reply, wire_registration,
     wire_registration_reply, wire_shutdown, wire_reboot, wire_update_node, wire_daemon_status_reply,
     wire_pid_to_job, wire_pid_to_job_reply, wire_caller_id, wire_caller_id_reply,
     wire_set_log_level, wire_set_debug_flags, wire_node_health_check, wire_energy_reply,

@@ -5,6 +5,7 @@
 #include "common/loop.h"
 #include "common/worker.h"
 #include "slurmd/advance.h"
+#include "slurmd/cluster/ask.h"
 #include "slurmd/conf/logging.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/configless/configless.h"
@@ -186,6 +187,8 @@ int main(int argc, char **argv)
         return doctor_main(argc - 1, argv + 1);
     if (argc > 1 && strcmp(argv[1], "--run") == 0)
         return local_main(argc - 1, argv + 1);
+    if (argc > 1 && strcmp(argv[1], "--ask-cluster") == 0)
+        return cluster_main(argc - 2, argv + 2);
     mallopt(M_ARENA_MAX, 1); /* the workers allocate little, and an arena each would cost memory */
     if (argc > 1 && strcmp(argv[1], "--stand-in") == 0)
         return stand_in_main(argc - 2, argv + 2);

@@ -312,6 +312,15 @@ static int set_path(struct load *load, const char *path, struct err *err)
     return 0;
 }
 
+static int read_node_files(struct load *load, struct err *err)
+{
+    if (read_optional(load, "cgroup.conf", cgroup_keys, err) < 0 ||
+        conf_gres_read(&load->conf.gres, load, err) < 0 ||
+        read_optional(load, "drover.conf", drover_keys, err) < 0)
+        return -1;
+    return check_plugstack(load, err);
+}
+
 static int read_all(struct load *load, const char *path, struct err *err)
 {
     if (gethostname(load->host, sizeof load->host) < 0)
@@ -319,15 +328,13 @@ static int read_all(struct load *load, const char *path, struct err *err)
     memcpy(load->short_host, load->host, strcspn(load->host, "."));
 
     if (set_path(load, path, err) < 0 || read_slurm_conf(load, err) < 0 ||
-        read_optional(load, "cgroup.conf", cgroup_keys, err) < 0 ||
-        conf_gres_read(&load->conf.gres, load, err) < 0 ||
-        read_optional(load, "drover.conf", drover_keys, err) < 0 || check_plugstack(load, err) < 0)
+        (!load->is_for_client && read_node_files(load, err) < 0))
         return -1;
     return derive(load, err);
 }
 
-static struct conf *load_as(const char *path, const char *node_name, char **node_by_alias,
-                            struct err *err)
+static struct conf *load_as(const char *path, const char *node_name, bool is_for_client,
+                            char **node_by_alias, struct err *err)
 {
     struct load load = {
         .conf = { .nodes = NEW(struct node_table),
@@ -336,6 +343,7 @@ static struct conf *load_as(const char *path, const char *node_name, char **node
                   .cgroup.swappiness = CONF_UNSET },
         .reader = { .passed_over = on_include_passed_over },
         .wanted_node = node_name,
+        .is_for_client = is_for_client,
         .node_defaults = section_new(node_keys),
         .node_line = section_new(node_keys),
         .own_line = section_new(node_keys),
@@ -360,8 +368,14 @@ struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struc
 {
     const char *path = slurm_conf_path ?: usual_path();
     AUTO_FREE char *by_alias = NULL, *none = NULL;
-    struct conf *conf = load_as(path, node_name, &by_alias, err);
-    return by_alias ? load_as(path, by_alias, &none, err) : conf;
+    struct conf *conf = load_as(path, node_name, false, &by_alias, err);
+    return by_alias ? load_as(path, by_alias, false, &none, err) : conf;
+}
+
+struct conf *conf_load_for_client(const char *node_name, struct err *err)
+{
+    AUTO_FREE char *none = NULL;
+    return load_as(usual_path(), node_name, true, &none, err);
 }
 
 void conf_add_parameters(struct conf *conf, const char *words)

@@ -203,6 +203,8 @@ struct conf {
  * any thread may read it.
  */
 struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err);
+/* slurm.conf alone, on a machine that is no node. It is read as the named node would. */
+struct conf *conf_load_for_client(const char *node_name, struct err *err);
 void conf_free(struct conf *conf);
 
 /* Whether a NULL path leads to a slurm.conf of the node's own, rather than to a cached one. */

@@ -28,6 +28,7 @@ struct load {
     struct reader reader;
 
     const char *wanted_node; /* NULL to go by host name */
+    bool is_for_client;
     char host[HOST_NAME_MAX + 1];
     char short_host[HOST_NAME_MAX + 1];
     struct section node_defaults;

@@ -44,6 +44,21 @@ static void add_evidence(json_t *account, const struct facts *facts)
     }
 }
 
+static void add_first_failure(json_t *account, const struct facts *facts)
+{
+    struct first_failure first = first_failure_of(facts);
+    put(account, "first_failure", NULL);
+    if (!first.time_us)
+        return;
+    json_t *failure = put_object(account, "first_failure");
+    AUTO_FREE char *text = wording_failure(facts, &first);
+    put_time(failure, "time", first.time_us);
+    put_text(failure, "verdict", verdict_name(first.verdict));
+    put(failure, "task", first.task ? json_integer(first.rank) : NULL);
+    put_status(failure, first.status);
+    put_text(failure, "text", text);
+}
+
 static void add_outcome(json_t *account, const struct facts *facts)
 {
     bool over = facts->result_us;
@@ -62,6 +77,7 @@ static void add_outcome(json_t *account, const struct facts *facts)
     put_text(account, "waiting", NULL);
     put_time(account, "delivered", facts->delivered_us);
     add_evidence(account, facts);
+    add_first_failure(account, facts);
 }
 
 static json_t *seconds_if(bool measured, uint64_t us)
@@ -73,6 +89,7 @@ static void add_totals(json_t *account, const struct cgroup_usage *usage)
 {
     bool has_peak = usage->measured & MEASURED_PEAK || usage->peak;
     put(account, "peak_bytes", has_peak ? json_integer((json_int_t)usage->peak) : NULL);
+    put_known(account, "job_peak_bytes", usage->job_peak);
     put(account, "stalled_seconds",
         seconds_if(usage->measured & MEASURED_STALL, usage->stalled_us));
     put(account, "cpu_seconds",
@@ -90,6 +107,7 @@ static void add_memory(json_t *account, const struct facts *facts)
     put_flag(account, "reached_limit", result->reached_limit);
     put_number(account, "peak_resident_bytes", MAX(facts->peak_resident, result->peak_resident));
     add_totals(account, &(struct cgroup_usage){ .peak = result->peak,
+                                                .job_peak = result->job_peak,
                                                 .stalled_us = result->stalled_us,
                                                 .user_us = result->user_us,
                                                 .system_us = result->system_us,

@@ -41,9 +41,7 @@ static void drop(struct client *client)
 
 static char *refusal_line(const char *code, const char *text)
 {
-    json_auto_t *refusal = json_object();
-    put_text(refusal, "error", text);
-    put_text(refusal, "code", code);
+    json_auto_t *refusal = refusal_of(code, "%s", text);
     return to_json_line(refusal);
 }
 
@@ -113,11 +111,11 @@ void client_wake_streams(void)
             watch(client, EV_WRITE);
 }
 
-static bool asks_too_often(const struct client *client)
+bool client_asks_too_often(uid_t uid)
 {
     static struct quota quotas[61]; /* some users share one, which keeps the table small */
-    return !client->privileged && !quota_take(&quotas[client->uid % COUNT_OF(quotas)],
-                                              REQUESTS_AT_ONCE, 1.0 / REQUESTS_PER_SECOND);
+    return !is_privileged(uid) && !quota_take(&quotas[uid % COUNT_OF(quotas)], REQUESTS_AT_ONCE,
+                                              1.0 / REQUESTS_PER_SECOND);
 }
 
 /* Returns whether there was a whole line. */
@@ -134,7 +132,7 @@ static bool take_request(struct client *client)
     watch(client, 0);
     ev_timer_stop(main_loop(), &client->deadline);
 
-    client->closing = asks_too_often(client);
+    client->closing = client_asks_too_often(client->uid);
     if (client->closing)
         client_refuse(client, "busy", "too many requests; the limit is %u a second",
                       REQUESTS_PER_SECOND);

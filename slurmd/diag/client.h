@@ -29,6 +29,9 @@ struct client {
 /* Takes over a new connection, or refuses it if its user has too many. */
 void client_admit(int fd);
 
+/* Counts a request. Those over Slurm's port count too. */
+bool client_asks_too_often(uid_t uid);
+
 static inline bool client_may_see(const struct client *client, uid_t owner)
 {
     return client->privileged || client->uid == owner;

@@ -66,6 +66,34 @@ json_t *append_object(json_t *array)
     return json_array_get(array, json_array_size(array) - 1);
 }
 
+double number_in(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+const char *string_in(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+bool string_is(const json_t *object, const char *key, const char *text)
+{
+    const char *own = string_in(object, key);
+    return own && strcmp(own, text) == 0;
+}
+
+json_t *refusal_of(const char *code, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    json_t *refusal = json_object();
+    put_text(refusal, "error", text);
+    put_text(refusal, "code", code);
+    return refusal;
+}
+
 char *to_json_line(const json_t *value)
 {
     /* Sixteen digits hold a time to the microsecond, and none of a double's noise. */

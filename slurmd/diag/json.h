@@ -23,5 +23,13 @@ json_t *put_object(json_t *object, const char *key);
 json_t *put_array(json_t *object, const char *key);
 json_t *append_object(json_t *array);
 
+/* A member that is missing, or of another type, reads as 0, NULL or false. */
+double number_in(const json_t *object, const char *key);
+const char *string_in(const json_t *object, const char *key);
+bool string_is(const json_t *object, const char *key, const char *text);
+
+/* {"error": text, "code": code}, as a new reference. */
+json_t *refusal_of(const char *code, const char *format, ...) PRINTF(2);
+
 /* One line, with its newline. The caller frees it. */
 char *to_json_line(const json_t *value);

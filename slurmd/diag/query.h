@@ -10,6 +10,8 @@ struct query {
     uint32_t step;
 };
 
+#define QUERY_REFUSAL "\"%s\" is not a job id such as 42, 42.0 or 123_4"
+
 bool query_parse(const char *text, struct query *query);
 
 /* Whether a step with this name could match. For an array, only its acceptance can tell. */

@@ -55,14 +55,16 @@ static void list_folder(struct search *search, const char *name, struct candidat
     }
 }
 
-/* The batch step's number is above all others, so it is kept. */
+/* Scripts first, since only they vouch for array ids; then the newest run. */
 static int latest_first(const void *left, const void *right)
 {
     const struct step_id *a = left, *b = right;
-    if (a->step != b->step)
-        return a->step < b->step ? 1 : -1;
+    if ((a->step == STEP_BATCH) != (b->step == STEP_BATCH))
+        return b->step == STEP_BATCH ? 1 : -1;
     if (a->restart != b->restart)
         return a->restart < b->restart ? 1 : -1;
+    if (a->step != b->step)
+        return a->step < b->step ? 1 : -1;
     return (a->job < b->job) - (a->job > b->job);
 }
 

@@ -10,7 +10,7 @@ struct search {
     struct query query;
     bool any_owner;
     uid_t owner;
-    size_t most; /* past this, the oldest numbered steps are left out */
+    size_t most; /* past this, the oldest runs and numbered steps are left out */
 
     json_t *accounts; /* a new array, in no order; a step may be in it twice */
     size_t omitted;

@@ -1,4 +1,6 @@
-/* `why`: the steps in memory, and those in the spool as far as its disk answers in time. */
+/* The steps in memory, and those in the spool as far as its disk answers in time. */
+#include "slurmd/diag/why.h"
+
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "common/worker.h"
@@ -6,18 +8,19 @@
 #include "slurmd/delivery/reports.h"
 #include "slurmd/diag/account.h"
 #include "slurmd/diag/commands.h"
+#include "slurmd/diag/job_answer.h"
 #include "slurmd/diag/search.h"
 #include "slurmd/jobs/job.h"
 
-#include <string.h>
 #include <utlist.h>
 
 static const size_t MAX_STEPS = 200;
 static const double TIMEOUT_WITH_AN_ANSWER = 1, TIMEOUT_WITHOUT = 4;
 
 struct inquiry {
-    struct client *client; /* NULL once answered */
-    char *job;             /* as it was typed */
+    why_done *done; /* NULL once answered */
+    void *context;
+    char *job; /* as it was typed */
     json_t *accounts;
     struct search search;
     struct work_item item;
@@ -27,11 +30,6 @@ struct inquiry {
 
 /* Only one is on the worker, so that root's can go first and a hung disk holds on to no others. */
 static struct inquiry *waiting, *on_worker;
-
-static double number_in(const json_t *account, const char *key)
-{
-    return json_number_value(json_object_get(account, key));
-}
 
 static bool is_same_account(const json_t *a, const json_t *b)
 {
@@ -57,7 +55,7 @@ static void add_step(struct inquiry *inquiry, const struct step *step)
 {
     const struct facts *facts = &step->facts;
     if (!query_matches(&inquiry->search.query, &facts->accepted) ||
-        !client_may_see(inquiry->client, facts->accepted.uid))
+        !may_know_of(inquiry->search.owner, facts->accepted.uid))
         return;
     json_auto_t *account = account_of(facts);
     struct cgroup_usage usage;
@@ -75,53 +73,32 @@ static void search_memory(struct inquiry *inquiry)
                 add_step(inquiry, step);
 }
 
-static bool is_script(const json_t *account)
-{
-    return strcmp(json_string_value(json_object_get(account, "step")), "batch") == 0;
-}
-
-/* Whether the accounts have a batch script, but none of the job that `account` is of. */
-static bool is_contradicted(const json_t *accounts, const json_t *account)
-{
-    bool has_script = false;
-    for (size_t i = 0; i < json_array_size(accounts); i++) {
-        const json_t *other = json_array_get(accounts, i);
-        if (is_script(other) && number_in(other, "job") == number_in(account, "job"))
-            return false;
-        has_script |= is_script(other);
-    }
-    return has_script;
-}
-
-/* The controller gives a script its array ids, but any other step has them from its user. */
-static void drop_impostors(json_t *accounts)
-{
-    for (size_t i = json_array_size(accounts); i-- > 0;)
-        if (is_contradicted(accounts, json_array_get(accounts, i)))
-            json_array_remove(accounts, i);
-}
-
 /* `gap` says why the answer may lack steps. Another's job and no job get the same words. */
+static json_t *reply_to(const struct inquiry *inquiry, const char *gap, size_t omitted)
+{
+    if (!json_array_size(inquiry->accounts) && gap)
+        return refusal_of("busy", "job %s is not in memory, and %s", inquiry->job, gap);
+    if (!json_array_size(inquiry->accounts))
+        return refusal_of("not_found",
+                          "%s has no record of job %s%s; `drover why --cluster %s` asks the nodes "
+                          "that it ran on",
+                          node.name, inquiry->job, inquiry->search.any_owner ? "" : " among yours",
+                          inquiry->job);
+    json_t *reply = json_object();
+    put_text(reply, "node", node.name);
+    job_answer_add(reply, inquiry->accounts, !inquiry->search.query.one_step && !gap && !omitted);
+    put(reply, "steps", json_incref(inquiry->accounts));
+    put_number(reply, "omitted", omitted);
+    put_text(reply, "incomplete", gap);
+    return reply;
+}
+
 static void answer(struct inquiry *inquiry, const char *gap, size_t omitted)
 {
-    struct client *client = TAKE(inquiry->client);
     ev_timer_stop(main_loop(), &inquiry->deadline);
-    drop_impostors(inquiry->accounts);
-    if (json_array_size(inquiry->accounts)) {
-        json_auto_t *reply = json_object();
-        put_text(reply, "node", node.name);
-        put(reply, "steps", json_incref(inquiry->accounts));
-        put_number(reply, "omitted", omitted);
-        put_text(reply, "incomplete", gap);
-        client_reply(client, reply);
-    } else if (gap) {
-        client_refuse(client, "busy", "job %s is not in memory, and %s", inquiry->job, gap);
-    } else {
-        client_refuse(client, "not_found",
-                      "%s has no record of job %s%s; `sacct -j %s -o nodelist` says where it ran",
-                      node.name, inquiry->job, client->privileged ? "" : " among yours",
-                      inquiry->job);
-    }
+    job_answer_drop_strays(inquiry->accounts);
+    json_auto_t *reply = reply_to(inquiry, gap, omitted);
+    TAKE(inquiry->done)(inquiry->context, reply);
 }
 
 static void inquiry_free(struct inquiry *inquiry)
@@ -143,7 +120,7 @@ static void on_searched(UNUSED struct work_item *item)
 {
     struct inquiry *inquiry = TAKE(on_worker);
     const struct search *search = &inquiry->search;
-    if (inquiry->client) {
+    if (inquiry->done) {
         for (size_t i = 0; i < json_array_size(search->accounts); i++)
             insert(inquiry->accounts, json_array_get(search->accounts, i));
         AUTO_FREE char *gap =
@@ -173,26 +150,35 @@ static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED 
     inquiry_free(inquiry);
 }
 
-void command_why(struct client *client, json_t *request)
+void why_ask(const char *job, uid_t asker, why_done *done, void *context)
 {
-    const char *job = json_string_value(json_object_get(request, "job"));
     struct query query;
     if (!job || !query_parse(job, &query)) {
-        client_refuse(client, "bad_request", "\"%s\" is not a job id such as 42, 42.0 or 123_4",
-                      job ? job : "");
+        json_auto_t *refusal = refusal_of("bad_request", QUERY_REFUSAL, job ?: "");
+        done(context, refusal);
         return;
     }
     struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){ client, xstrdup(job), json_array(),
-                                 .search = { node.spool_dir, query, client->privileged, client->uid,
+    *inquiry = (struct inquiry){ done, context, xstrdup(job), json_array(),
+                                 .search = { node.spool_dir, query, is_privileged(asker), asker,
                                              MAX_STEPS } };
     search_memory(inquiry);
     double timeout = json_array_size(inquiry->accounts) ? TIMEOUT_WITH_AN_ANSWER : TIMEOUT_WITHOUT;
     ev_init(&inquiry->deadline, on_deadline);
     timer_set(&inquiry->deadline, MAX(0, timeout - worker_status(WORKER_HISTORY).busy_seconds));
-    if (client->privileged)
+    if (is_privileged(asker))
         DL_PREPEND(waiting, inquiry);
     else
         DL_APPEND(waiting, inquiry);
     search_next();
+}
+
+static void reply_to_client(void *client, json_t *reply)
+{
+    client_reply(client, reply);
+}
+
+void command_why(struct client *client, json_t *request)
+{
+    why_ask(string_in(request, "job"), client->uid, reply_to_client, client);
 }

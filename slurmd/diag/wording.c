@@ -1,6 +1,7 @@
 #include "slurmd/diag/wording.h"
 
 #include "common/alloc.h"
+#include "stepd/shared/verdict.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -27,6 +28,8 @@ struct words incident_words(enum incident_kind kind)
         [INCIDENT_STREAM_BROKEN] = { "stream_broken", "its input and output to srun broke off" },
         [INCIDENT_UNKILLABLE] = { "unkillable",
                                   "a process outlasted SIGKILL, so the node was drained" },
+        [INCIDENT_PROLOG_FAILED] = { "prolog_failed",
+                                     "the node's prolog failed, so the node was drained" },
         [INCIDENT_RESENT] = { "resent", "the controller forgot its result, which was sent again" },
     };
     return LOOK_UP(table, kind);
@@ -69,6 +72,32 @@ static char *describe_status(int status)
     return xasprintf("was ended by signal %d (%s)", WTERMSIG(status), name ? name : "real-time");
 }
 
+char *wording_failure(const struct facts *facts, const struct first_failure *failure)
+{
+    bool is_script = facts->accepted.id.step == STEP_BATCH;
+    if (failure->verdict == VERDICT_OOM) {
+        struct oom_kill unnamed = { .cause = facts->result.oom_cause };
+        AUTO_FREE char *kill = oom_kill_describe(facts, failure->victim ?: &unnamed);
+        return failure->task && !is_script ? xasprintf("in task %u, %s", failure->rank, kill)
+                                           : xstrdup(kill);
+    }
+    AUTO_FREE char *status = describe_status(failure->status);
+    return is_script ? xasprintf("the script %s", status)
+                     : xasprintf("task %u %s", failure->rank, status);
+}
+
+/* Slurm cancels the rest of a step for a task that fails, under MPI or --kill-on-bad-exit. */
+static char *summarize_stop(const struct facts *facts, const char *status)
+{
+    struct first_failure first = first_failure_of(facts);
+    if (facts->incidents[INCIDENT_PROLOG_FAILED] && !facts->tasks_started)
+        return xstrdup("it never started, since the node's prolog failed");
+    if (!first.time_us || facts->stop.reason != STOP_CANCEL)
+        return xasprintf("%s; it %s", stop_words(facts->stop.reason).text, status);
+    AUTO_FREE char *failure = wording_failure(facts, &first);
+    return xasprintf("%s, and the step was stopped", failure);
+}
+
 static char *summarize_unfinished(const struct facts *facts)
 {
     if (facts->stop_us)
@@ -89,7 +118,7 @@ char *wording_summary(const struct facts *facts)
                          facts->oom_kills, status);
     case VERDICT_CANCELLED:
     case VERDICT_TIMEOUT:
-        return xasprintf("%s; it %s", stop_words(facts->stop.reason).text, status);
+        return summarize_stop(facts, status);
     case VERDICT_LAUNCH_FAILED:
         return xasprintf("it could not be started: %s",
                          facts->failure ? facts->failure->text : "the cause is lost");
@@ -129,31 +158,32 @@ static char *advise_on_oom(const struct facts *facts)
                      limit < accepted->job_memory ? " for the step" : "");
 }
 
-static char *advise_on_success(const struct facts *facts)
+char *wording_less_memory(uint64_t peak, uint64_t limit, bool is_of_one_node)
 {
-    const struct result *result = &facts->result;
-    uint64_t limit = facts_memory_limit(facts);
-    if (result->reached_limit)
-        return xstrdup("Nothing to fix. At the limit the kernel took memory back, such as page "
-                       "cache, and killed nothing. More memory might only make it faster.");
-    /* Only the batch step's limit is what the user asked for, and other steps share it. */
-    if (facts->accepted.id.step != STEP_BATCH || limit < GIB || !result->peak ||
-        result->peak > limit / 4)
+    if (limit < GIB || !peak || peak > limit / 4)
         return NULL;
-    return xasprintf("Unless the job's other steps need more, %s would do, and may start sooner.",
-                     memory_option(roundup(result->peak + result->peak / 2, 64 * MIB)).text);
+    return xasprintf("%s%s would do, and may start sooner.", is_of_one_node ? "On this node, " : "",
+                     memory_option(roundup(peak + peak / 2, 64 * MIB)).text);
 }
 
 static const char *advise_on_failure(const struct facts *facts)
 {
     const struct result *result = &facts->result;
-    switch (result->verdict) {
+    struct first_failure first = first_failure_of(facts);
+    bool has_failed = first.time_us && first.verdict != VERDICT_OOM;
+    int status = has_failed ? first.status : result->status;
+    switch (has_failed ? first.verdict : result->verdict) {
+    case VERDICT_COMPLETED:
+        return result->reached_limit
+                   ? "Nothing to fix. At the limit the kernel took memory back, such as page "
+                     "cache, and killed nothing. More memory might only make it faster."
+                   : NULL;
     case VERDICT_FAILED:
     case VERDICT_SIGNALED:
-        if (result->status == SIGKILL || result->status == W_EXITCODE(128 + SIGKILL, 0))
-            return "This looks like an OOM kill, but the kernel killed nothing here for memory. "
-                   "Look for who sent SIGKILL, or returned 137.";
-        return "Nothing was killed for memory. The program's own output should say more.";
+        if (!facts->oom_kills && (status == SIGKILL || status == W_EXITCODE(128 + SIGKILL, 0)))
+            return "This looks like an OOM kill, but the kernel killed nothing in this step for "
+                   "memory. Look for who sent SIGKILL, or returned 137.";
+        return "The program's own output should say more.";
     case VERDICT_TIMEOUT:
         return "Ask for more time with --time.";
     case VERDICT_LAUNCH_FAILED:
@@ -178,8 +208,9 @@ char *wording_advice(const struct facts *facts)
     if (facts->incidents[INCIDENT_STREAM_BROKEN])
         return xstrdup("The fault is the node's, not the job's: it lost the connection to srun. "
                        "Output may be missing, and a task that wrote more got SIGPIPE.");
-    if (facts->result.verdict == VERDICT_COMPLETED)
-        return advise_on_success(facts);
+    if (facts->incidents[INCIDENT_PROLOG_FAILED])
+        return xstrdup("The fault is the node's, not the job's. If the job is now held, `scontrol "
+                       "release` lets it run on another node.");
     const char *advice = advise_on_failure(facts);
     return advice ? xstrdup(advice) : NULL;
 }

@@ -1,7 +1,7 @@
 /* What happened to a step and what to do about it, in plain words. All of it is pure. */
 #pragma once
 
-#include "stepd/shared/facts.h"
+#include "slurmd/diag/first_failure.h"
 
 struct words {
     const char *name; /* for programs; released, so it never changes */
@@ -17,3 +17,7 @@ struct words delivery_words(enum delivery delivery);
 char *wording_summary(const struct facts *facts);
 /* What to do next, or NULL if there is nothing to do. The caller frees it. */
 char *wording_advice(const struct facts *facts);
+/* "task 2 exited with code 3". The caller frees it. */
+char *wording_failure(const struct facts *facts, const struct first_failure *failure);
+/* For a job that went well and could ask for less; else NULL. The caller frees it. */
+char *wording_less_memory(uint64_t peak, uint64_t limit, bool is_of_one_node);

@@ -174,6 +174,9 @@ static void report_prolog(struct job *job)
     if (scripts->prolog.status) {
         log_error("job %u: its prolog failed", job->id);
         drain_node("Prolog error");
+        for (struct step *step = job->steps; step; step = step->next)
+            if (step->run == scripts->prolog_run && !step->facts.result_us)
+                step_incident(step, INCIDENT_PROLOG_FAILED);
         scripts->failure_told = true;
         report.kind = REPORT_PROLOG_FAILURE;
         report.text = "Prolog failure";

@@ -41,6 +41,7 @@ static const struct route routes[] = {
     { MSG_ATTACH,               FROM_OWNER,      handle_attach },
     { MSG_STEP_STAT,            FROM_OWNER,      handle_step_stat },
     { MSG_STEP_PIDS,            FROM_OWNER,      handle_step_pids },
+    { MSG_WHY,                  FROM_ANYONE,     handle_why },
     { MSG_TASK_LAUNCH,          FROM_ANYONE,     handle_task_launch },
     { MSG_FILE_BCAST,           FROM_ANYONE,     handle_file_bcast },
     { MSG_FORWARD_DATA,         FROM_ANYONE,     handle_forward_data },

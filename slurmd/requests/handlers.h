@@ -36,6 +36,7 @@ void handle_power_action(struct request *request);
 void handle_attach(struct request *request);
 void handle_step_stat(struct request *request);
 void handle_step_pids(struct request *request);
+void handle_why(struct request *request);
 
 /* forward_data.c */
 void handle_forward_data(struct request *request);

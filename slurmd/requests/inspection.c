@@ -1,8 +1,10 @@
-/* sattach and sstat. */
+/* sattach, sstat and `drover why --cluster`. */
 #include "slurmd/requests/handlers.h"
 
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/accounting.h"
+#include "slurmd/diag/client.h"
+#include "slurmd/diag/why.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/steps/census.h"
@@ -124,4 +126,28 @@ void handle_attach(struct request *request)
     reply.pids = (struct u32s){ listed, pids };
     reply.programs = (struct strings){ listed, programs };
     request_reply(request, MSG_ATTACH_REPLY, &reply);
+}
+
+/* The samples are most of an answer, and only a single node's is drawn. */
+static void reply_to_why(void *request, json_t *reply)
+{
+    size_t i;
+    json_t *account;
+    json_array_foreach(json_object_get(reply, "steps"), i, account)
+        json_object_del(account, "samples");
+    AUTO_FREE char *line = to_json_line(reply);
+    request_reply(request, MSG_WHY_REPLY, &(struct msg_text){ line });
+}
+
+void handle_why(struct request *request)
+{
+    const char *job = ((const struct msg_text *)request->body)->text;
+    if (job && strlen(job) > MAX_REQUEST_BYTES) {
+        request_refuse(request, RC_MESSAGE_TOO_LONG, "its job id is too long");
+    } else if (client_asks_too_often(request->uid)) {
+        json_auto_t *refusal = refusal_of("busy", "too many requests; try again shortly");
+        reply_to_why(request, refusal);
+    } else {
+        why_ask(job, request->uid, reply_to_why, request);
+    }
 }

@@ -101,6 +101,7 @@ struct result verdict_of(const struct facts *facts, const struct cgroup_usage *u
         .system_us = usage->system_us,
         .major_faults = usage->major_faults,
         .measured = usage->measured,
+        .job_peak = usage->job_peak,
     };
     result.verdict = decide(facts, result.status, result.oom_kills);
     result.reached_limit = usage_reached_limit(facts, usage) ||

@@ -192,7 +192,7 @@ def why_covers_each_run_across_a_reboot(c):
     first, second = c.ask("why", job.id)["steps"]
     has(first, restart=0, verdict="orphaned", exit_code=None)
     has(second, restart=1, verdict="failed", exit_code=4)
-    contains(c.output(*c.cli("why", job.id)), r"(?s)run 1: orphaned.*rebooted.*run 2: failed",
+    contains(c.output(*c.cli("why", job.id)), r"(?s)run 2: failed.*run 1: orphaned.*rebooted",
              "the words for people")
 
 

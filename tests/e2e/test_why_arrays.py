@@ -21,3 +21,6 @@ def a_step_cannot_pose_as_part_of_an_array(c):
     contains(told, rf"step {impostor}\.0.*\n +array +{task}, as its user, {OTHER_USER}, says",
              "n2's answer")
     lacks(told, f"step {task}", "n2's answer")
+    told = c.output(c.programs("n1") / "drover", "why", "--cluster", task, user=ROOT)
+    contains(told, rf"step {task}\.0.*\n +nodes +n\[1-2\]", "the cluster's answer")
+    lacks(told, rf"step {impostor}\.", "the cluster's answer")

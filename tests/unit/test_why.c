@@ -4,6 +4,9 @@
 #include "slurmd/diag/wording.h"
 #include "tests/unit/support/stories.h"
 
+#include <signal.h>
+#include <sys/wait.h>
+
 static const char *text_of(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
@@ -66,7 +69,6 @@ static void advice_names_more_memory_only_where_that_helps(UNUSED void **state)
         { { VERDICT_OOM }, GIB, GIB, "never reached" },
         { { VERDICT_OOM, .reached_limit = true }, GIB, GIB, "--mem=2G," },
         { { VERDICT_COMPLETED, .reached_limit = true }, GIB, GIB, "Nothing to fix" },
-        { { VERDICT_COMPLETED, .peak = 200 * MIB }, 8 * GIB, 8 * GIB, "--mem=320M " },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct facts facts = { .accepted = { .id.step = STEP_BATCH,
@@ -76,6 +78,31 @@ static void advice_names_more_memory_only_where_that_helps(UNUSED void **state)
         AUTO_FREE char *advice = wording_advice(&facts);
         if (!strstr(advice, cases[i].advice))
             fail_msg("no \"%s\" in \"%s\"", cases[i].advice, advice);
+    }
+}
+
+static void a_crash_is_the_first_failure_though_the_stop_is_recorded_first(UNUSED void **state)
+{
+    static const struct {
+        int status;
+        bool is_failure;
+    } cases[] = { { SIGSEGV, true }, { SIGKILL, false }, { W_EXITCODE(1, 0), false } };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_FACTS facts = { 0 };
+        struct record records[] = {
+            { .type = RECORD_ACCEPTED, .time_us = 1, .accepted = { .task_count = 2 } },
+            { .type = RECORD_STOP, .time_us = 2, .stop = { STOP_CANCEL, FORCE_KILL } },
+            { .type = RECORD_TASK_ENDED,
+              .time_us = 3,
+              .task_ended = { 0, SOURCE_SHEPHERD, SIGKILL } },
+            { .type = RECORD_TASK_ENDED,
+              .time_us = 4,
+              .task_ended = { 1, SOURCE_SHEPHERD, cases[i].status } },
+        };
+        for (size_t n = 0; n < COUNT_OF(records); n++)
+            assert_true(facts_add(&facts, &records[n]));
+        struct first_failure first = first_failure_of(&facts);
+        assert_ptr_equal(first.task, cases[i].is_failure ? &facts.tasks[1] : NULL);
     }
 }
 
@@ -102,6 +129,7 @@ int main(void)
         cmocka_unit_test(every_story_is_told_with_its_verdict_and_status),
         cmocka_unit_test(every_incident_has_words),
         cmocka_unit_test(advice_names_more_memory_only_where_that_helps),
+        cmocka_unit_test(a_crash_is_the_first_failure_though_the_stop_is_recorded_first),
         cmocka_unit_test(any_name_is_harmless_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
