@@ -20,7 +20,7 @@ from .records import history
 from .truth import Truth
 
 BACKLOG = 200  # jobs that wait, so that the nodes have work while nothing can be submitted
-LAG = 0.5  # seconds; an squeue that takes longer shows a controller that is starved or behind
+LAG = 0.5  # seconds; a query that takes longer shows a controller that is starved or behind
 GRACE = 20  # seconds before tidy() steps in
 
 Queued = namedtuple("Queued", "id state reason start")
@@ -52,6 +52,13 @@ class Load:
         with contextlib.suppress(Failure):
             done = self.cluster.run(*argv, **options)
             return done.stdout if done.returncode == 0 else None
+
+    def _query(self, *argv, **options):
+        asked = time.time()
+        answer = self.ask(*argv, **options)
+        if time.time() > asked + LAG:
+            self.lags.append(Fault("slow answers", None, asked, time.time()))
+        return answer
 
     def submit(self, count):
         self._submit([plan(self.seed, next(self.numbers)) for _ in range(count)])
@@ -87,10 +94,7 @@ class Load:
             if srun.poll() is not None:
                 self.srun_ended[name] = time.time()
                 del self.sruns[name]
-        asked = time.time()
-        rows = self.ask("squeue", "-ho", "%j|%i|%T|%r|%S", env={"SLURM_TIME_FORMAT": "%s"})
-        if time.time() > asked + LAG:
-            self.lags.append(Fault("slow answers", None, asked, time.time()))
+        rows = self._query("squeue", "-ho", "%j|%i|%T|%r|%S", env={"SLURM_TIME_FORMAT": "%s"})
         if rows is None:
             return False
         rows = [row.split("|") for row in rows.splitlines()]
@@ -185,4 +189,5 @@ class Load:
 
     def node_states(self):
         """Empty if the controller does not answer."""
-        return dict(map(str.split, (self.ask("sinfo", "-hN", "-o", "%N %t") or "").splitlines()))
+        rows = self._query("sinfo", "-hN", "-o", "%N %t") or ""
+        return dict(map(str.split, rows.splitlines()))
