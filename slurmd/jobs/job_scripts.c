@@ -288,8 +288,7 @@ static void recover_epilog(struct job *job, const char *name)
     script_recover(&scripts->epilog, name);
     struct run *run = recover_run(job, &scripts->epilog);
     const struct step *step = run ? find_unstopped(job, run) : NULL;
-    /* It is then a replaced run's, for which the step waits; or else the termination comes again.
-     */
+    /* It is then a replaced run's, which the step waits for; or the termination comes again. */
     if (step && step->facts.tasks_started)
         script_remove(&scripts->epilog);
     if (!run || step)

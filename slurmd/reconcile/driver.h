@@ -117,4 +117,6 @@ void driver_store(struct driver *driver, const struct run *run, const struct rep
                   bool is_gone);
 void driver_apply(struct driver *driver, struct local_job *job, const struct action *action);
 void driver_apply_reply(struct driver *driver, struct local_job *job, struct reply *reply);
+/* For a run that has just ended. */
+void driver_shorten_pauses(const struct driver *driver, struct run *run);
 void view_replace(struct view *view, struct view with);

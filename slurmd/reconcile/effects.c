@@ -162,6 +162,13 @@ static void take_step(struct driver *driver, struct local_job *job, const struct
             driver->world.now + (job->view.is_completing ? OOM_PAUSE_AT_END : OOM_PAUSE);
 }
 
+void driver_shorten_pauses(const struct driver *driver, struct run *run)
+{
+    for (struct report *report = run->reports; report; report = report->next)
+        if (report->kind == REPORT_STEP_END && report->not_before)
+            report->not_before = MIN(report->not_before, driver->world.now + OOM_PAUSE_AT_END);
+}
+
 /* The acknowledgement is only as good as the epoch in which the call left. */
 static void take_acknowledgement(struct driver *driver, struct local_job *job, bool keeps)
 {

@@ -145,6 +145,7 @@ struct run *driver_take_termination(struct driver *driver, struct local_job *job
     run->state.ended = request->ended;
     run->state.owes_epilog |= request->kind == REQUEST_TERMINATION;
     run->is_named = false;
+    driver_shorten_pauses(driver, run);
     run->changed_at = driver->world.now;
     driver_store(driver, run, NULL, false);
     return run;

@@ -1,5 +1,4 @@
-/* The steps whose streams the stand-in holds, and what it does for them while the daemon is away.
- */
+/* The steps whose streams the stand-in holds, and what it does for them in the daemon's place. */
 #pragma once
 
 #include "stepd/shared/control.h"

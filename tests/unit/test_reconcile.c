@@ -150,6 +150,23 @@ static void launches_that_wait_together_void_the_views_once(UNUSED void **state)
     }
 }
 
+static void store(UNUSED struct driver *driver, UNUSED struct run_entry *entry)
+{
+}
+
+/* The controller closes the step without this node's part if the node goes down meanwhile. */
+static void a_termination_shortens_the_wait_to_repeat_an_oom_kill(UNUSED void **state)
+{
+    static const struct driver_host host = { .look = look, .wake = wake, .store = store };
+    struct driver driver = { &host, .world = { .epoch = EPOCH, .now = 12 } };
+    struct report end = { REPORT_STEP_END, .not_before = 21 };
+    struct run run = { script_run(1), &end };
+    struct local_job job = { 1, &run };
+    driver_take_termination(&driver, &job,
+                            &(struct run_request){ REQUEST_TERMINATION, run.state.name, 12 });
+    assert_true(end.not_before == 14);
+}
+
 enum {
     RUN_COUNT = 3,
     STEP_COUNT = 3,
@@ -251,6 +268,7 @@ int main(void)
         cmocka_unit_test(each_view_has_its_relation),
         cmocka_unit_test(each_request_has_its_judgement),
         cmocka_unit_test(launches_that_wait_together_void_the_views_once),
+        cmocka_unit_test(a_termination_shortens_the_wait_to_repeat_an_oom_kill),
         cmocka_unit_test(each_spool_has_its_fold),
         cmocka_unit_test(the_last_entry_wins_and_a_repeat_changes_nothing),
     };
