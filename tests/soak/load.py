@@ -36,7 +36,7 @@ class Load:
         self.waiting = set()  # the jobs that have not begun
         self.numbers = itertools.count(1)
         self.cancels, self.lags = set(), []
-        self.queue, self.seen = {}, set()
+        self.queue, self.seen = {}, {}  # the second has the id of each job that was ever queued
         self.submitting = threading.Lock()
         for name in ("said", "cache"):
             (cluster.work / name).mkdir()
@@ -99,7 +99,7 @@ class Load:
             return False
         rows = [row.split("|") for row in rows.splitlines()]
         self.queue = {name: Queued(*rest) for name, *rest in rows}
-        self.seen.update(self.queue)
+        self.seen.update({name: job.id for name, job in self.queue.items()})
         self._cancel()
         return True
 
@@ -121,7 +121,7 @@ class Load:
             return struct.unpack(">qI", file.read(12))
 
     def _all_saved(self):
-        if not self.sruns.copy().keys() <= self.seen:
+        if not self.sruns.copy().keys() <= self.seen.keys():
             return False
         settings = self.ask("scontrol", "show", "config") or ""
         following = re.search(r"NEXT_JOB_ID *= (\d+)", settings)
@@ -139,6 +139,7 @@ class Load:
 
     def tidy(self, controller_deaths):
         """Does an administrator's work on jobs that no node can help."""
+        self._end_sruns_left_waiting(controller_deaths)
         for name, job in self.queue.items():
             if job.state != "RUNNING":
                 continue
@@ -158,6 +159,18 @@ class Load:
             elif untold and self._is_still_queued_for_srun(name):
                 self._end_srun(name)
                 self.helped[name] = excuses.UNTOLD_SRUN, launch
+
+    def _end_sruns_left_waiting(self, controller_deaths):
+        """Their jobs have ended meanwhile, as by a preemption, and they hear nothing of that."""
+        for name in self.sruns.copy().keys() & (self.seen.keys() - self.queue.keys()):
+            if name in self.helped or not self._is_still_queued_for_srun(name):
+                continue
+            for event in history(self.cluster.log("slurmctld")).get(self.seen[name], []):
+                launch = (event.time - 1, event.time + MESSAGE_TIMEOUT)
+                if event.kind == "allocated" and any(launch[0] <= death <= launch[1]
+                                                     for death in controller_deaths):
+                    self._end_srun(name)
+                    self.helped[name] = excuses.UNTOLD_SRUN, launch
 
     def _forgotten_requeue(self, job):
         """Of a launch that got no reply: the span in which the controller must have died."""
