@@ -1,7 +1,8 @@
 """The soak's checker, on made-up records. Job 7 is allocated at 0 s, and again at 100 s."""
 from harness import OOM, SUCCESS, case, expect
 from soak import excuses
-from soak.checker import CEILING, CUT, DOWN, LOST, SCRIPTS, STUCK, TWICE, WRONG, Checker, Evidence
+from soak.checker import (CEILING, CUT, DOWN, LOST, SCRIPTS, STUCK, TIMED_OUT, TWICE, WRONG,
+                          Checker, Evidence)
 from soak.faults import Fault, Faults
 from soak.plan import Plan, Step
 from soak.records import Event, Record, StepRecord
@@ -162,6 +163,8 @@ def srun_may_give_0_only_if_its_node_has_no_power(c):
         run.sruns[0].ended = 55
         finds([want], [run], step="CANCELLED 0:102", faults=[Fault(kind, "n1", 3.5, ended)])
     step(excuses.UNTOLD_OF_TASK, "reboot node")
+    step(excuses.UNTOLD_OF_TASK, "reboot node", said=TIMED_OUT)
+    step(WRONG, "kill daemon", said=TIMED_OUT)
     step(WRONG, "reboot node", ended=10)
     step(WRONG, "reboot node", said="")
     step(WRONG, "stop daemon")

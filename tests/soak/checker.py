@@ -28,6 +28,7 @@ NO_CONTACT = (r"(?i)communication|connection|socket timed out|zero bytes|authent
 TOLD_TO_ABORT = r"((?!.*error).*\n)*srun: Complete \D*(?P<job>\d+).* received\n" \
                 r"(.*\n)*srun: Job step aborted"
 NODE_FAILURE = r"Node failure on (\w+)"
+TIMED_OUT = "Timed out waiting for job step to complete"
 LAUNCHING = r"launching .* on host (\w+), (\d+) tasks"
 SIGNALED = ("CANCELLED 0:15", "CANCELLED 0:9")
 NO_STATUS = "CANCELLED 0:102"  # 998, as sacct shows it
@@ -447,9 +448,12 @@ class StepCheck:
             self.find(WRONG if self.ending else CUT, detail)
 
     def _behind_silence(self):
-        """The losses of power that left nothing on a node to speak before it was set DOWN."""
-        ended = self.srun.ended
-        return [reboot for node in re.findall(NODE_FAILURE, self.srun.said)
+        """The losses of power that left nothing on a node to speak before srun gave it up."""
+        said, ended = self.srun.said, self.srun.ended
+        nodes = re.findall(NODE_FAILURE, said)
+        if TIMED_OUT in said:
+            nodes += [task.node for task in self.tasks if not task.ending]
+        return [reboot for node in nodes
                 for reboot in self.faults.reboots(node).striking(self.began, ended)
                 if not self.faults.left_time_to_report(node, reboot.began, ended)]
 

@@ -41,7 +41,7 @@ NOT_CREATED = Excuse("srun could not get a job or step from the controller", SLO
 NOT_LAUNCHED = Excuse("srun could not reach a node's daemon", SLOTS, 5, "steps")
 STILLBORN = Excuse("a shepherd or daemon died as its step was starting", 8, 2, "steps")
 BROKEN = Excuse("a stream broke, as shepherd and daemon died while it was set up", 2, 0.1, "steps")
-UNTOLD_OF_TASK = Excuse("srun gave 0, as its node had no power until it was DOWN", 8, 0.5, "steps")
+UNTOLD_OF_TASK = Excuse("srun gave 0, as its node had no power until srun gave up", 8, 0.5, "steps")
 MISADDRESSED = Excuse("srun obeyed a message for a former owner of its port", 1, 0.1, "steps")
 
 SCRIPT_REPEATED = Excuse("a prolog or epilog was interrupted, and ran again", SLOTS, 8, "jobs")
