@@ -24,6 +24,7 @@ def output_routing(c):
     expect((lines(done.stdout), lines(done.stderr)),
            tuple([f"{rank}: {word} {rank}" for rank in range(4)] for word in ("out", "err")),
            "labelled stdout and stderr")
+    c.all_idle()  # or srun may say that it is queued
     done = srun(c, f"{FOUR} -o 2 -e none", BOTH)
     expect((done.stdout, done.stderr), ("out 2\n", ""), "one task's stdout, and no stderr")
     srun(c, f"{FOUR} -o task-%s-%2t", BOTH)
