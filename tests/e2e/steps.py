@@ -120,9 +120,20 @@ def no_steps_run(c):
     becomes(lambda: running_steps(c), [], "the steps that the controller thinks are running")
 
 
+def has_open_record(c, step):
+    """Once a job has ended, sacct shows the job's state for a step whose end is yet to come."""
+    job, name = step.split(".")
+    number = {"batch": -5, "extern": -4}.get(name, name)
+    return not c.output("mariadb", "--no-defaults", f"--socket={c.home}/db.sock", "-Ne", f"""
+        SELECT 1 FROM test_step_table step JOIN test_job_table USING (job_db_inx)
+        WHERE id_job = {job} AND id_step = {number} AND step.time_end""", "slurm_acct_db", user=0)
+
+
 def sacct(c, step, *columns):
     """Waits for the record of an ended step, and returns its state, exit code and `columns`."""
     def record():
+        if "." in step and has_open_record(c, step):
+            return None
         row = c.output("sacct", "-nP", "--noconvert", "-j", step, "-o",
                        ",".join(["JobID", "State", "ExitCode", *columns]))
         found = re.search(rf"(?m)^{re.escape(step)}\|(?!RUNNING)(.*)", row)
