@@ -108,23 +108,38 @@ static bool is_still_wanted(struct step *step)
     return relation == RUNNING_HERE;
 }
 
+static bool has_to_wait(struct step *step)
+{
+    if (step->facts.stop_us || step->facts.failure)
+        return false;
+    return job_has_past_processes(step->job) || !job_scripts_let_start(step->job) ||
+           step->merging || !is_still_wanted(step);
+}
+
+static void try_launching(struct step *step)
+{
+    if (step->facts.placement.has_stream)
+        stand_in_add_step(&step->fd_store);
+    if (step->merge_due) /* a shepherd takes all that it is first told for journaled */
+        merge_journal(step);
+    if (has_to_wait(step))
+        return;
+    supervisor_prepare(step);
+    if (has_to_wait(step)) /* starting a process takes long enough for a stall to fall in it */
+        return;
+    step->phase = STEP_ACTIVE;
+    supervisor_launch(step);
+}
+
 void step_advance(struct step *step)
 {
     const struct facts *facts = &step->facts;
     if (step->phase == STEP_PREPARING || job_scripts_hold_step(step))
         return;
-    if (step->phase == STEP_WAITING) {
-        bool must_wait = job_has_past_processes(step->job) || !job_scripts_let_start(step->job);
-        if (facts->placement.has_stream)
-            stand_in_add_step(&step->fd_store);
-        if (step->merge_due) /* a shepherd takes all that it is first told for journaled */
-            merge_journal(step);
-        if (!facts->stop_us && !facts->failure &&
-            (must_wait || step->merging || !is_still_wanted(step)))
-            return;
-        step->phase = STEP_ACTIVE;
-        supervisor_launch(step);
-    }
+    if (step->phase == STEP_WAITING)
+        try_launching(step);
+    if (step->phase == STEP_WAITING)
+        return;
     supervisor_advance(step);
     oom_kill_step_advance(step);
     mpi_advance(step);

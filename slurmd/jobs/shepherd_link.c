@@ -163,19 +163,25 @@ static void greet(struct step *step, int connection)
     supervisor_become(step, SUPERVISOR_GREETING, launch_timeout(step));
 }
 
-void link_start(struct step *step, bool adopting)
+void link_spawn(struct step *step, bool adopting)
 {
     struct err err;
     AUTO_FREE char *path = step_spec_path(step->id);
     const char *arguments[] = { "--adopt", path, NULL };
-    int connection = spawn_stepd(arguments + !adopting, &err);
-    if (connection >= 0) {
-        greet(step, connection);
+    step->supervisor.ready = spawn_stepd(arguments + !adopting, &err);
+    if (step->supervisor.ready >= 0)
         return;
-    }
     log_error("%s: %s", step_id_title(step->id).text, err.text);
     if (!adopting && (err.code == ENOENT || err.code == EACCES || err.code == ENOEXEC))
         drain_node_for(&err); /* every job would bounce off it */
+}
+
+void link_begin(struct step *step)
+{
+    if (step->supervisor.ready >= 0) {
+        greet(step, take_fd(&step->supervisor.ready));
+        return;
+    }
     supervisor_count_failure(step, INCIDENT_SHEPHERD_DIED);
     supervisor_vacate(step);
 }
@@ -237,6 +243,7 @@ void link_close(struct step *step)
 
 void link_init(struct step *step)
 {
+    step->supervisor.ready = -1;
     step->supervisor.channel = (struct channel){ .received = on_message, .hung_up = on_hang_up };
     ev_init(&step->supervisor.shepherd, on_shepherd_gone);
 }

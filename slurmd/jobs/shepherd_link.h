@@ -11,7 +11,9 @@ static const double JOURNAL_TIMEOUT = 5;
 static const double FIRST_PAUSE = 0.02;
 
 void link_init(struct step *step);
-void link_start(struct step *step, bool adopting);
+/* Starts a shepherd, and link_begin sets it to work or counts the failure. */
+void link_spawn(struct step *step, bool adopting);
+void link_begin(struct step *step);
 /* To the shepherd that an earlier daemon started, if there is one. */
 void link_resume(struct step *step);
 /* When its deadline has passed: pings the shepherd, or replaces one that owes an answer. */

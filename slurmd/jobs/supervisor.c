@@ -117,7 +117,8 @@ static void launch_again(struct step *step)
     witness_forget(step->id);
     if (witness_add_step(step->id, &err) < 0)
         log_warning("%s: %s", step_id_title(step->id).text, err.text);
-    link_start(step, false);
+    step->phase = STEP_WAITING; /* the job may have moved since the first launch */
+    supervisor_become(step, SUPERVISOR_NONE, 0);
 }
 
 static bool has_failed_too_often(const struct step *step)
@@ -138,7 +139,8 @@ static void fill_vacancy(struct step *step)
     } else if (may_launch(step)) {
         launch_again(step);
     } else if (knows_its_tasks(step)) {
-        link_start(step, true);
+        link_spawn(step, true);
+        link_begin(step);
     }
 }
 
@@ -262,13 +264,21 @@ void supervisor_notice_record(struct step *step, const struct record *record)
     }
 }
 
-void supervisor_launch(struct step *step)
+void supervisor_prepare(struct step *step)
 {
     step->supervisor.launched_here = true;
-    if (may_launch(step))
-        link_start(step, false);
-    else
-        watch_by_daemon(step);
+    if (may_launch(step) && step->supervisor.ready < 0)
+        link_spawn(step, false);
+}
+
+void supervisor_launch(struct step *step)
+{
+    if (may_launch(step)) {
+        link_begin(step);
+        return;
+    }
+    close_fd(&step->supervisor.ready);
+    watch_by_daemon(step);
 }
 
 void supervisor_resume(struct step *step)

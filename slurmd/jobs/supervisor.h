@@ -8,7 +8,7 @@
 struct step;
 
 enum supervisor_state {
-    SUPERVISOR_NONE,     /* before the launch, and after the result */
+    SUPERVISOR_NONE,     /* before each launch, and after the result */
     SUPERVISOR_GREETING, /* a shepherd was started or called, and has not said hello */
     SUPERVISOR_SHEPHERD,
     SUPERVISOR_DYING,  /* it was killed, and is not yet gone */
@@ -28,11 +28,14 @@ struct supervisor {
     bool is_parent;     /* the tasks are the shepherd's children */
     bool launched_here; /* this daemon has heard all that any shepherd said, and is the subreaper */
     bool pinged, woken;
+    int ready; /* the connection to a shepherd that has yet to be told to begin, or -1 */
     struct task_watch tasks;
     struct ending ending; /* for SUPERVISOR_DAEMON */
 };
 
 void supervisor_init(struct step *step);
+/* Starts a shepherd, which does nothing until supervisor_launch. */
+void supervisor_prepare(struct step *step);
 void supervisor_launch(struct step *step);
 /* Leaves word that the launch was answered, until a shepherd's socket takes its place. */
 void supervisor_note_reply(const struct step *step);

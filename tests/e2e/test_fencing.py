@@ -5,10 +5,12 @@ from pathlib import Path
 
 from harness import (alive, becomes, case, contains, expect, kill, nothing_left, read, script,
                      skip_unless, until)
+from harness.system import stopped
 
 from .steps import running_steps
 
 FIRST_RUN = '[ -z "$SLURM_RESTART_COUNT" ]'
+SHORT_LIVED = "AuthInfo=socket={home}/munge/socket,ttl=5"
 
 
 def start_fast_controller(c):
@@ -71,7 +73,7 @@ def a_stalled_daemon_spares_the_step_of_the_rerun(c):
     expect(running_steps(c), [f"{job.id}.0"], "the rerun's steps")
 
 
-@case(drover_only=True, nodes=2, conf="AuthInfo=socket={home}/munge/socket,ttl=5")
+@case(drover_only=True, nodes=2, conf=SHORT_LIVED)
 def a_stalled_daemon_stops_a_run_that_has_moved(c):
     """The controller's one termination has expired, and it asks a DOWN node for nothing."""
     job = c.sbatch("echo $$ >$HERE/task$SLURM_RESTART_COUNT; exec sleep 300", "-w n1")
@@ -228,3 +230,32 @@ def a_stalled_daemon_does_not_start_a_script_that_has_run_elsewhere(c):
     kill([c.daemons["n1"].pid], signal.SIGCONT)
     becomes(lambda: job.why()["delivery"], "stale", "what became of the first launch")
     expect(len(job.runs()), 1, "runs")
+
+
+@case(drover_only=True, nodes=2, variant="crash", start=False, conf=SHORT_LIVED,
+      each={"as_it_starts_a_shepherd": "drover-slurmd.after_spawn",
+            "while_a_new_shepherd_dies": "drover-stepd.before_fork"})
+def a_script_that_has_run_elsewhere_is_not_started_by_a_daemon_that_stalled(c, point):
+    points = c.home / "points"
+    points.mkdir()
+    c.start_munged()
+    c.start_controller()
+    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
+    c.start_all()
+    (points / point).touch()
+    job = c.sbatch("true", "-w n1")
+    held = int(until(lambda: next(points.glob("reached.*"), None), "the point").suffix[1:])
+    until(lambda: stopped(held), "the process to stop there")
+    kill([c.daemons["n1"].pid], signal.SIGSTOP)
+    kill({held} - {c.daemons["n1"].pid})
+    c.admin("update", "NodeName=n1", "State=DOWN", "Reason=silent")
+    job.hurry()
+    c.admin("update", f"JobId={job.id}", "ReqNodeList=n2")
+    expect(job.outcome(), "COMPLETED 0:0", "outcome")
+    moved = time.time()
+    until(lambda: time.time() > moved + 7, "the credential of the one termination to expire")
+    (points / "passed").write_text("")
+    kill([c.daemons["n1"].pid], signal.SIGCONT)
+    becomes(lambda: job.why()["delivery"], "stale", "what became of the first launch")
+    expect(len(job.runs()), 1, "runs")
+    expect("before_fork" in read(points / "passed"), False, "whether n1 went on to fork the script")
