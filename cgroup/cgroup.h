@@ -18,6 +18,8 @@
 #define WHOLE_STEP UINT32_MAX
 /* The same, for the processes of a step that has no task. */
 #define ADOPTED (UINT32_MAX - 1)
+/* The same, for all the job's steps. */
+#define WHOLE_JOB (UINT32_MAX - 2)
 
 /* What decides the name of the folder for jobs. */
 struct cgroup_site {
@@ -151,3 +153,11 @@ int cgroup_read_use(struct step_id id, uint32_t task, struct cgroup_usage *usage
 int cgroup_read_oom_kills(struct step_id id, uint32_t task, uint64_t *kills, struct err *err);
 /* As job_limit_hits; 0 if the job has no cgroup yet. `id.step` is not used. */
 int cgroup_job_limit_hits(struct step_id id, uint64_t *hits, struct err *err);
+
+/* Bytes that count against a limit on memory, other than anonymous ones. */
+struct cgroup_fill {
+    uint64_t shared; /* tmpfs too */
+    uint64_t cache, kernel;
+};
+
+int cgroup_read_fill(struct step_id id, uint32_t task, struct cgroup_fill *fill, struct err *err);

@@ -134,6 +134,8 @@ char *tree_step_path(enum controller controller, struct step_id id)
 
 char *tree_task_path(enum controller controller, struct step_id id, uint32_t task)
 {
+    if (task == WHOLE_JOB)
+        return tree_job_path(controller, id);
     AUTO_FREE char *step = tree_step_path(controller, id);
     if (task == WHOLE_STEP)
         return TAKE(step);

@@ -63,8 +63,8 @@ static uint64_t job_peak(struct step_id id)
     struct err unknown;
     uint64_t peak = 0;
     AUTO_FREE char *job = tree_job_path(MEMORY, id);
-    const char *file = cgroup_tree_version() == 2 ? "memory.peak" : "memory.max_usage_in_bytes";
-    return cgroupfs_number(job, file, NULL, &peak, &unknown) > 0 ? peak : 0;
+    return cgroupfs_number(job, cgroup_tree.backend->peak_file, NULL, &peak, &unknown) > 0 ? peak
+                                                                                           : 0;
 }
 
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
@@ -82,4 +82,15 @@ int cgroup_job_limit_hits(struct step_id id, uint64_t *hits, struct err *err)
 {
     AUTO_FREE char *job = tree_job_path(MEMORY, id);
     return cgroup_tree.backend->read_limit_hits(job, hits, err) < 0 ? -1 : 0;
+}
+
+int cgroup_read_fill(struct step_id id, uint32_t task, struct cgroup_fill *fill, struct err *err)
+{
+    AUTO_FREE char *cgroup = tree_task_path(MEMORY, id, task);
+    AUTO_FREE char *stat = cgroupfs_read(cgroup, "memory.stat", err);
+    if (!stat)
+        return spell_gone(err);
+    *fill = cgroup_tree.backend->read_fill(cgroup, stat);
+    fill->cache -= MIN(fill->cache, fill->shared); /* the kernel counts that among the files */
+    return 0;
 }

@@ -302,6 +302,14 @@ static int read_memory(struct step_id id, uint32_t task, struct cgroup_usage *us
     return cgroupfs_number(cgroup, "memory.usage_in_bytes", NULL, &usage->memory, err) > 0 ? 0 : -1;
 }
 
+static struct cgroup_fill read_fill(const char *cgroup, const char *stat)
+{
+    struct cgroup_fill fill = { cgroupfs_field(stat, "total_shmem"),
+                                cgroupfs_field(stat, "total_cache") };
+    cgroupfs_number(cgroup, "memory.kmem.usage_in_bytes", NULL, &fill.kernel, &(struct err){ 0 });
+    return fill;
+}
+
 const struct cgroup_backend cgroup_v1 = {
     .version = 1,
     .freeze_job = freeze_job,
@@ -316,5 +324,7 @@ const struct cgroup_backend cgroup_v1 = {
     .freeze = freeze,
     .read_oom_kills = read_oom_kills,
     .read_memory = read_memory,
+    .read_fill = read_fill,
+    .peak_file = "memory.max_usage_in_bytes",
     .read_totals = read_totals,
 };

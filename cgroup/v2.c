@@ -243,6 +243,16 @@ static int read_memory(struct step_id id, uint32_t task, struct cgroup_usage *us
     return cgroupfs_number(cgroup, "memory.current", NULL, &usage->memory, err) > 0 ? 0 : -1;
 }
 
+/* Linux has had the sum "kernel" since 5.18. */
+static struct cgroup_fill read_fill(UNUSED const char *cgroup, const char *stat)
+{
+    uint64_t parts = cgroupfs_field(stat, "slab") + cgroupfs_field(stat, "pagetables") +
+                     cgroupfs_field(stat, "kernel_stack") + cgroupfs_field(stat, "percpu");
+    return (struct cgroup_fill){ cgroupfs_field(stat, "shmem"), cgroupfs_field(stat, "file"),
+                                 MAX(cgroupfs_field(stat, "kernel"), parts) +
+                                     cgroupfs_field(stat, "sock") };
+}
+
 const struct cgroup_backend cgroup_v2 = {
     .version = 2,
     .freeze_job = freeze_job,
@@ -257,5 +267,7 @@ const struct cgroup_backend cgroup_v2 = {
     .freeze = freeze,
     .read_oom_kills = read_oom_kills,
     .read_memory = read_memory,
+    .read_fill = read_fill,
+    .peak_file = "memory.peak",
     .read_totals = read_totals,
 };

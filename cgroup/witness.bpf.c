@@ -36,6 +36,8 @@ MAP(tasks, BPF_MAP_TYPE_HASH, struct task_key, struct task_entry, MAX_TASKS, BPF
 MAP(tags, BPF_MAP_TYPE_TASK_STORAGE, int, struct task_tag, 0, BPF_F_NO_PREALLOC);
 /* Allocated beforehand, since it grows just when memory is short. An entry goes with its cgroup. */
 MAP(counts, BPF_MAP_TYPE_HASH, __u64, struct oom_counts, MAX_OOM_CGROUPS, 0);
+/* Signals are sent where nothing may be allocated. The oldest entry makes room. */
+MAP(senders, BPF_MAP_TYPE_LRU_HASH, struct signal_key, struct sender_entry, MAX_SENDERS, 0);
 
 enum {
     MAX_LEVELS = 32,
@@ -259,14 +261,42 @@ int BPF_PROG(drover_rmdir, struct cgroup *cgroup)
 }
 
 /*
+ * A process can put any pid into the signal's information, so the sender is whoever runs now.
+ * Without information, the read fails and gives 0, which is SI_USER. A handler that raises its
+ * signal again does not hide the first sender.
+ */
+static void note_sender(int signal, __u64 information, struct task_struct *thread)
+{
+    struct task_tag *tag = bpf_task_storage_get(&tags, thread, NULL, 0);
+    if (!tag)
+        return;
+    struct signal_key key = { *tag, signal };
+    struct sender_entry sender = { 0 }; /* any other value would go into a map of constants */
+    sender.kind = SENT_BY_KERNEL;
+    int code = BPF_CORE_READ((struct kernel_siginfo *)information, si_code);
+    if (information != SEND_SIG_PRIV && code <= 0 && (code > SI_TIMER || code < SI_SIGIO)) {
+        struct task_struct *current = (void *)bpf_get_current_task();
+        sender.pid = bpf_get_current_pid_tgid() >> 32;
+        sender.uid = (__u32)bpf_get_current_uid_gid();
+        sender.kind = (int)sender.pid == thread->tgid ? SENT_BY_ITSELF : SENT_BY_PROCESS;
+        BPF_CORE_READ_STR_INTO(&sender.comm, current, group_leader, comm);
+    }
+    bpf_map_update_elem(&senders, &key, &sender,
+                        sender.kind == SENT_BY_ITSELF ? BPF_NOEXIST : BPF_ANY);
+}
+
+/*
  * The OOM killer counts a kill and then sends SIGKILL, one victim at a time on the whole machine.
  * mark_victim would serve less well: it also fires for a process that was dying anyway, and on
  * older kernels it gives only a pid. Kills outside any step matter too, to keep `counts` current.
  */
 SEC("tp_btf/signal_generate")
-int BPF_PROG(drover_kill, int signal, __u64 sender, struct task_struct *thread)
+int BPF_PROG(drover_kill, int signal, __u64 information, struct task_struct *thread, int group,
+             int result)
 {
-    if (signal != SIGKILL || sender != SEND_SIG_PRIV)
+    if (signal != SIGCHLD && signal != SIGURG && result != TRACE_SIGNAL_IGNORED)
+        note_sender(signal, information, thread);
+    if (signal != SIGKILL || information != SEND_SIG_PRIV)
         return 0;
     struct cgroup_subsys_state *css = memory_state(BPF_CORE_READ(thread, cgroups)->subsys);
     if (!css || !kill_was_counted(css))

@@ -19,16 +19,20 @@ SAME(LIMIT_OF_STEP, OOM_CAUSE_STEP);
 SAME(LIMIT_OF_JOB, OOM_CAUSE_JOB);
 SAME(LIMIT_OF_PARENT, OOM_CAUSE_PARENT);
 SAME(LIMIT_OF_NODE, OOM_CAUSE_NODE);
+SAME(SENT_BY_PROCESS, SENDER_PROCESS);
+SAME(SENT_BY_ITSELF, SENDER_ITSELF);
+SAME(SENT_BY_KERNEL, SENDER_KERNEL);
 
 enum map {
     STEPS,
     CGROUPS,
     TASKS,
     TAGS,
+    SENDERS, /* the pins of 0.1.0 lack it, and stay in use if the kernel refuses new programs */
     N_MAPS
 };
-static const char *const map_names[N_MAPS] = { "steps", "cgroups", "tasks", "tags" };
-static int maps[N_MAPS] = { -1, -1, -1, -1 };
+static const char *const map_names[N_MAPS] = { "steps", "cgroups", "tasks", "tags", "senders" };
+static int maps[N_MAPS] = { -1, -1, -1, -1, -1 };
 static bool attached[WITNESS_HALVES];
 
 const char *const witness_programs[WITNESS_HALVES][PROGRAMS_PER_HALF] = {
@@ -93,7 +97,7 @@ int witness_open(const char *node, struct err *err)
         memset(&request, 0, sizeof request);
         request.pathname = (uintptr_t)path;
         maps[each] = syscall(SYS_bpf, BPF_OBJ_GET, &request, sizeof request);
-        if (maps[each] < 0) {
+        if (maps[each] < 0 && each != SENDERS) {
             witness_close();
             return err_set(err, errno, "open %s", path);
         }
@@ -186,8 +190,22 @@ int witness_add_task(struct step_id id, uint32_t task, pid_t pid, uint64_t start
     return map_put(TAGS, &pidfd, &tag, err);
 }
 
+/* The table is small, and mostly empty. The next key is fetched before the last is deleted. */
+static void forget_senders(struct step_key step)
+{
+    struct signal_key key = { 0 }, next = { 0 };
+    bool has_next = map_call(BPF_MAP_GET_NEXT_KEY, SENDERS, NULL, &next, 0);
+    for (int i = 0; has_next && i < 2 * MAX_SENDERS; i++) {
+        key = next;
+        has_next = map_call(BPF_MAP_GET_NEXT_KEY, SENDERS, &key, &next, 0);
+        if (memcmp(&key.task.key.step, &step, sizeof step) == 0)
+            map_delete(SENDERS, &key);
+    }
+}
+
 void witness_forget(struct step_id id)
 {
+    forget_senders(key_of(id));
     /* From the last task down, so that a crash leaves no gap. */
     struct task_key key = { key_of(id), 0 };
     for (struct task_entry entry; map_get(TASKS, &key, &entry);)
@@ -247,6 +265,16 @@ int witness_task(struct step_id id, uint32_t task, struct witness_task *seen)
         .max_rss = entry.max_rss_pages * getpagesize(),
     };
     return 1;
+}
+
+struct sender witness_sender(struct step_id id, uint32_t task, pid_t pid, int signal)
+{
+    struct signal_key key = { { { key_of(id), task }, pid }, signal };
+    struct sender_entry entry = { 0 };
+    map_get(SENDERS, &key, &entry);
+    struct sender sender = { entry.kind, entry.pid, entry.uid };
+    text_copy(sender.comm, sizeof sender.comm, entry.comm);
+    return sender;
 }
 
 size_t witness_victims(struct step_id id, struct witness_victim victims[WITNESS_MAX_VICTIMS])

@@ -37,8 +37,7 @@ struct witness_words witness_words(enum witness_half half);
 
 /* Starts to record the OOM victims of a step whose cgroup exists. May be repeated. */
 int witness_add_step(struct step_id id, struct err *err);
-/* Reserves the task's entry and tags the process. An older thread that calls exec sheds the tag.
- */
+/* Reserves the task's entry and tags the process. An older thread that execs sheds the tag. */
 int witness_add_task(struct step_id id, uint32_t task, pid_t pid, uint64_t start_time, int pidfd,
                      struct err *err);
 /* Drops all that is held about a step, whether or not its cgroup still exists. */
@@ -60,6 +59,23 @@ struct witness_task {
  * Returns 1; 0 if the witness does not know the task; or -1 with errno.
  */
 int witness_task(struct step_id id, uint32_t task, struct witness_task *seen);
+
+enum sender_kind {
+    SENDER_PROCESS = 1,
+    SENDER_ITSELF,
+    SENDER_KERNEL,
+};
+
+/* Journals hold this. */
+struct sender {
+    uint32_t kind; /* 0 if it is not known */
+    uint32_t pid, uid;
+    char comm[16];
+    uint32_t unused;
+};
+
+/* Who last sent the task that signal. */
+struct sender witness_sender(struct step_id id, uint32_t task, pid_t pid, int signal);
 
 /* Whose limit was hit. The values are stored in journals. */
 enum oom_cause {

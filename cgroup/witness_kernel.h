@@ -5,7 +5,12 @@
 
 /* Macros, which BTF does not carry. */
 #define SIGKILL 9
+#define SIGCHLD 17
+#define SIGURG 23
 #define SEND_SIG_PRIV 1
+#define SI_TIMER (-2)
+#define SI_SIGIO (-5)
+#define TRACE_SIGNAL_IGNORED 1
 #define SIGNAL_GROUP_EXIT 0x4
 #define PF_FORKNOEXEC 0x40
 
@@ -79,6 +84,10 @@ struct mm_rss_stat {
 
 struct mm_struct___old {
     struct mm_rss_stat rss_stat;
+};
+
+struct kernel_siginfo {
+    int si_code;
 };
 
 struct signal_struct {

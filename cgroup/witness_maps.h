@@ -10,6 +10,7 @@ enum {
     MAX_STEPS = 4096,
     MAX_TASKS = 16384,
     MAX_OOM_CGROUPS = 1024,
+    MAX_SENDERS = 1024,
     MAX_MAP_VICTIMS = 16,
 };
 
@@ -64,4 +65,21 @@ struct task_tag {
 /* A memory cgroup's running totals, as of the last kill in or beneath it. */
 struct oom_counts {
     __u64 ooms, kills;
+};
+
+struct signal_key {
+    struct task_tag task;
+    __u32 signal;
+};
+
+/* The values of enum sender_kind. */
+enum {
+    SENT_BY_PROCESS = 1,
+    SENT_BY_ITSELF,
+    SENT_BY_KERNEL
+};
+
+struct sender_entry {
+    __u32 kind, pid, uid;
+    char comm[16];
 };

@@ -1,6 +1,7 @@
 /* drover: asks the node's daemon, or hands over to it for `doctor` and `run`. See docs/cli.md. */
 #include "cli/connection.h"
 #include "cli/exit_codes.h"
+#include "cli/request.h"
 #include "cli/show.h"
 #include "common/alloc.h"
 #include "common/strv.h"
@@ -14,6 +15,13 @@ static const char USAGE[] =
     "\n"
     "  why JOB[.STEP]   what became of a job, on what evidence, and what to do next\n"
     "      --cluster      ask all its nodes; the default where no daemon runs\n"
+    "  jobs             the node's jobs, with peak against limit and CPU efficiency\n"
+    "      --user USER    only this user's\n"
+    "      --since TIME   only those that ran after 1h (ago), 14:30 or 2026-03-01\n"
+    "      --until TIME   or before\n"
+    "      --verdict V    only running, completed, failed, signaled, oom, cancelled,\n"
+    "                     timeout, launch_failed or orphaned\n"
+    "      --limit N      the latest N (default: 100)\n"
     "  status           running steps, and whether the controller, MUNGE and disk answer\n"
     "  events           starts, ends, OOM kills, recoveries and refused messages\n"
     "      --follow       wait for more\n"
@@ -22,6 +30,7 @@ static const char USAGE[] =
     "      --type TYPE    only start, end, oom_kill, adoption, incident, orphan,\n"
     "                     auth_failure or daemon_start\n"
     "  metrics          counters in Prometheus's text format\n"
+    "      --jobs         and each running job's memory and CPU time\n"
     "  doctor           check all that the daemon needs, whether or not it runs\n"
     "  run -- COMMAND   run a local command as a job; see `drover run --help`\n"
     "\n"
@@ -33,6 +42,7 @@ static const char USAGE[] =
     "Examples:\n"
     "  drover why 4242                          a job, with each of its steps and runs\n"
     "  drover why 4200_7.batch                  one step of an array's task\n"
+    "  drover jobs --since 1d --verdict oom     who ran out of memory lately\n"
     "  drover events --follow --type oom_kill   OOM kills as they happen\n"
     "  sudo drover run --mem 64M -- make        does it fit in 64 MiB?\n"
     "\n"
@@ -41,36 +51,31 @@ static const char USAGE[] =
 struct options {
     const char *socket;
     bool json, cluster;
-    json_t *filter; /* the options of `events` */
+    struct strv others; /* pairs of a name and a value */
 };
-
-/* Text that is not UTF-8 has no place in JSON. */
-static json_t *string_of(const char *text)
-{
-    char safe[256];
-    return json_string(text_escape(safe, sizeof safe, text));
-}
-
-static json_t *sequence_number(const char *text)
-{
-    uint64_t number;
-    if (!text_to_number(text, INT64_MAX, &number))
-        fail(EXIT_USAGE, "--since takes an event's sequence number, not \"%s\"", text);
-    return json_integer((json_int_t)number);
-}
 
 /* With "+" in front, `letters` makes it stop at the first word that is not an option. */
 static void parse_options(int argc, char **argv, const char *letters, struct options *options)
 {
     static const struct option known[] = {
-        { "socket", required_argument, NULL, 'S' }, { "json", no_argument, NULL, 'J' },
-        { "cluster", no_argument, NULL, 'C' },      { "follow", no_argument, NULL, 'f' },
-        { "since", required_argument, NULL, 's' },  { "job", required_argument, NULL, 'j' },
-        { "type", required_argument, NULL, 't' },   { "help", no_argument, NULL, 'h' },
-        { "version", no_argument, NULL, 'V' },      { 0 },
+        { "socket", required_argument, NULL, 'S' },
+        { "json", no_argument, NULL, 'J' },
+        { "cluster", no_argument, NULL, 'C' },
+        { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'V' },
+        { "follow", no_argument, NULL, 'f' },
+        { "jobs", no_argument },
+        { "since", required_argument },
+        { "until", required_argument },
+        { "job", required_argument },
+        { "type", required_argument },
+        { "user", required_argument },
+        { "verdict", required_argument },
+        { "limit", required_argument },
+        { 0 },
     };
     optind = 0;
-    for (int key; (key = getopt_long(argc, argv, letters, known, NULL)) >= 0;)
+    for (int key, at = 0; (key = getopt_long(argc, argv, letters, known, &at)) >= 0;)
         switch (key) {
         case 'S':
             options->socket = optarg;
@@ -82,14 +87,9 @@ static void parse_options(int argc, char **argv, const char *letters, struct opt
             options->cluster = true;
             break;
         case 'f':
-            json_object_set_new(options->filter, "follow", json_true());
-            break;
-        case 's':
-            json_object_set_new(options->filter, "since", sequence_number(optarg));
-            break;
-        case 'j':
-        case 't':
-            json_object_set_new(options->filter, key == 'j' ? "job" : "type", string_of(optarg));
+        case 0:
+            strv_add(&options->others, key ? "follow" : known[at].name);
+            strv_add(&options->others, optarg ?: "");
             break;
         case 'h':
             exit(fputs(USAGE, stdout) < 0);
@@ -129,6 +129,7 @@ static const struct command {
     bool takes_job, streams;
 } commands[] = {
     { "why", show_why, .takes_job = true },
+    { "jobs", show_jobs },
     { "status", show_status },
     { "events", show_event, .streams = true },
     { "metrics", show_metrics },
@@ -142,13 +143,11 @@ static const struct command *find_command(const char *name)
     fail(EXIT_USAGE, "there is no command \"%s\"; `drover --help` lists them", name);
 }
 
-static json_t *make_request(const struct command *command, char **words, json_t *filter)
+static json_t *make_request(const struct command *command, char **words, const struct strv *others)
 {
-    if (!command->streams && json_object_size(filter))
-        fail(EXIT_USAGE, "--%s is an option of `events`, not of `%s`",
-             json_object_iter_key(json_object_iter(filter)), command->name);
     json_t *request = json_pack("{ss}", "command", command->name);
-    json_object_update(request, filter);
+    for (size_t i = 0; i < others->count; i += 2)
+        request_add_option(request, others->items[i], others->items[i + 1]);
     if (command->takes_job && !*words)
         fail(EXIT_USAGE, "which job? For example: drover %s 42", command->name);
     if (command->takes_job)
@@ -183,8 +182,7 @@ static void print(const struct command *command, const json_t *reply, bool as_js
 
 int main(int argc, char **argv)
 {
-    json_auto_t *filter = json_object();
-    struct options options = { .filter = filter };
+    static struct options options;
     argv[0] = "drover"; /* for getopt's messages */
     parse_options(argc, argv, "+fhV", &options);
     if (optind >= argc || strcmp(argv[optind], "help") == 0) {
@@ -199,7 +197,7 @@ int main(int argc, char **argv)
     argv += optind;
     argv[0] = "drover";
     parse_options(argc, argv, "fhV", &options);
-    json_auto_t *request = make_request(command, argv + optind, filter);
+    json_auto_t *request = make_request(command, argv + optind, &options.others);
     AUTO_FCLOSE FILE *connection = ask(command, request, &options);
     do {
         json_auto_t *reply = connection_read(connection);

@@ -38,6 +38,11 @@ bool flag_in(const json_t *object, const char *key)
     return json_is_true(json_object_get(object, key));
 }
 
+struct phrase size_in(const json_t *object, const char *key)
+{
+    return has(object, key) ? text_size(count_in(object, key)) : (struct phrase){ "-" };
+}
+
 static bool wants_colour(void)
 {
     const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");

@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 void show_why(const json_t *reply);
+void show_jobs(const json_t *reply);
 void show_status(const json_t *status);
 void show_event(const json_t *event);
 
@@ -15,6 +16,8 @@ const char *text_in(const json_t *object, const char *key);
 uint64_t count_in(const json_t *object, const char *key);
 double seconds_in(const json_t *object, const char *key);
 bool flag_in(const json_t *object, const char *key);
+/* "64 MiB", or "-" */
+struct phrase size_in(const json_t *object, const char *key);
 
 enum colour {
     PLAIN = 0,

@@ -83,11 +83,6 @@ static void show_auth_failures(const json_t *status)
     }
 }
 
-static struct phrase size_in(const json_t *step, const char *key)
-{
-    return has(step, key) ? text_size(count_in(step, key)) : (struct phrase){ "-" };
-}
-
 static void show_steps(const json_t *status)
 {
     const json_t *steps = json_object_get(status, "steps");

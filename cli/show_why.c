@@ -25,21 +25,6 @@ static struct verdict_look look_of(const char *verdict)
     return (struct verdict_look){ verdict, verdict, RED };
 }
 
-/*
- * A batch step's array ids come from the controller. Other steps' ids come from the user, and may
- * be false.
- */
-static bool has_script_among(const json_t *steps, const json_t *step)
-{
-    for (size_t i = 0; i < json_array_size(steps); i++) {
-        const json_t *other = json_array_get(steps, i);
-        if (strcmp(text_in(other, "step"), "batch") == 0 &&
-            count_in(other, "job") == count_in(step, "job"))
-            return true;
-    }
-    return false;
-}
-
 static void finish_headline(const json_t *step, bool requeued, const char *verdict)
 {
     struct verdict_look look = look_of(verdict);
@@ -52,12 +37,9 @@ static void finish_headline(const json_t *step, bool requeued, const char *verdi
     putchar('\n');
 }
 
-static void show_headline(const json_t *step, bool requeued, bool unconfirmed)
+static void show_headline(const json_t *step, bool requeued)
 {
-    if (unconfirmed)
-        paint(BOLD, "step %" PRIu64 ".%s", count_in(step, "job"), text_in(step, "step"));
-    else
-        paint(BOLD, "step %s.%s", text_job(step).text, text_in(step, "step"));
+    paint(BOLD, "step %s.%s", text_job(step).text, text_in(step, "step"));
     finish_headline(step, requeued, text_in(step, "verdict"));
 }
 
@@ -83,6 +65,56 @@ static void show_victims(const json_t *step)
     }
     if (count && count_in(step, "oom_kills") > count)
         row("", RED, "and %" PRIu64 " more", count_in(step, "oom_kills") - count);
+}
+
+static void show_fill(const json_t *step)
+{
+    static const struct {
+        const char *key, *text;
+    } parts[] = { { "anonymous_bytes", "anonymous" },
+                  { "shared_bytes", "tmpfs and shared memory" },
+                  { "cache_bytes", "page cache" },
+                  { "kernel_bytes", "the kernel's" } };
+    const json_t *fill = json_object_get(step, "at_oom"), *process;
+    const char *label = "filled by";
+    size_t i;
+    for (i = 0; i < COUNT_OF(parts); i++)
+        if (count_in(fill, parts[i].key) > count_in(fill, "limit_bytes") / 100) {
+            row(label, PLAIN, "%s %s", text_size(count_in(fill, parts[i].key)).text, parts[i].text);
+            label = "";
+        }
+    json_array_foreach(json_object_get(step, "largest"), i, process)
+        row(i ? "" : "largest", PLAIN, "%s (pid %" PRIu64 ", %s resident)",
+            text_in(process, "comm"), count_in(process, "pid"),
+            text_size(count_in(process, "resident_bytes")).text);
+}
+
+static bool did_the_same(const json_t *a, const json_t *b)
+{
+    static const char *const keys[] = { "comm", "state", "waits_in" };
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (strcmp(text_in(a, keys[i]), text_in(b, keys[i])) != 0)
+            return false;
+    return true;
+}
+
+/* Among many ranks, the one that differs is the one to look at. */
+static void show_stop(const json_t *step)
+{
+    const json_t *tasks = json_object_get(step, "at_stop"), *task;
+    size_t i;
+    json_array_foreach(tasks, i, task) {
+        size_t earlier = 0, alike = 0;
+        for (size_t j = 0; j < json_array_size(tasks); j++)
+            *(j < i ? &earlier : &alike) += did_the_same(task, json_array_get(tasks, j));
+        AUTO_FREE char *others =
+            alike > 1 ? xasprintf("; so did %zu more", alike - 1) : xstrdup("");
+        if (!earlier)
+            row(i ? "" : "at the stop", PLAIN, "task %" PRIu64 ": %s%s", count_in(task, "task"),
+                text_in(task, "text"), others);
+    }
+    json_array_foreach(json_object_get(step, "unkillable"), i, task)
+        row(i ? "" : "unkillable", RED, "%s", text_in(task, "text"));
 }
 
 static void show_memory(const json_t *step)
@@ -149,21 +181,28 @@ static void show_incidents(const json_t *step)
     }
 }
 
-static void show_step(const json_t *steps, const json_t *step, bool requeued)
+static void show_step(const json_t *step, bool requeued)
 {
-    bool unconfirmed = has(step, "array_task") && !has_script_among(steps, step);
-    show_headline(step, requeued, unconfirmed);
-    if (unconfirmed)
-        row("array", PLAIN, "%s, as its user, %" PRIu64 ", says", text_job(step).text,
-            count_in(step, "uid"));
+    show_headline(step, requeued);
     row("what", PLAIN, "%s", text_in(step, "summary"));
     show_times(step);
     show_victims(step);
+    show_fill(step);
+    show_stop(step);
     show_memory(step);
     show_evidence(step);
     show_incidents(step);
     row("Slurm", has(step, "delivered") ? PLAIN : YELLOW, "%s", text_in(step, "delivery_text"));
     row("waiting", YELLOW, "%s", text_in(step, "waiting"));
+}
+
+static void show_scripts(const json_t *reply)
+{
+    size_t i;
+    const json_t *script;
+    json_array_foreach(json_object_get(reply, "scripts"), i, script)
+        row(text_in(script, "script"), YELLOW, "it still runs on %s, for %s so far",
+            text_in(script, "nodes"), text_duration(seconds_in(script, "seconds")).text);
 }
 
 /* `steps` has one for each node or, folded, for each group of nodes. */
@@ -175,10 +214,7 @@ static void show_job(const json_t *reply, const json_t *steps, uint64_t restart)
         if (count_in(step, "restart") == restart &&
             (!named || strcmp(text_in(step, "step"), "batch") == 0))
             named = step;
-    if (has_script_among(steps, named))
-        paint(BOLD, "job %s", text_job(named).text);
-    else
-        paint(BOLD, "job %" PRIu64, count_in(named, "job"));
+    paint(BOLD, "job %s", text_job(named).text);
     finish_headline(named, restart, text_in(reply, "verdict"));
     if (has(reply, "cause"))
         row("cause", look_of(text_in(cause, "verdict")).colour, "step %s on %s: %s",
@@ -187,6 +223,7 @@ static void show_job(const json_t *reply, const json_t *steps, uint64_t restart)
         row("peak", PLAIN, "%s with page cache, on %s",
             text_size(count_in(reply, "peak_bytes")).text,
             has(reply, "node") ? text_in(reply, "node") : "the node that used most");
+    show_scripts(reply);
     row("next", BOLD, "%s", text_in(reply, "advice"));
 }
 
@@ -199,10 +236,10 @@ static void show_run(const json_t *reply, const json_t *steps, uint64_t restart,
             continue;
         putchar('\n');
         if (!has(reply, "folded")) {
-            show_step(steps, step, requeued);
+            show_step(step, requeued);
             continue;
         }
-        show_headline(step, requeued, !has_script_among(steps, step));
+        show_headline(step, requeued);
         row("nodes", PLAIN, "%s", text_in(step, "nodes"));
         row("what", PLAIN, "%s", text_in(step, "summary"));
     }

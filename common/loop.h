@@ -13,6 +13,7 @@ void timer_set(ev_timer *timer, double seconds);
 
 int64_t wall_clock_us(void);
 double monotonic_seconds(void);
+double thread_cpu_seconds(void);
 
 /* Between half of `seconds` and all of it, so that many nodes drift apart. */
 double jittered(double seconds);

@@ -35,6 +35,7 @@ static struct worker workers[WORKER_END] = {
     [WORKER_REMOVAL] = { "removal" },
     [WORKER_SOCKETS] = { "sockets" },
     [WORKER_HISTORY] = { "history" },
+    [WORKER_LISTING] = { "listing" },
     [WORKER_EVENTS] = { "events" },
     [WORKER_CENSUS] = { "census" },
     [WORKER_OOM_PROGRAM] = { "oom-program" },

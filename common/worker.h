@@ -16,6 +16,7 @@ enum worker_id {
     WORKER_REMOVAL, /* unlink */
     WORKER_SOCKETS, /* Slurm's sockets of steps, which must not wait for old files to go */
     WORKER_HISTORY, /* reading old journals; any user can cause it */
+    WORKER_LISTING, /* the same for `drover jobs`, which may read them all */
     WORKER_EVENTS,  /* the copy of the events in the spool */
     WORKER_CENSUS,  /* /proc, for accounting */
     WORKER_OOM_PROGRAM,

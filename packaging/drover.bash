@@ -19,13 +19,18 @@ _drover() {
     done
 
     case $before:$command:$word in
-    --socket:* | --report:* | --since:* | --mem:* | --cpus:* | --time:* | --timeout:* | -[Nf]:*)
-        return
+    --socket:* | --report:* | --mem:* | --cpus:* | --time:* | --timeout:* | -[Nf]:*) return ;;
+    --since:* | --until:* | --limit:*) return ;;
+    --user:*) choices=$(compgen -u) ;;
+    --verdict:*)
+        choices='running completed failed signaled oom cancelled timeout launch_failed orphaned'
         ;;
     --type:*) choices='start end oom_kill adoption incident orphan auth_failure daemon_start' ;;
     --job:* | *:why: | *:why:[0-9]*) choices=$(_drover_jobs "${drover[@]}") ;;
-    *::*) choices='why status events metrics doctor run --socket --json --help --version' ;;
+    *::*) choices='why jobs status events metrics doctor run --socket --json --help --version' ;;
     *:why:*) choices='--cluster --json --socket' ;;
+    *:jobs:*) choices='--user --since --until --verdict --limit --json' ;;
+    *:metrics:*) choices='--jobs --socket' ;;
     *:events:*) choices='--follow --since --job --type --json' ;;
     *:doctor:*) choices='-N -f --socket --timeout --json' ;;
     *:run:*) choices='--mem --cpus --time --report --' ;;

@@ -27,11 +27,13 @@ enum msg_type {
     MSG_JOB_INFO_REPLY = 2004,   /* msg_job_info_reply */
     MSG_STEP_INFO = 2005,        /* msg_step_query */
     MSG_STEP_INFO_REPLY = 2006,  /* msg_step_info_reply */
+    MSG_NODE_INFO_REPLY = 2008,  /* msg_node_info_reply */
     MSG_PID_TO_JOB = 2013,       /* msg_pid_to_job */
     MSG_PID_TO_JOB_REPLY = 2014, /* msg_pid_to_job_reply */
     MSG_CONFIG_FILES = 2015,
     MSG_CONFIG_FILES_REPLY = 2016, /* msg_config_files */
     MSG_JOB_INFO = 2021,           /* msg_job_info */
+    MSG_NODE_INFO = 2040,          /* msg_node_info */
     MSG_UPDATE_JOB = 3001,         /* msg_update_job */
     MSG_UPDATE_NODE = 3002,        /* msg_update_node */
     MSG_POWER_ACTION = 3010,       /* msg_power_action */
@@ -190,7 +192,10 @@ enum slurm_job_flag {
 };
 
 enum slurm_node_state {
+    SLURM_NODE_UNDRAIN = 0x40,
     SLURM_NODE_DRAIN = 0x200,
+    SLURM_NODE_FAIL = 0x2000,
+    SLURM_NODE_REJECTED = 0x400000, /* INVALID_REG */
 };
 
 enum open_mode {

@@ -46,6 +46,8 @@ static const struct message messages[] = {
     { MSG_JOB_INFO_REPLY, LONG_REPLY, "job information", &wire_job_info_reply, FULLY_SPOKEN },
     { MSG_STEP_INFO, REQUEST, "step query", &wire_step_info, FULLY_SPOKEN },
     { MSG_STEP_INFO_REPLY, LONG_REPLY, "step information", &wire_step_info_reply, FULLY_SPOKEN },
+    { MSG_NODE_INFO, REQUEST, "node query", &wire_node_info, FULLY_SPOKEN },
+    { MSG_NODE_INFO_REPLY, LONG_REPLY, "node information", &wire_node_info_reply, FULLY_SPOKEN },
     { MSG_PID_TO_JOB, REQUEST, "process query", &wire_pid_to_job, FULLY_SPOKEN },
     { MSG_PID_TO_JOB_REPLY, REPLY, "process query reply", &wire_pid_to_job_reply, FULLY_SPOKEN },
     { MSG_JOB_INFO, REQUEST, "job query", &wire_job_info, FULLY_SPOKEN },

@@ -143,12 +143,23 @@ struct msg_update_job {
     int64_t begin_time;
     uint16_t requeue;
     uint32_t select_plugin; /* enum select_plugin; the controller must have it installed */
+    uint64_t memory_mib;    /* may have MEMORY_PER_CPU set */
+    uint32_t priority;      /* 0 holds the job */
+    /* Whose rights root's request has. 22.05 reads the second, whose "nobody" is another number. */
+    uint32_t acting_uid, early_acting_uid;
     uint64_t run;
 };
 
+#define SLURM_NO_ONE 99 /* an unset user or group, from 23.02 on */
+
 #define MSG_UPDATE_JOB_UNSET                                                                       \
-    ((struct msg_update_job){                                                                      \
-        .job = NO_VAL32, .requeue = NO_VAL16, .select_plugin = SELECT_CONS_TRES })
+    ((struct msg_update_job){ .job = NO_VAL32,                                                     \
+                              .requeue = NO_VAL16,                                                 \
+                              .select_plugin = SELECT_CONS_TRES,                                   \
+                              .memory_mib = NO_VAL64,                                              \
+                              .priority = NO_VAL32,                                                \
+                              .acting_uid = SLURM_NO_ONE,                                          \
+                              .early_acting_uid = NO_VAL32 })
 
 struct msg_job_info {
     uint32_t job;

@@ -4,8 +4,6 @@
 /* Says that the account, partition, QOS and wckey are not given. */
 #define NAMES_NOT_GIVEN (UINT64_C(0xf) << 25)
 
-#define NO_ONE 99 /* Slurm's unset user or group */
-
 #define OWNER struct msg_update_job
 static const struct field update_job_fields[] = {
     { FIELD(run), .since = V25_11 },
@@ -34,7 +32,7 @@ static const struct field update_job_fields[] = {
     { SKIP(string, "array indexes") },
     { SKIP(string, "burst buffer") },
     { SKIP(u16, "CPUs per node"), .constant = NO_VAL16 },
-    { SKIP(u64, "memory"), .constant = NO_VAL64 },
+    { FIELD(memory_mib) },
     { SKIP(u16, "memory update delay"), .since = V26_05 },
     { SKIP(u16, "memory update margin"), .since = V26_05 },
     { SKIP(u16, "kill step on OOM"), .since = V24_11 },
@@ -45,7 +43,7 @@ static const struct field update_job_fields[] = {
     { SKIP(u32, "most CPU frequency"), .constant = NO_VAL32 },
     { SKIP(u32, "CPU governor"), .constant = NO_VAL32 },
     { SKIP(string, "partition") },
-    { SKIP(u32, "priority"), .constant = NO_VAL32 },
+    { FIELD(priority) },
     { SKIP(string, "dependency") },
     { SKIP(string, "account") },
     { FIELD(admin_comment) },
@@ -98,10 +96,10 @@ static const struct field update_job_fields[] = {
     { SKIP(u16, "sockets per node"), .constant = NO_VAL16 },
     { SKIP(u16, "cores per socket"), .constant = NO_VAL16 },
     { SKIP(u16, "threads per core"), .constant = NO_VAL16 },
-    { SKIP(u32, "user"), .constant = NO_VAL32, .until = V22_05 },
+    { FIELD(early_acting_uid), .until = V22_05 },
     { SKIP(u32, "group"), .constant = NO_VAL32, .until = V22_05 },
-    { SKIP(u32, "user"), .constant = NO_ONE, .since = V23_02 },
-    { SKIP(u32, "group"), .constant = NO_ONE, .since = V23_02 },
+    { FIELD(acting_uid), .since = V23_02 },
+    { SKIP(u32, "group"), .constant = SLURM_NO_ONE, .since = V23_02 },
     { SKIP(u16, "reply port") },
     { SKIP(string, "TLS certificate"), .since = V25_05 },
     { SKIP(string, "reply host") },

@@ -95,6 +95,16 @@ struct msg_update_node {
 
 #define MSG_UPDATE_NODE_UNSET ((struct msg_update_node){ .state = NO_VAL32 })
 
+struct msg_node_info {
+    const char *node;
+};
+
+struct msg_node_info_reply {
+    uint32_t record_count; /* 0 if there is no such node */
+    uint32_t state;        /* enum slurm_node_state */
+    const char *reason;
+};
+
 struct msg_daemon_status_reply {
     int64_t started, last_controller_message;
     uint16_t log_level;

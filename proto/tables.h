@@ -20,6 +20,9 @@ extern const struct wire_type wire_rc, wire_rc_text, wire_text, wire_ping_reply,
     wire_set_log_level, wire_set_debug_flags, wire_node_health_check, wire_energy_reply,
     wire_sensor_query, wire_power_action;
 
+/* msg_node_info.c */
+extern const struct wire_type wire_node_info, wire_node_info_reply;
+
 /* msg_config.c */
 extern const struct wire_type wire_config, wire_config_reply, wire_config_files_query,
     wire_config_files;

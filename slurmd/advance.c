@@ -4,6 +4,7 @@
 #include "common/loop.h"
 #include "slurmd/delivery/reports.h"
 #include "slurmd/delivery/stalls.h"
+#include "slurmd/jobs/array_ids.h"
 #include "slurmd/jobs/merge.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/jobs/stand_in.h"
@@ -19,7 +20,7 @@
 #include "stepd/shared/shutdown.h"
 #include "stepd/shared/spec.h"
 
-static const double FIRST_CLEAN_UP_RETRY = 0.02, LONGEST_CLEAN_UP_RETRY = 30;
+static const double FIRST_CLEAN_UP_RETRY = 0.02, LONGEST_CLEAN_UP_RETRY = 5;
 
 static int remove_traces(const struct step *step, struct err *err)
 {
@@ -55,6 +56,7 @@ static void clean_up(struct step *step)
     if (remove_traces(step, &err) == 0) {
         step->cleaned_up = true;
         step_release_descriptors(step);
+        unkillable_note_clean_up(step);
         return;
     }
     log_debug("%s: %s", step_id_title(step->id).text, err.text);
@@ -120,6 +122,8 @@ static void try_launching(struct step *step)
 {
     if (step->facts.placement.has_stream)
         stand_in_add_step(&step->fd_store);
+    if (!array_ids_are_settled(step))
+        return;
     if (step->merge_due) /* a shepherd takes all that it is first told for journaled */
         merge_journal(step);
     if (has_to_wait(step))

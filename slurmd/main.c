@@ -15,8 +15,10 @@
 #include "slurmd/delivery/host.h"
 #include "slurmd/diag/events.h"
 #include "slurmd/diag/listener.h"
+#include "slurmd/diag/metrics.h"
 #include "slurmd/diag/step_events.h"
 #include "slurmd/doctor/doctor.h"
+#include "slurmd/jobs/job_scripts.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/jobs/step.h"
 #include "slurmd/launch/resources.h"
@@ -153,6 +155,7 @@ static int start(const struct options *options, struct err *err)
     announce_start();
     stepsock_sweep();
     step_watchers = (struct step_watchers){ step_advance, step_events_emit };
+    job_scripts_watcher = metrics_count_script;
     dispatch_open();
     host_open();
     if (recover_node(err) < 0)

@@ -80,9 +80,24 @@ static char *describe_end(const struct task_ended *end)
                      WCOREDUMP(end->status) ? " (core dumped)" : "");
 }
 
+/* A rerun may truncate the file, so each run says where it stands. */
+static void tell_of_rerun(struct shepherd *shepherd)
+{
+    const struct accepted *accepted = &shepherd->facts.accepted;
+    if (accepted->id.step != STEP_BATCH || !accepted->id.restart || !accepted->retry.most_mib)
+        return;
+    AUTO_FREE char *line =
+        xasprintf("drover: job %u: run %u has %s on this node, and DROVER_OOM_RETRY goes up to %s",
+                  accepted->id.job, accepted->id.restart + 1, text_size(accepted->job_memory).text,
+                  text_size(accepted->retry.most_mib * MIB).text);
+    notice_write(shepherd, line);
+}
+
 void notice_record(struct shepherd *shepherd, const struct record *record)
 {
     uint32_t level = shepherd->spec.log_level;
+    if (record->type == RECORD_TASK_STARTED)
+        tell_of_rerun(shepherd);
     if (level < SLURM_LOG_VERBOSE)
         return;
     if (record->type == RECORD_TASK_STARTED && shepherd->facts.tasks_started == 1)

@@ -6,7 +6,6 @@
 #include "slurmd/cluster/merge.h"
 #include "slurmd/cluster/nodes.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/rpc/owner.h"
 #include "slurmd/rpc/peer.h"
 
 #include <signal.h>
@@ -52,16 +51,6 @@ static void on_timeout(UNUSED int events, UNUSED void *context)
     ev_break(main_loop(), EVBREAK_ALL);
 }
 
-static bool note_auth_failure(UNUSED enum auth_failure kind, UNUSED const char *peer,
-                              UNUSED const char *detail)
-{
-    return false;
-}
-
-static void note_munge_return(void)
-{
-}
-
 /* An entry for each node: its answer, or its refusal. */
 static json_t *ask_nodes(const char *job, const struct strv *names)
 {
@@ -70,7 +59,6 @@ static json_t *ask_nodes(const char *job, const struct strv *names)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
     signal(SIGPIPE, SIG_IGN);
-    rpc_owner = (struct rpc_owner){ .note_auth_failure = note_auth_failure, note_munge_return };
     for (size_t i = 0; i < names->count; i++) {
         json_t *entry = append_object(entries);
         put_text(entry, "node", names->items[i]);

@@ -9,7 +9,7 @@ static void join_group(json_t *groups, const json_t *source, const char *const *
 {
     json_auto_t *likeness = json_object();
     for (; *keys; keys++)
-        put(likeness, *keys, json_incref(json_object_get(source, *keys)));
+        copy_member(likeness, source, *keys);
     AUTO_FREE char *name = to_json_line(likeness);
     if (!json_object_get(groups, name)) {
         put_array(likeness, "nodes");
@@ -61,6 +61,27 @@ static json_t *fold_gaps(const json_t *entries)
     return list_groups(groups);
 }
 
+/* Each kind has the time of the node on which it has run longest. */
+static json_t *fold_scripts(const json_t *entries)
+{
+    json_auto_t *groups = json_object(), *longest = json_object();
+    size_t i, j;
+    json_t *entry, *script;
+    json_array_foreach(entries, i, entry)
+        json_array_foreach(json_object_get(entry, "scripts"), j, script) {
+            json_auto_t *source = json_copy(script);
+            const char *kind = string_in(script, "script") ?: "";
+            copy_member(source, entry, "node");
+            join_group(groups, source, (const char *const[]){ "script", NULL });
+            if (number_in(script, "seconds") > number_in(longest, kind))
+                put(longest, kind, json_real(number_in(script, "seconds")));
+        }
+    json_t *list = list_groups(groups);
+    json_array_foreach(list, i, script)
+        put(script, "seconds", json_real(number_in(longest, string_in(script, "script") ?: "")));
+    return list;
+}
+
 static json_t *refuse(const char *job, const json_t *gaps)
 {
     const json_t *gap = json_array_get(gaps, 0);
@@ -94,6 +115,7 @@ json_t *merge_answers(const char *job, bool is_one_step, json_t *entries)
         return refuse(job, gaps);
     json_t *reply = json_object();
     job_answer_add(reply, accounts, !is_one_step && !omitted && !json_array_size(gaps));
+    put(reply, "scripts", fold_scripts(entries));
     put(reply, "folded", fold_steps(accounts));
     put(reply, "gaps", json_incref(gaps));
     put_number(reply, "omitted", omitted);

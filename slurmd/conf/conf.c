@@ -404,6 +404,7 @@ void conf_free(struct conf *conf)
     free(conf->nodes);
     strv_clear(&conf->prolog);
     strv_clear(&conf->epilog);
+    strv_clear(&conf->partition_memory);
     free(conf->reserved_cores);
     free(conf->controllers);
     free(conf->findings);

@@ -98,8 +98,10 @@ struct conf {
     uint32_t tmp_disk_mib;
     bool *reserved_cores; /* for each core of `layout`; NULL if jobs may have them all */
     uint64_t reserved_memory_mib;
-    bool daemon_avoids_reserved; /* SlurmdOffSpec */
-    bool shares_host;            /* slurm.conf puts other nodes on the same host */
+    const char *max_memory_per_cpu, *max_memory_per_node;
+    struct strv partition_memory; /* NAME=cMIB for each CPU, or NAME=nMIB for each node */
+    bool daemon_avoids_reserved;  /* SlurmdOffSpec */
+    bool shares_host;             /* slurm.conf puts other nodes on the same host */
 
     const char *spool_dir;
     const char *spool_pattern; /* the same with %n and %h left in, for other nodes to fill */
@@ -180,7 +182,7 @@ struct conf {
     enum orphan_policy orphan_policy;
     uint32_t orphan_retries;
     enum node_oom_policy node_oom_policy;
-    bool witness;
+    bool oom_retry, witness;
     uint64_t journal_max_age;
     uint64_t journal_max_bytes;
     const char *oom_program; /* or NULL */
@@ -235,3 +237,5 @@ const struct conf_node *conf_find_node(const struct conf *conf, const char *name
  */
 struct cgroup_limits conf_memory_limits(const struct conf *conf, uint64_t node_mib,
                                         uint64_t allocated_mib);
+/* The most MiB that the partition and the node let a job with so many CPUs have here. */
+uint64_t conf_most_memory(const struct conf *conf, const char *partition, uint32_t cpus);

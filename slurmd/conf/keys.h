@@ -10,8 +10,7 @@ enum key_class {
     KEY_REFUSED,     /* the daemon does not start */
 };
 
-/* Stores a value in `field`. An error gives the cause alone; so does a slip, with how it is read.
- */
+/* Stores a value in `field`. An error gives the cause alone; a slip adds how it is read. */
 typedef int value_parser(struct load *load, void *field, const char *text, struct err *err);
 #define SLIP 1
 #define err_slip(err, ...) (err_fill((err), 0, __VA_ARGS__), SLIP)
@@ -43,6 +42,6 @@ value_parser parse_text, parse_path, parse_full_path, parse_spool, parse_flag, p
     parse_age, parse_size, parse_switch, parse_ttl, parse_cred_expire, parse_sampling,
     parse_swappiness, parse_not_zero, parse_program, parse_timeout, parse_script_timeouts;
 
-/* conf.c and nodes.c */
+/* conf.c, nodes.c and partitions.c */
 line_parser parse_cluster_line, parse_controller_line, parse_node_line, parse_prolog_line,
-    parse_epilog_line, parse_power_action_line, skip_line;
+    parse_epilog_line, parse_power_action_line, parse_partition_line, skip_line;

@@ -4,44 +4,109 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/controller.h"
 
+#include <string.h>
+
 static const double PAUSE_AFTER_REFUSAL = 30;
+/* Stock's words, which sites' scripts look for. */
+static const char STUCK_REASON[] = "Kill task failed";
 
-static char *latest_reason;
+static void take_turn(struct outbox_message *turn);
 
-static void on_pause_over(UNUSED int events, void *message)
+/* One message for all, so that no two updates cross. */
+static struct outbox_message message = { "drain request", .send = take_turn };
+static char *unsent_reason;
+static bool is_stuck, must_review;
+static unsigned wishes, wishes_at_turn;
+
+static void wish(void)
 {
-    driver_enqueue(&driver, message);
+    wishes++;
+    driver_enqueue(&driver, &message);
 }
 
-static void on_answer(void *message, struct answer *answer)
+static void on_pause_over(UNUSED int events, UNUSED void *context)
 {
-    if (!driver_end_attempt(&driver, message, outcome_of(answer)) || answer->rc == RC_OK)
+    driver_enqueue(&driver, &message);
+}
+
+static void end_turn(void)
+{
+    if (wishes == wishes_at_turn && unsent_reason)
+        free(TAKE(unsent_reason));
+    else if (wishes == wishes_at_turn)
+        must_review = false;
+    if (unsent_reason || must_review)
+        driver_enqueue(&driver, &message);
+}
+
+static void on_updated(UNUSED void *context, struct answer *answer)
+{
+    if (!driver_end_attempt(&driver, &message, outcome_of(answer)))
         return;
+    if (answer->rc == RC_OK) {
+        end_turn();
+        return;
+    }
     log_error("the controller refuses the drain request; it is kept and tried again: %s",
               rc_text(answer->rc));
-    ev_once(main_loop(), -1, 0, jittered(PAUSE_AFTER_REFUSAL), on_pause_over, message);
+    ev_once(main_loop(), -1, 0, jittered(PAUSE_AFTER_REFUSAL), on_pause_over, NULL);
 }
 
-static void send_drain(struct outbox_message *message)
+static void update(uint32_t state, const char *reason)
 {
-    struct msg_update_node update = MSG_UPDATE_NODE_UNSET;
-    update.nodes = node.name;
-    update.state = SLURM_NODE_DRAIN;
-    update.reason = latest_reason;
-    controller_call(&(struct controller_question){ MSG_UPDATE_NODE, &update, on_answer, message });
+    struct msg_update_node msg = MSG_UPDATE_NODE_UNSET;
+    msg.nodes = node.name;
+    msg.state = state;
+    msg.reason = reason;
+    controller_call(&(struct controller_question){ MSG_UPDATE_NODE, &msg, on_updated });
+}
+
+/* Another's reason is left in place, or the lifting would take that drain for drover's own. */
+static void on_node_read(UNUSED void *context, struct answer *answer)
+{
+    const struct msg_node_info_reply *info =
+        answer && answer->type == MSG_NODE_INFO_REPLY ? answer->body : NULL;
+    bool is_drained = info && info->state & (SLURM_NODE_DRAIN | SLURM_NODE_FAIL);
+    bool is_ours = is_drained && info->reason && strcmp(info->reason, STUCK_REASON) == 0;
+    if (answer && is_stuck && !is_drained) {
+        update(SLURM_NODE_DRAIN, STUCK_REASON);
+    } else if (is_ours && !is_stuck && !unsent_reason) {
+        log_info("lifting the drain: no process that outlasted SIGKILL is left");
+        update(SLURM_NODE_UNDRAIN, NULL);
+    } else if (driver_end_attempt(&driver, &message, outcome_of(answer))) {
+        end_turn();
+    }
+}
+
+static void take_turn(UNUSED struct outbox_message *turn)
+{
+    wishes_at_turn = wishes;
+    if (unsent_reason)
+        update(SLURM_NODE_DRAIN, unsent_reason);
+    else
+        controller_call(&(struct controller_question){
+            MSG_NODE_INFO, &(struct msg_node_info){ node.name }, on_node_read });
 }
 
 void drain_node(const char *reason)
 {
-    static struct outbox_message message = { "drain request", .send = send_drain };
     log_error("draining the node: %s", reason);
-    free(latest_reason);
-    latest_reason = xstrdup(reason);
-    driver_enqueue(&driver, &message);
+    free(unsent_reason);
+    unsent_reason = xstrdup(reason);
+    wish();
 }
 
 void drain_node_for(const struct err *fault)
 {
     AUTO_FREE char *reason = xasprintf("drover: %s", fault->text);
     drain_node(reason);
+}
+
+void drain_while_stuck(bool has_stuck_process)
+{
+    if (has_stuck_process)
+        log_error("draining the node: %s", STUCK_REASON);
+    is_stuck = has_stuck_process;
+    must_review = true;
+    wish();
 }

@@ -197,6 +197,21 @@ static void send_begin_time(struct job *job, const struct action *call)
     ask(job, MSG_UPDATE_JOB, &update);
 }
 
+/* In the user's name, since the controller lifts a job's limits when root changes it. */
+static void send_memory(struct job *job, const struct action *call)
+{
+    struct msg_update_job update = MSG_UPDATE_JOB_UNSET;
+    update.job = job->id;
+    update.acting_uid = update.early_acting_uid = call->run->state.name.uid;
+    if (call->run->memory_was_refused) {
+        log_warning("job %u is held: the controller refuses it more memory", job->id);
+        update.priority = 0;
+    } else {
+        update.memory_mib = call->run->state.owed_memory;
+    }
+    ask(job, MSG_UPDATE_JOB, &update);
+}
+
 static void send_for_user(struct job *job, const struct action *call)
 {
     const struct report *report = call->report;
@@ -248,6 +263,9 @@ void calls_start(struct job *job)
     case ACTION_SEND_REQUEUE:
         ask(job, MSG_REQUEUE,
             &(struct msg_requeue){ call->job, SLURM_JOB_RUNNING | requeue_flags(call), run_id });
+        break;
+    case ACTION_SEND_MEMORY:
+        send_memory(job, call);
         break;
     case ACTION_SEND_BEGIN_TIME:
         send_begin_time(job, call);

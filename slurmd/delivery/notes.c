@@ -13,6 +13,7 @@
 static const char *const causes[] = {
     [LOSS_REQUEUED] = "was stopped for a requeue that the controller forgot",
     [LOSS_NODE_OOM] = "lost a process when the node ran out of memory",
+    [LOSS_OWN_OOM] = "was killed at its memory limit, and is to get more",
     [LOSS_NOT_LAUNCHED] = "could not be launched",
     [LOSS_NOT_STARTED] = "was orphaned before it started",
     [LOSS_REBOOT] = "was orphaned by a reboot",

@@ -6,6 +6,7 @@
 #include "slurmd/steps/completion.h"
 #include "slurmd/steps/status.h"
 #include "stepd/shared/shutdown.h"
+#include "stepd/shared/verdict.h"
 
 static bool script_never_ran(const struct facts *facts)
 {
@@ -18,8 +19,11 @@ static bool script_never_ran(const struct facts *facts)
            !facts->incidents[INCIDENT_REBOOT];
 }
 
-static enum loss loss_of_oom(const struct result *result)
+static enum loss loss_of_oom(const struct facts *facts)
 {
+    const struct result *result = &facts->result;
+    if (result_earns_retry(&facts->accepted, result))
+        return LOSS_OWN_OOM;
     bool requeues = node.conf->node_oom_policy == NODE_OOM_REQUEUE;
     return result->oom_cause == OOM_CAUSE_NODE && requeues ? LOSS_NODE_OOM : LOSS_NONE;
 }
@@ -34,10 +38,10 @@ static enum loss loss_of_script(const struct facts *facts)
 {
     const struct result *result = &facts->result;
     enum stop_reason stop = facts->stop_interrupted ? facts->stop.reason : 0;
-    if (stop == STOP_REQUEUE || stop == STOP_NODE_FAIL)
+    if (stop == STOP_REQUEUE || stop == STOP_NODE_FAIL || stop == STOP_PREEMPT_AND_REQUEUE)
         return LOSS_REQUEUED;
     if (result->verdict == VERDICT_OOM)
-        return loss_of_oom(result);
+        return loss_of_oom(facts);
     if (was_ended_by_shutdown(facts))
         return LOSS_SHUTDOWN;
     if (result->fault ? result->fault == FAULT_USER : result->status != NO_STATUS)
@@ -55,7 +59,7 @@ static enum loss loss_of_step(const struct facts *facts)
     if (facts->accepted.id.step == STEP_EXTERN)
         return LOSS_NONE;
     if (facts->result.verdict == VERDICT_OOM)
-        return loss_of_oom(&facts->result);
+        return loss_of_oom(facts);
     if (was_ended_by_shutdown(facts))
         return LOSS_SHUTDOWN;
     if (facts->result.verdict != VERDICT_ORPHANED ||
@@ -65,6 +69,15 @@ static enum loss loss_of_step(const struct facts *facts)
         if (!facts->tasks[i].end.source || facts->tasks[i].end.source == SOURCE_LOST)
             return facts->incidents[INCIDENT_REBOOT] ? LOSS_REBOOT : LOSS_NO_STATUS;
     return LOSS_NONE;
+}
+
+/* As the controller takes it. */
+static uint64_t memory_for_retry(const struct facts *facts, enum loss loss)
+{
+    const struct oom_retry *retry = &facts->accepted.retry;
+    if (loss != LOSS_OWN_OOM)
+        return 0;
+    return retry->cpus ? retry->next_mib / retry->cpus | MEMORY_PER_CPU : retry->next_mib;
 }
 
 /* The journal stays until the report is dropped, so a new daemon makes it again. */
@@ -77,6 +90,7 @@ static void report_script(struct step *step)
     report.end.ranks.status = status_of_step(facts);
     accounting_store(&figures, &report.end.ranks);
     report.loss = loss_of_script(facts);
+    report.memory = memory_for_retry(facts, report.loss);
     report.never_ran = script_never_ran(facts);
     report.delivery = facts->delivery;
     report.taken_at = facts->delivery ? monotonic_seconds() : 0;
@@ -102,6 +116,7 @@ static void advance_srun_step(struct step *step)
     if (step->stage == STAGE_UNREPORTED) {
         struct report report = step_report_of(step, REPORT_LOST_STEP);
         report.loss = loss_of_step(&step->facts);
+        report.memory = memory_for_retry(&step->facts, report.loss);
         report.step_seen_in = 0; /* another of its nodes may have ended it */
         if (report.loss)
             step_report(step, &report);

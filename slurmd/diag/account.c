@@ -1,6 +1,7 @@
 #include "slurmd/diag/account.h"
 
 #include "common/alloc.h"
+#include "slurmd/diag/account_evidence.h"
 #include "slurmd/diag/wording.h"
 #include "stepd/shared/verdict.h"
 
@@ -26,7 +27,7 @@ void account_identify(json_t *account, const struct facts *facts)
 }
 
 /* How many tasks' statuses came from each collector. */
-static void add_evidence(json_t *account, const struct facts *facts)
+static void add_sources(json_t *account, const struct facts *facts)
 {
     static const char *const names[] = {
         [SOURCE_LOST] = "lost",
@@ -34,13 +35,13 @@ static void add_evidence(json_t *account, const struct facts *facts)
         [SOURCE_DAEMON] = "daemon",
         [SOURCE_WITNESS] = "witness",
     };
-    json_t *evidence = put_object(account, "status_from");
+    json_t *sources = put_object(account, "status_from");
     for (uint32_t source = SOURCE_LOST; source < COUNT_OF(names); source++) {
         uint32_t count = 0;
         for (uint32_t i = 0; i < facts->accepted.task_count; i++)
             count += facts->tasks[i].end.source == source;
         if (count)
-            put_number(evidence, names[source], count);
+            put_number(sources, names[source], count);
     }
 }
 
@@ -56,6 +57,7 @@ static void add_first_failure(json_t *account, const struct facts *facts)
     put_text(failure, "verdict", verdict_name(first.verdict));
     put(failure, "task", first.task ? json_integer(first.rank) : NULL);
     put_status(failure, first.status);
+    put(failure, "sender", account_of_sender(first.sender));
     put_text(failure, "text", text);
 }
 
@@ -76,7 +78,7 @@ static void add_outcome(json_t *account, const struct facts *facts)
     put_text(account, "delivery_text", over ? delivery_words(facts->delivery).text : NULL);
     put_text(account, "waiting", NULL);
     put_time(account, "delivered", facts->delivered_us);
-    add_evidence(account, facts);
+    add_sources(account, facts);
     add_first_failure(account, facts);
 }
 
@@ -167,6 +169,7 @@ json_t *account_of(const struct facts *facts)
     add_outcome(account, facts);
     add_memory(account, facts);
     add_timeline(account, facts);
+    account_add_evidence(account, facts);
     return account;
 }
 

@@ -17,6 +17,7 @@ static const size_t MAX_UNREAD_BYTES = 4 * MIB;
 static const size_t SMALL_REPLY_BYTES = 32 * KIB;
 static const double TIMEOUT_SECONDS = 5;
 static const unsigned REQUESTS_AT_ONCE = 300, REQUESTS_PER_SECOND = 100;
+static const double USERS_SHARE_OF_LOOP = 0.1;
 
 static struct client *clients;
 
@@ -111,11 +112,27 @@ void client_wake_streams(void)
             watch(client, EV_WRITE);
 }
 
-bool client_asks_too_often(uid_t uid)
+static struct quota *quota_of(uid_t uid)
 {
     static struct quota quotas[61]; /* some users share one, which keeps the table small */
-    return !is_privileged(uid) && !quota_take(&quotas[uid % COUNT_OF(quotas)], REQUESTS_AT_ONCE,
-                                              1.0 / REQUESTS_PER_SECOND);
+    return &quotas[uid % COUNT_OF(quotas)];
+}
+
+bool client_asks_too_often(uid_t uid)
+{
+    return !is_privileged(uid) &&
+           !quota_take(quota_of(uid), REQUESTS_AT_ONCE, 1.0 / REQUESTS_PER_SECOND);
+}
+
+/* A request that keeps the loop busy counts as several, so that launches get their turn. */
+static void run_and_charge(struct client *client, json_t *request)
+{
+    uid_t uid = client->uid;
+    double began = thread_cpu_seconds();
+    command_run(client, request);
+    double cost = (thread_cpu_seconds() - began) / USERS_SHARE_OF_LOOP;
+    if (!is_privileged(uid))
+        quota_of(uid)->restored_at += MAX(0, cost - 1.0 / REQUESTS_PER_SECOND);
 }
 
 /* Returns whether there was a whole line. */
@@ -139,7 +156,7 @@ static bool take_request(struct client *client)
     else if (!request)
         client_refuse(client, "bad_request", "the request is not JSON: %s", error.text);
     else
-        command_run(client, request);
+        run_and_charge(client, request);
     return true;
 }
 

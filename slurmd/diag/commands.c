@@ -6,10 +6,8 @@ static const struct {
     const char *name;
     command *run;
 } commands[] = {
-    { "why", command_why },
-    { "status", command_status },
-    { "events", command_events },
-    { "metrics", command_metrics },
+    { "why", command_why },       { "jobs", command_jobs },       { "status", command_status },
+    { "events", command_events }, { "metrics", command_metrics },
 };
 
 void command_run(struct client *client, json_t *request)

@@ -9,4 +9,4 @@ typedef void command(struct client *client, json_t *request);
 /* Picks the one that the request names. */
 command command_run;
 
-command command_why, command_status, command_events, command_metrics;
+command command_why, command_jobs, command_status, command_events, command_metrics;

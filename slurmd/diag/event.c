@@ -1,5 +1,6 @@
 #include "slurmd/diag/event.h"
 
+#include "cgroup/cgroup.h"
 #include "common/alloc.h"
 #include "common/log.h"
 #include "stepd/shared/record.h"
@@ -41,6 +42,10 @@ static void add_particulars(json_t *object, const struct event *event)
     case EVENT_END:
         put_status(object, event->status);
         put_number(object, "oom_kills", event->count);
+        put_known(object, "peak_bytes", event->peak);
+        put_known(object, "limit_bytes", event->limit);
+        put(object, "cpu_seconds",
+            event->measured & MEASURED_CPU ? json_real((double)event->cpu_us / 1e6) : NULL);
         break;
     case EVENT_OOM_KILL:
         put_known(object, "pid", event->pid);

@@ -26,7 +26,12 @@ struct event {
     int32_t pid, status;
     uint64_t count; /* OOM kills, incidents of the kind or failures, so far */
     uint64_t resident, limit;
-    char name[48];   /* the victim's, or the peer's */
+    union {
+        char name[48]; /* the victim's, or the peer's */
+        struct {
+            uint64_t peak, cpu_us, measured; /* at an end, as in struct result */
+        };
+    };
     char reason[24]; /* the verdict, the OOM's cause, or the kind of incident or failure */
     char text[168];
 };

@@ -14,17 +14,19 @@
 /* Events that come this close together share one trip to the disk. */
 static const double COPY_DELAY = 0.25;
 
-static struct event_file kept = { -1 };
+static struct event_file kept;
 static char *spool_file;
-static uint64_t copied; /* the spool has what is before this position */
+static uint64_t copied; /* the spool has the events up to this number */
 static ev_timer copy_timer;
 static bool copy_failed;
 
 struct copy {
     struct work_item item;
-    struct event_file from;
-    uint64_t first;
+    uint64_t next_seq;
     int error;
+    bool has_all, needs_all;
+    size_t count;
+    struct event_place places[];
 };
 
 const struct event_file *events_kept(void)
@@ -41,8 +43,8 @@ static void copy_to_spool(struct work_item *item)
 {
     struct copy *copy = CONTAINER_OF(item, struct copy, item);
     AUTO_CLOSE int fd = open_file(spool_file);
-    bool is_new = fd >= 0 && lseek(fd, 0, SEEK_END) == 0;
-    if (fd < 0 || event_file_copy(&copy->from, fd, is_new ? 0 : copy->first) < 0)
+    copy->needs_all = !copy->has_all && fd >= 0 && lseek(fd, 0, SEEK_END) == 0; /* it was wiped */
+    if (fd < 0 || event_file_copy(kept.fd, fd, copy->places, copy->count, copy->next_seq) < 0)
         copy->error = errno;
 }
 
@@ -60,15 +62,17 @@ static void on_copied(struct work_item *item)
                   strerror(copy->error));
     copy_failed = copy->error;
     if (!copy_failed)
-        copied = copy->from.end;
-    if (copy->from.end < kept.end)
+        copied = copy->needs_all ? 0 : copy->next_seq - 1;
+    if (copy->needs_all || copy->next_seq < kept.next_seq)
         copy_soon();
 }
 
 static void begin_copy(void)
 {
-    struct copy *copy = NEW(struct copy);
-    *copy = (struct copy){ .from = kept, .first = copied };
+    size_t first = event_file_place_after(&kept, copied), count = kept.count - first;
+    struct copy *copy = xmalloc(sizeof *copy + count * sizeof *copy->places);
+    *copy = (struct copy){ .next_seq = kept.next_seq, .has_all = !first, .count = count };
+    memcpy(copy->places, kept.places + first, count * sizeof *copy->places);
     worker_run(WORKER_EVENTS, &copy->item, copy_to_spool, on_copied);
 }
 
@@ -84,8 +88,8 @@ static int restore_from_spool(void)
     AUTO_CLOSE int fd = open_file(spool_file);
     if (ftruncate(kept.fd, 0) < 0 || event_file_salvage(&kept, fd) < 0)
         return -1;
-    if (fd >= 0 && event_file_copy(&kept, fd, 0) == 0 && fdatasync(fd) == 0)
-        copied = kept.end;
+    if (fd >= 0 && event_file_copy(kept.fd, fd, NULL, 0, kept.next_seq) == 0 && fdatasync(fd) == 0)
+        copied = kept.next_seq - 1;
     return 0;
 }
 

@@ -5,8 +5,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-/* No stop sends these. An MPI server may hear of a crash, and stop the step, before the shepherd.
- */
+/* No stop sends these. An MPI server may hear of a crash, and stop the step, before its end. */
 static bool is_crash(int status)
 {
     int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
@@ -34,6 +33,7 @@ static struct first_failure failure_in(const struct facts *facts, const struct r
     failure.verdict = WIFSIGNALED(end->status) ? VERDICT_SIGNALED : VERDICT_FAILED;
     failure.status = end->status;
     failure.task = &facts->tasks[task];
+    failure.sender = end->sender.kind ? &end->sender : NULL;
     return failure;
 }
 
@@ -70,6 +70,6 @@ struct first_failure first_failure_of(const struct facts *facts)
         first.victim = facts->victim_count ? facts->victims : NULL;
     }
     if (first.task)
-        first.rank = first.task->has_id ? first.task->global_id : first.task - facts->tasks;
+        first.rank = facts_rank_of(facts, first.task - facts->tasks);
     return first;
 }

@@ -10,6 +10,7 @@ struct first_failure {
     const struct task_facts *task; /* NULL for an OOM kill that is no one task's */
     uint32_t rank;                 /* the task's, in the whole step */
     const struct oom_kill *victim; /* if one is known */
+    const struct sender *sender;   /* the same, for a signal */
 };
 
 struct first_failure first_failure_of(const struct facts *facts);

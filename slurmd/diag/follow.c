@@ -1,4 +1,4 @@
-/* `events`: each reader has only a position in the ring, so a slow one costs the daemon nothing. */
+/* `events`: each reader has only a number, so a slow one costs the daemon nothing. */
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "slurmd/diag/commands.h"
@@ -10,9 +10,8 @@
 static const int EVENTS_PER_TURN = 32;
 
 struct reader {
-    uint64_t position;
     uint64_t last_seq; /* the latest that it has had, or passed over */
-    bool lost_track;   /* some after that are gone */
+    uint64_t began_at; /* without `since`, it has not missed what was evicted before this event */
     bool follows, one_job;
     struct query job;
     enum event_type type; /* 0 for all */
@@ -44,16 +43,21 @@ static void tell_missed(struct client *client, uint64_t first, uint64_t last)
     client_reply(client, notice);
 }
 
-static bool offer(struct client *client, const struct event *event)
+static bool offer(struct client *client, size_t place)
 {
     struct reader *reader = client->stream;
-    if (reader->lost_track && event->seq > reader->last_seq + 1)
-        tell_missed(client, reader->last_seq + 1, event->seq - 1);
-    reader->lost_track = false;
-    reader->last_seq = event->seq;
-    if (!wants(client, event))
+    const struct event_file *kept = events_kept();
+    uint64_t first = reader->last_seq + 1, seq = kept->places[place].seq;
+    struct event event;
+    bool is_sound = event_file_read(kept->fd, kept->places[place], &event);
+    reader->last_seq = seq;
+    if (!is_sound)
+        tell_missed(client, first, seq);
+    else if (seq > first && seq > reader->began_at && event_file_may_lack(kept, place))
+        tell_missed(client, first, seq - 1);
+    if (!is_sound || !wants(client, &event))
         return false;
-    json_auto_t *object = event_to_json(event);
+    json_auto_t *object = event_to_json(&event);
     client_reply(client, object);
     return true;
 }
@@ -62,37 +66,19 @@ static void refill(struct client *client)
 {
     struct reader *reader = client->stream;
     const struct event_file *kept = events_kept();
-    if (reader->position < event_file_begin(kept)) {
-        reader->position = event_file_begin(kept);
-        reader->lost_track = true;
-    }
-    struct event event;
-    for (int sent = 0; reader->position < kept->end && sent < EVENTS_PER_TURN;)
-        if (event_file_read(kept, reader->position++, &event))
-            sent += offer(client, &event);
-        else
-            reader->lost_track = true;
-    if (reader->position < kept->end || reader->follows)
+    size_t place = event_file_place_after(kept, reader->last_seq);
+    for (int sent = 0; place < kept->count && sent < EVENTS_PER_TURN;)
+        sent += offer(client, place++);
+    if (place < kept->count || reader->follows)
         return;
     json_auto_t *end = json_pack("{sb}", "end", true);
     client_end_stream(client);
     client_reply(client, end);
 }
 
-static void seek_past(struct reader *reader, uint64_t seq)
-{
-    const struct event_file *kept = events_kept();
-    struct event event;
-    for (reader->position = kept->end; reader->position > event_file_begin(kept);
-         reader->position--)
-        if (event_file_read(kept, reader->position - 1, &event) && event.seq <= seq)
-            break;
-    reader->last_seq = seq;
-    reader->lost_track = reader->position == event_file_begin(kept);
-}
-
 static int read_request(json_t *request, struct reader *reader, struct err *err)
 {
+    const struct event_file *kept = events_kept();
     const char *job = NULL, *type = NULL;
     json_int_t since = -1;
     int follow = false;
@@ -107,9 +93,9 @@ static int read_request(json_t *request, struct reader *reader, struct err *err)
                        "there are no events of type \"%s\"; `drover --help` lists the types", type);
     reader->follows = follow;
     reader->one_job = job;
-    reader->position = event_file_begin(events_kept());
-    if (since >= 0)
-        seek_past(reader, since);
+    reader->last_seq = MIN((uint64_t)MAX(since, 0), kept->next_seq - 1);
+    if (since < 0 && kept->count)
+        reader->began_at = kept->places[kept->count - MIN(kept->count, LATEST_EVENTS)].seq;
     return 0;
 }
 

@@ -26,18 +26,14 @@ static bool is_of_earlier_job(const json_t *account, const json_t *later)
             (restart == its_restart && is_script(later)));
 }
 
-/* The controller gives a script its array ids, but any other step has them from its user. */
 static bool is_stray(const json_t *account, const json_t *scripts, const json_t *latest)
 {
-    bool is_vouched_for = !json_array_size(scripts);
     size_t i;
     const json_t *script;
-    json_array_foreach(scripts, i, script) {
+    json_array_foreach(scripts, i, script)
         if (is_of_earlier_job(account, script))
             return true;
-        is_vouched_for |= number_in(script, "job") == number_in(account, "job");
-    }
-    return !is_vouched_for || is_of_earlier_job(account, latest);
+    return is_of_earlier_job(account, latest);
 }
 
 void job_answer_drop_strays(json_t *accounts)
@@ -159,11 +155,6 @@ static const json_t *find_culprit(const json_t *run, const json_t *lead)
     return first ?: was_stopped(lead) ? lead : NULL;
 }
 
-static void copy_member(json_t *to, const json_t *from, const char *key)
-{
-    put(to, key, json_incref(json_object_get(from, key)));
-}
-
 static json_t *cause_in(const json_t *account, const char *node)
 {
     const json_t *failure = json_object_get(account, "first_failure");
@@ -176,6 +167,7 @@ static json_t *cause_in(const json_t *account, const char *node)
     copy_member(cause, source, "verdict");
     copy_member(cause, source, "exit_code");
     copy_member(cause, source, "signal");
+    copy_member(cause, failure, "sender");
     put(cause, "time", json_real(failed_at(account) ?: number_in(account, "stopped")));
     put(cause, "text", json_string(string_in(failure, "text") ?: string_in(account, "summary")));
     return cause;

@@ -6,6 +6,10 @@
 
 #include "slurmd/diag/json.h"
 
+enum {
+    MAX_STEPS_IN_ANSWER = 200
+};
+
 /* Takes out the steps of an earlier job with the same id, and those that only claim its array. */
 void job_answer_drop_strays(json_t *accounts);
 

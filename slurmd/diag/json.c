@@ -48,6 +48,11 @@ void put_status(json_t *object, int status)
     put(object, "signal", known && WIFSIGNALED(status) ? json_integer(WTERMSIG(status)) : NULL);
 }
 
+void copy_member(json_t *to, const json_t *from, const char *key)
+{
+    put(to, key, json_incref(json_object_get(from, key)));
+}
+
 json_t *put_object(json_t *object, const char *key)
 {
     put(object, key, json_object());

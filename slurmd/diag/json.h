@@ -17,6 +17,8 @@ void put_known(json_t *object, const char *key, uint64_t number);
 void put_time(json_t *object, const char *key, int64_t time_us);
 /* "exit_code" and "signal", from a wait status or NO_STATUS. */
 void put_status(json_t *object, int status);
+/* Null if `from` lacks it. */
+void copy_member(json_t *to, const json_t *from, const char *key);
 
 /* Each adds an empty value and returns it, still owned by its parent. */
 json_t *put_object(json_t *object, const char *key);

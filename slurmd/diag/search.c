@@ -6,8 +6,6 @@
 
 #include <fcntl.h>
 
-#define AUTO_FACTS __attribute__((cleanup(facts_clear)))
-
 /* In this order, a journal that is retired meanwhile is not missed. */
 static const char *const folders[] = { "journal", "history" };
 
@@ -17,24 +15,16 @@ struct candidates {
 };
 
 /* A job id can be used again, and by another user. */
-static bool matches(const struct search *search, const struct facts *facts)
+static bool matches(const struct search *search, const struct accepted *accepted)
 {
-    return facts->accepted_us && query_matches(&search->query, &facts->accepted) &&
-           (search->any_owner || facts->accepted.uid == search->owner);
+    return query_matches(&search->query, accepted) &&
+           (search->any_owner || accepted->uid == search->owner);
 }
 
-/* The acceptance is a journal's first record, so the rest need not be read. */
 static bool is_wanted(const struct search *search, int folder, const char *name)
 {
-    uint8_t head[512];
-    size_t sound;
-    AUTO_FACTS struct facts facts = { 0 };
-    AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
-    if (size < 0)
-        return false;
-    journal_parse(head, size, &facts, &sound);
-    return matches(search, &facts);
+    struct accepted accepted;
+    return journal_read_acceptance(folder, name, &accepted) && matches(search, &accepted);
 }
 
 static void list_folder(struct search *search, const char *name, struct candidates *found)
@@ -55,7 +45,7 @@ static void list_folder(struct search *search, const char *name, struct candidat
     }
 }
 
-/* Scripts first, since only they vouch for array ids; then the newest run. */
+/* Scripts first, since they lead the answer; then the newest run. */
 static int latest_first(const void *left, const void *right)
 {
     const struct step_id *a = left, *b = right;
@@ -77,7 +67,7 @@ static void read_step(struct search *search, struct step_id id)
         struct err err;
         if (journal_read(path, &facts, &err) < 0)
             search->err = err;
-        else if (matches(search, &facts))
+        else if (facts.accepted_us && matches(search, &facts.accepted))
             json_array_append_new(search->accounts, account_of(&facts));
     }
 }

@@ -10,8 +10,6 @@
 #include "slurmd/jobs/job.h"
 #include "slurmd/rpc/munge.h"
 
-#include <time.h>
-
 /* On a node with thousands of steps, the last go without their memory rather than hold the loop. */
 static const double USAGE_BUDGET_SECONDS = 0.04;
 
@@ -88,21 +86,14 @@ static void add_step(json_t *entry, const struct step *step, bool with_usage)
         account_add_usage(entry, facts, &usage);
 }
 
-static double cpu_seconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
 static void add_steps(json_t *status, const struct client *client)
 {
     json_t *steps = put_array(status, "steps");
-    double deadline = cpu_seconds() + USAGE_BUDGET_SECONDS;
+    double deadline = thread_cpu_seconds() + USAGE_BUDGET_SECONDS;
     for (const struct job *job = job_first(); job; job = job_next(job))
         for (const struct step *step = job->steps; step; step = step->next)
             if (!step->facts.result_us && client_may_see(client, step->facts.accepted.uid))
-                add_step(append_object(steps), step, cpu_seconds() < deadline);
+                add_step(append_object(steps), step, thread_cpu_seconds() < deadline);
 }
 
 void command_status(struct client *client, UNUSED json_t *request)

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "common/loop.h"
 #include "slurmd/diag/events.h"
 #include "slurmd/diag/metrics.h"
 #include "slurmd/diag/wording.h"
@@ -47,13 +48,18 @@ static void describe_incident(struct event *event, const struct incident *incide
     text_copy(event->text, sizeof event->text, incident_words(kind).text);
 }
 
-static void describe_end(struct event *event, const struct result *result)
+static void describe_end(struct event *event, const struct facts *facts)
 {
+    const struct result *result = &facts->result;
     const char *verdict = verdict_name(result->verdict);
     int status = result->status;
     event->type = EVENT_END;
     event->status = status;
     event->count = result->oom_kills;
+    event->limit = facts_memory_limit(facts);
+    event->peak = result->peak;
+    event->cpu_us = result->user_us + result->system_us;
+    event->measured = result->measured;
     text_copy(event->reason, sizeof event->reason, verdict);
     if (status == NO_STATUS)
         snprintf(event->text, sizeof event->text, "%s, with no exit status", verdict);
@@ -79,7 +85,7 @@ static bool describe(struct event *event, const struct facts *facts, const struc
     else if (record->type == RECORD_INCIDENT)
         describe_incident(event, &record->incident);
     else if (record->type == RECORD_RESULT)
-        describe_end(event, &record->result);
+        describe_end(event, facts);
     return event->type;
 }
 
@@ -96,14 +102,24 @@ static void publish(struct event *event, const struct facts *facts, const struct
     events_publish(event);
 }
 
+static void log_unkillable(const struct step *step, const struct process_snapshot *process)
+{
+    AUTO_FREE char *text = wording_process(process);
+    log_error("%s: after SIGKILL, %s", step_id_title(step->id).text, text);
+}
+
 void step_events_emit(const struct step *step, const struct record *record)
 {
     struct event event;
     const struct launch_failed *failure = &record->launch_failed;
+    if (record->type == RECORD_TASK_STARTED && step->facts.tasks_started == 1 && step->arrived_at)
+        metrics_count_launch(monotonic_seconds() - step->arrived_at);
     if (record->type == RECORD_LAUNCH_FAILED)
         log_at(failure->fault == FAULT_USER ? LEVEL_INFO : LEVEL_ERROR,
                "%s: the launch failed at stage %s: %s", step_id_title(step->id).text,
                failure->stage, failure->text);
+    else if (record->type == RECORD_SNAPSHOT && record->snapshot.occasion == AT_UNKILLABLE)
+        log_unkillable(step, &record->snapshot.process);
     else if (caught_up && describe(&event, &step->facts, record, step->facts.tasks_started))
         publish(&event, &step->facts, record);
     else
@@ -114,7 +130,7 @@ void step_events_emit(const struct step *step, const struct record *record)
 struct told {
     struct event *events;
     size_t count;
-    int64_t horizon_us; /* what is older may have been told, and dropped from the ring since */
+    int64_t horizon_us; /* what is older may have been told, and evicted since */
 };
 
 static int compare_events(const void *left, const void *right)
@@ -132,11 +148,11 @@ static int compare_events(const void *left, const void *right)
 static struct told recall(void)
 {
     const struct event_file *kept = events_kept();
-    struct told told = { xcalloc(EVENT_SLOTS, sizeof *told.events) };
-    for (uint64_t at = event_file_begin(kept); at < kept->end; at++)
-        told.count += event_file_read(kept, at, &told.events[told.count]);
-    /* Shepherds report out of order, so a dropped event can be later than the oldest kept. */
-    for (size_t i = 0; kept->end >= EVENT_SLOTS && i < told.count / 2; i++)
+    struct told told = { xcalloc(kept->count + 1, sizeof *told.events) };
+    for (size_t i = 0; i < kept->count; i++)
+        told.count += event_file_read(kept->fd, kept->places[i], &told.events[told.count]);
+    /* Shepherds report out of order, so an evicted event can be later than the oldest kept. */
+    for (size_t i = 0; kept->count >= LATEST_EVENTS && i + LATEST_EVENTS / 2 < told.count; i++)
         if (told.events[i].time_us > told.horizon_us)
             told.horizon_us = told.events[i].time_us;
     qsort(told.events, told.count, sizeof *told.events, compare_events);

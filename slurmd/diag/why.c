@@ -14,7 +14,6 @@
 
 #include <utlist.h>
 
-static const size_t MAX_STEPS = 200;
 static const double TIMEOUT_WITH_AN_ANSWER = 1, TIMEOUT_WITHOUT = 4;
 
 struct inquiry {
@@ -69,8 +68,30 @@ static void search_memory(struct inquiry *inquiry)
 {
     for (const struct job *job = job_first(); job; job = job_next(job))
         for (const struct step *step = job->steps; step; step = step->next)
-            if (json_array_size(inquiry->accounts) < MAX_STEPS)
+            if (json_array_size(inquiry->accounts) < MAX_STEPS_IN_ANSWER)
                 add_step(inquiry, step);
+}
+
+static void add_script(json_t *scripts, const char *name, const struct script *script)
+{
+    if (script->state != SCRIPT_RUNNING)
+        return;
+    json_t *entry = append_object(scripts);
+    put_text(entry, "script", name);
+    put_text(entry, "nodes", node.name);
+    put(entry, "seconds", json_real(monotonic_seconds() - script->started_at));
+}
+
+static void add_scripts(json_t *reply, const struct inquiry *inquiry)
+{
+    const json_t *last = json_array_get(inquiry->accounts, json_array_size(inquiry->accounts) - 1);
+    const struct job *job = job_find((uint32_t)number_in(last, "job"));
+    const struct run *run = job ? run_last(&job->local) : NULL;
+    json_t *scripts = put_array(reply, "scripts");
+    if (!run || !may_know_of(inquiry->search.owner, run->state.name.uid))
+        return;
+    add_script(scripts, "prolog", &job->scripts.prolog);
+    add_script(scripts, "epilog", &job->scripts.epilog);
 }
 
 /* `gap` says why the answer may lack steps. Another's job and no job get the same words. */
@@ -87,6 +108,7 @@ static json_t *reply_to(const struct inquiry *inquiry, const char *gap, size_t o
     json_t *reply = json_object();
     put_text(reply, "node", node.name);
     job_answer_add(reply, inquiry->accounts, !inquiry->search.query.one_step && !gap && !omitted);
+    add_scripts(reply, inquiry);
     put(reply, "steps", json_incref(inquiry->accounts));
     put_number(reply, "omitted", omitted);
     put_text(reply, "incomplete", gap);
@@ -161,7 +183,7 @@ void why_ask(const char *job, uid_t asker, why_done *done, void *context)
     struct inquiry *inquiry = NEW(struct inquiry);
     *inquiry = (struct inquiry){ done, context, xstrdup(job), json_array(),
                                  .search = { node.spool_dir, query, is_privileged(asker), asker,
-                                             MAX_STEPS } };
+                                             MAX_STEPS_IN_ANSWER } };
     search_memory(inquiry);
     double timeout = json_array_size(inquiry->accounts) ? TIMEOUT_WITH_AN_ANSWER : TIMEOUT_WITHOUT;
     ev_init(&inquiry->deadline, on_deadline);

@@ -41,6 +41,7 @@ struct words stop_words(enum stop_reason reason)
         [STOP_CANCEL] = { "cancel", "it was cancelled" },
         [STOP_TIME_LIMIT] = { "time_limit", "it reached its time limit" },
         [STOP_PREEMPT] = { "preempt", "it was preempted by another job" },
+        [STOP_PREEMPT_AND_REQUEUE] = { "preempt", "it was preempted by another job, to run again" },
         [STOP_REQUEUE] = { "requeue", "it was stopped to be requeued" },
         [STOP_NODE_FAIL] = { "node_fail", "it was stopped because one of the job's nodes failed" },
         [STOP_ABORT] = { "abort", "it was stopped because the controller no longer knew this run" },
@@ -72,6 +73,43 @@ static char *describe_status(int status)
     return xasprintf("was ended by signal %d (%s)", WTERMSIG(status), name ? name : "real-time");
 }
 
+static char *describe_sender(const struct sender *sender)
+{
+    if (!sender)
+        return xstrdup("");
+    if (sender->kind != SENDER_PROCESS)
+        return xstrdup(sender->kind == SENDER_ITSELF ? ", which it raised itself"
+                                                     : ", from the kernel");
+    char comm[4 * sizeof sender->comm];
+    return xasprintf(", from %s (pid %u, user %u)", text_escape(comm, sizeof comm, sender->comm),
+                     sender->pid, sender->uid);
+}
+
+static const char *describe_state(uint32_t state)
+{
+    switch (state) {
+    case 'R':
+        return "ran";
+    case 'D':
+        return "waited uninterruptibly";
+    case 'T':
+    case 't':
+        return "was stopped";
+    case 'Z':
+        return "had ended";
+    default:
+        return "waited";
+    }
+}
+
+char *wording_process(const struct process_snapshot *process)
+{
+    char comm[4 * sizeof process->comm], function[4 * sizeof process->waits_in];
+    return xasprintf("%s (pid %d) %s%s%s", text_escape(comm, sizeof comm, process->comm),
+                     process->pid, describe_state(process->state), *process->waits_in ? " in " : "",
+                     text_escape(function, sizeof function, process->waits_in));
+}
+
 char *wording_failure(const struct facts *facts, const struct first_failure *failure)
 {
     bool is_script = facts->accepted.id.step == STEP_BATCH;
@@ -82,8 +120,9 @@ char *wording_failure(const struct facts *facts, const struct first_failure *fai
                                            : xstrdup(kill);
     }
     AUTO_FREE char *status = describe_status(failure->status);
-    return is_script ? xasprintf("the script %s", status)
-                     : xasprintf("task %u %s", failure->rank, status);
+    AUTO_FREE char *sender = describe_sender(failure->sender);
+    return is_script ? xasprintf("the script %s%s", status, sender)
+                     : xasprintf("task %u %s%s", failure->rank, status, sender);
 }
 
 /* Slurm cancels the rest of a step for a task that fails, under MPI or --kill-on-bad-exit. */
@@ -96,6 +135,22 @@ static char *summarize_stop(const struct facts *facts, const char *status)
         return xasprintf("%s; it %s", stop_words(facts->stop.reason).text, status);
     AUTO_FREE char *failure = wording_failure(facts, &first);
     return xasprintf("%s, and the step was stopped", failure);
+}
+
+static bool was_retried(const struct facts *facts)
+{
+    return facts->delivery == DELIVERY_REQUEUED &&
+           result_earns_retry(&facts->accepted, &facts->result);
+}
+
+static char *summarize_oom(const struct facts *facts, const char *status)
+{
+    AUTO_FREE char *retry = was_retried(facts)
+                                ? xasprintf(", and the job was requeued to run with %s",
+                                            text_size(facts->accepted.retry.next_mib * MIB).text)
+                                : xstrdup("");
+    return xasprintf("the kernel killed %" PRIu64 " of its processes for memory; it %s%s",
+                     facts->oom_kills, status, retry);
 }
 
 static char *summarize_unfinished(const struct facts *facts)
@@ -114,8 +169,7 @@ char *wording_summary(const struct facts *facts)
     AUTO_FREE char *status = describe_status(facts->result.status);
     switch (facts->result.verdict) {
     case VERDICT_OOM:
-        return xasprintf("the kernel killed %" PRIu64 " of its processes for memory; it %s",
-                         facts->oom_kills, status);
+        return summarize_oom(facts, status);
     case VERDICT_CANCELLED:
     case VERDICT_TIMEOUT:
         return summarize_stop(facts, status);
@@ -152,6 +206,11 @@ static char *advise_on_oom(const struct facts *facts)
     if (cause == OOM_CAUSE_UNKNOWN && !facts->result.reached_limit)
         return xstrdup("It never reached its own limit, so the node itself may have run short. "
                        "Run it again, and tell the node's administrator.");
+    if (facts->fill.shared > limit / 2)
+        return xasprintf("Files in tmpfs, such as /dev/shm, and shared memory filled %s of the "
+                         "limit, and the kernel cannot take those back. Keep them on a disk, or "
+                         "try %s.",
+                         text_size(facts->fill.shared).text, memory_option(2 * limit).text);
     return xasprintf("It needs more than %s; the kill hides how much more. Try %s%s, then see "
                      "that run's peak.",
                      text_size(limit).text, memory_option(2 * limit).text,
@@ -180,6 +239,8 @@ static const char *advise_on_failure(const struct facts *facts)
                    : NULL;
     case VERDICT_FAILED:
     case VERDICT_SIGNALED:
+        if (first.sender && first.sender->kind == SENDER_PROCESS)
+            return "Another process sent the signal, not the kernel. Find out why that one did.";
         if (!facts->oom_kills && (status == SIGKILL || status == W_EXITCODE(128 + SIGKILL, 0)))
             return "This looks like an OOM kill, but the kernel killed nothing in this step for "
                    "memory. Look for who sent SIGKILL, or returned 137.";
@@ -203,6 +264,9 @@ char *wording_advice(const struct facts *facts)
     if (facts->delivery == DELIVERY_HELD)
         return xasprintf("Once the cause is dealt with: scontrol release %u",
                          facts->accepted.id.job);
+    if (was_retried(facts))
+        return xstrdup("It runs again with more memory. If it waits or is held, that is more than "
+                       "you may have: `squeue` gives the reason.");
     if (facts->result.verdict == VERDICT_OOM)
         return advise_on_oom(facts);
     if (facts->incidents[INCIDENT_STREAM_BROKEN])

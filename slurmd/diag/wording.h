@@ -19,5 +19,7 @@ char *wording_summary(const struct facts *facts);
 char *wording_advice(const struct facts *facts);
 /* "task 2 exited with code 3". The caller frees it. */
 char *wording_failure(const struct facts *facts, const struct first_failure *failure);
+/* "cat (pid 7) waited in pipe_read". The caller frees it. */
+char *wording_process(const struct process_snapshot *process);
 /* For a job that went well and could ask for less; else NULL. The caller frees it. */
 char *wording_less_memory(uint64_t peak, uint64_t limit, bool is_of_one_node);

@@ -51,13 +51,13 @@ static bool examine_munge(void)
  * reported. Nothing acts on the reply.
  */
 static int ask(const struct contact *contact, enum dialect dialect, enum msg_type type,
-               struct exchange *exchange, struct err *err)
+               const void *msg, struct exchange *exchange, struct err *err)
 {
     union address address = contact->address;
     struct addrinfo where = { .ai_addr = &address.any, .ai_addrlen = address_size(&address) };
-    *exchange = (struct exchange){ { node.conf->munge_socket, MUNGE_LONGEST_TTL },
-                                   node.conf->slurm_uid,
-                                   answer_seconds };
+    *exchange = (struct exchange){
+        { node.conf->munge_socket, MUNGE_LONGEST_TTL }, node.conf->slurm_uid, answer_seconds, msg
+    };
     return exchange_run(exchange, &where, dialect, type, err);
 }
 
@@ -65,7 +65,7 @@ static int ask(const struct contact *contact, enum dialect dialect, enum msg_typ
 static int ping(const struct contact *contact, enum dialect dialect, struct err *err)
 {
     AUTO_EXCHANGE struct exchange exchange = { 0 };
-    if (ask(contact, dialect, MSG_PING, &exchange, err) < 0)
+    if (ask(contact, dialect, MSG_PING, NULL, &exchange, err) < 0)
         return dialect_was_refused(err) ? 0 : -1;
     return dialect_check_ping(exchange.reply, dialect, err) == 0;
 }
@@ -154,6 +154,7 @@ static void judge_clock(int64_t ahead)
     check_remedy(CHECK_CLOCK, "synchronise both: see `timedatectl` or `chronyc tracking`");
 }
 
+/* The controller only logs a difference, and every edit of a shared file makes one for a while. */
 static void judge_hash(const struct msg_config_reply *theirs)
 {
     uint32_t ours = node.conf->hash;
@@ -162,7 +163,7 @@ static void judge_hash(const struct msg_config_reply *theirs)
     } else if (theirs->debug_flags & DEBUG_NO_CONF_HASH) {
         check_ok(CHECK_HASH, "slurm.conf differs from the controller's, as NO_CONF_HASH allows");
     } else {
-        check_fail(CHECK_HASH,
+        check_warn(CHECK_HASH,
                    "slurm.conf differs from the controller's (hash %#x here, %#x there)", ours,
                    theirs->conf_hash);
         check_remedy(CHECK_HASH, "make the files equal, comments and Includes too, and run "
@@ -170,10 +171,10 @@ static void judge_hash(const struct msg_config_reply *theirs)
     }
 }
 
-static struct msg_config_reply *read_config(const struct exchange *exchange, struct err *err)
+static void *read_reply(const struct exchange *exchange, enum msg_type wanted, struct err *err)
 {
     const struct frame *reply = exchange->reply;
-    if (reply->type == MSG_CONFIG_REPLY)
+    if (reply->type == wanted)
         return msg_decode(reply->type, reply->dialect, reply->body, err);
     AUTO_ARENA struct msg_rc *refusal =
         reply->type == MSG_RC ? msg_decode(reply->type, reply->dialect, reply->body, err) : NULL;
@@ -188,8 +189,8 @@ static void compare_with(const struct contact *contact)
     AUTO_ARENA struct msg_config_reply *theirs = NULL;
     struct err err;
     check_begin(CHECK_HASH, OUTCOME_SKIPPED, contact->name, "try again when it is less busy");
-    if (ask(contact, contact->native, MSG_CONFIG, &exchange, &err) < 0 ||
-        !(theirs = read_config(&exchange, &err))) {
+    if (ask(contact, contact->native, MSG_CONFIG, NULL, &exchange, &err) < 0 ||
+        !(theirs = read_reply(&exchange, MSG_CONFIG_REPLY, &err))) {
         check_skip(CHECK_CLOCK, "%s did not tell its time: %s", contact->name, err.text);
         check_skip(CHECK_HASH, "%s did not tell its configuration: %s", contact->name, err.text);
         return;
@@ -198,12 +199,42 @@ static void compare_with(const struct contact *contact)
     judge_hash(theirs);
 }
 
+/* A drain is no failure: a health check would then keep its own drain alive. */
+static void examine_registration(const struct contact *contact)
+{
+    AUTO_EXCHANGE struct exchange exchange = { 0 };
+    AUTO_ARENA struct msg_node_info_reply *info = NULL;
+    struct msg_node_info query = { node.name };
+    struct err err;
+    check_begin(CHECK_REGISTRATION, OUTCOME_SKIPPED, contact->name,
+                "try again when it is less busy");
+    if (ask(contact, contact->native, MSG_NODE_INFO, &query, &exchange, &err) < 0 ||
+        !(info = read_reply(&exchange, MSG_NODE_INFO_REPLY, &err))) {
+        check_skip(CHECK_REGISTRATION, "%s did not tell of the node: %s", contact->name, err.text);
+    } else if (!info->record_count) {
+        check_fail(CHECK_REGISTRATION, "the controller has no node %s", node.name);
+        check_remedy(CHECK_REGISTRATION, "add it to the controller's slurm.conf, and restart that");
+    } else if (info->state & SLURM_NODE_REJECTED) {
+        check_fail(CHECK_REGISTRATION, "the controller rejects this node: %s",
+                   info->reason ?: "its log says why");
+        check_remedy(CHECK_REGISTRATION, "make NodeName and gres.conf agree with the machine, "
+                                         "restart the daemon, and resume the node");
+    } else {
+        check_ok(CHECK_REGISTRATION, "the controller knows this node, and has not rejected it");
+        if (info->reason)
+            check_add(CHECK_REGISTRATION, OUTCOME_OK, "it is out of service: %s", info->reason);
+    }
+}
+
 void examine_cluster(void)
 {
     struct contact contact;
     check_skip(CHECK_CONTROLLER, "needs MUNGE");
     check_skip(CHECK_CLOCK, "needs the controller");
     check_skip(CHECK_HASH, "needs the controller");
-    if (examine_munge() && examine_controllers(&contact))
-        compare_with(&contact);
+    check_skip(CHECK_REGISTRATION, "needs the controller");
+    if (!examine_munge() || !examine_controllers(&contact))
+        return;
+    compare_with(&contact);
+    examine_registration(&contact);
 }

@@ -30,7 +30,7 @@ static const char USAGE[] =
 enum {
     EXIT_USAGE = 2,
     LONGEST_TIMEOUT = 3600,
-    CHECKS_IN_A_ROW = 3,
+    CHECKS_IN_A_ROW = 4,
 };
 
 static bool set_timeout(const char *text)

@@ -1,13 +1,16 @@
 /* What the daemon needs of the machine: the kernel, cgroups, BPF, the spool and the port. */
 #include "cgroup/witness.h"
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/kernel.h"
+#include "common/snapshot.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/doctor/exams.h"
 #include "slurmd/rpc/server.h"
 
 #include <libgen.h>
 #include <linux/magic.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
@@ -170,6 +173,14 @@ void examine_spool(void)
     }
 }
 
+static bool stock_slurmd_runs(void)
+{
+    struct process_snapshot process;
+    AUTO_FREE char *pid = file_read(AT_FDCWD, node.conf->pid_file, KIB, NULL, &(struct err){ 0 });
+    return pid && process_snapshot((pid_t)strtol(pid, NULL, 10), &process) == 0 &&
+           strcmp(process.comm, "slurmd") == 0;
+}
+
 void examine_port(const struct daemon_state *daemon)
 {
     unsigned port = node.conf->node.port;
@@ -182,8 +193,10 @@ void examine_port(const struct daemon_state *daemon)
         check_remedy(CHECK_PORT, "restart the daemon, which takes a new port only then");
     } else if (vacant || (err.code == EADDRINUSE && runs)) {
         check_ok(CHECK_PORT, "%u is %s", port, vacant ? "free" : "in use, and drover-slurmd runs");
+    } else if (err.code == EADDRINUSE && stock_slurmd_runs()) {
+        check_ok(CHECK_PORT, "%u is in use, and slurmd runs; stop that before drover starts", port);
     } else if (err.code == EADDRINUSE) {
-        check_fail(CHECK_PORT, "another program listens on %u, probably slurmd", port);
+        check_fail(CHECK_PORT, "another program listens on %u", port);
         check_remedy(CHECK_PORT, "stop it before starting drover; `ss -ltnp sport = %u` names it",
                      port);
     } else if (err.code == EACCES && geteuid() != 0) {

@@ -11,6 +11,7 @@ static const char *const check_names[CHECK_END] = {
     [CHECK_CONTROLLER] = "controller",
     [CHECK_CLOCK] = "clock",
     [CHECK_HASH] = "hash",
+    [CHECK_REGISTRATION] = "registration",
     [CHECK_KERNEL] = "kernel",
     [CHECK_CGROUP] = "cgroup",
     [CHECK_CGRULES] = "cgrules",

@@ -5,6 +5,7 @@
 #include "common/worker.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/spool.h"
+#include "stepd/shared/journal.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -17,6 +18,8 @@ static const uint64_t USUAL_JOURNAL_BYTES = 4 * KIB;
 struct old_file {
     int64_t changed_ns;
     uint64_t bytes;
+    uint64_t depth; /* the bytes of this file and of its owner's newer ones */
+    uid_t owner;
     char *path;
 };
 
@@ -28,11 +31,13 @@ static struct pruning {
     uint64_t max_age, max_bytes;
     struct old_file *files;
     size_t count;
+    uint64_t bytes;
 } pruning;
 
 static uint64_t bytes_added;
 static ev_timer interval;
 
+/* Those that are too old go at once. */
 static void list_files(const char *folder, const char *pattern)
 {
     AUTO_CLOSEDIR DIR *dir = opendir(folder);
@@ -42,35 +47,63 @@ static void list_files(const char *folder, const char *pattern)
             fstatat(dirfd(dir), entry->d_name, &file, AT_SYMLINK_NOFOLLOW) < 0 ||
             !S_ISREG(file.st_mode))
             continue;
+        if ((uint64_t)MAX(time(NULL) - file.st_mtime, 0) > pruning.max_age) {
+            unlinkat(dirfd(dir), entry->d_name, 0);
+            continue;
+        }
+        uint64_t bytes = MAX(file.st_blocks * 512, file.st_size);
+        pruning.bytes += bytes;
         pruning.files = xreallocarray(pruning.files, pruning.count + 1, sizeof *pruning.files);
         pruning.files[pruning.count++] =
             (struct old_file){ file.st_mtim.tv_sec * INT64_C(1000000000) + file.st_mtim.tv_nsec,
-                               MAX(file.st_blocks * 512, file.st_size),
-                               xasprintf("%s/%s", folder, entry->d_name) };
+                               bytes, .path = xasprintf("%s/%s", folder, entry->d_name) };
     }
 }
 
-static int newest_first(const void *left, const void *right)
+static int newest_first(const struct old_file *a, const struct old_file *b)
+{
+    return (a->changed_ns < b->changed_ns) - (a->changed_ns > b->changed_ns);
+}
+
+static int by_owner(const void *left, const void *right)
 {
     const struct old_file *a = left, *b = right;
-    return (a->changed_ns < b->changed_ns) - (a->changed_ns > b->changed_ns);
+    return (a->owner > b->owner) - (a->owner < b->owner) ?: newest_first(a, b);
+}
+
+static int by_depth(const void *left, const void *right)
+{
+    const struct old_file *a = left, *b = right;
+    return (a->depth > b->depth) - (a->depth < b->depth) ?: newest_first(a, b);
+}
+
+/* Whoever has most loses their oldest. A file that names no owner counts as root's. */
+static void make_room(struct old_file *files, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct accepted accepted;
+        if (journal_read_acceptance(AT_FDCWD, files[i].path, &accepted))
+            files[i].owner = accepted.uid;
+    }
+    qsort(files, count, sizeof *files, by_owner);
+    for (size_t i = 0; i < count; i++)
+        files[i].depth =
+            files[i].bytes + (i && files[i - 1].owner == files[i].owner ? files[i - 1].depth : 0);
+    qsort(files, count, sizeof *files, by_depth);
+    while (count-- && pruning.bytes > pruning.max_bytes) {
+        unlink(files[count].path);
+        pruning.bytes -= files[count].bytes;
+    }
 }
 
 static void prune(UNUSED struct work_item *item)
 {
     list_files(pruning.history, "*");
     list_files(pruning.journals, "*.corrupt");
-    if (pruning.count)
-        qsort(pruning.files, pruning.count, sizeof *pruning.files, newest_first);
-    uint64_t total = 0;
-    for (size_t i = 0; i < pruning.count; i++) {
-        const struct old_file *file = &pruning.files[i];
-        int64_t age = time(NULL) - file->changed_ns / 1000000000;
-        total += file->bytes;
-        if (total > pruning.max_bytes || (age > 0 && (uint64_t)age > pruning.max_age))
-            unlink(file->path);
-        free(file->path);
-    }
+    if (pruning.bytes > pruning.max_bytes)
+        make_room(pruning.files, pruning.count);
+    for (size_t i = 0; i < pruning.count; i++)
+        free(pruning.files[i].path);
 }
 
 static void on_pruned(UNUSED struct work_item *item)

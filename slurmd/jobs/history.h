@@ -1,4 +1,4 @@
-/* Keeps old journals within JournalMaxAge and JournalMaxSize, oldest out first, off the loop. */
+/* Keeps old journals within JournalMaxAge and JournalMaxSize, off the loop. */
 #pragma once
 
 /* Prunes now, and from then on every so often. */

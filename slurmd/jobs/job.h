@@ -7,11 +7,22 @@
 
 #include <uthash.h>
 
+/* By the controller's word. */
+struct array_ids {
+    enum {
+        ARRAY_UNKNOWN,
+        ARRAY_ASKED,
+        ARRAY_KNOWN
+    } state;
+    uint32_t job, task;
+};
+
 struct job {
     uint32_t id;
     struct local_job local; /* the driver's part, with the runs */
     struct step *steps;
     struct job_scripts scripts;
+    struct array_ids array;
     bool suspended, resume_due;
     ev_timer freezing; /* from a suspension's SIGTSTP to the freeze */
     double kept_until;

@@ -9,6 +9,8 @@
 #include <signal.h>
 #include <string.h>
 
+void (*job_scripts_watcher)(bool is_epilog, const struct script *script);
+
 static bool is_pending(const struct script *script)
 {
     return script->state == SCRIPT_DUE || script->state == SCRIPT_RUNNING;
@@ -27,6 +29,8 @@ static void note_end(struct job *job)
 
 static void on_prolog_done(struct script *script)
 {
+    if (node.conf->prolog.count)
+        job_scripts_watcher(false, script);
     note_end(CONTAINER_OF(script, struct job, scripts.prolog));
 }
 
@@ -42,6 +46,7 @@ static void on_epilog_done(struct script *script)
 {
     struct job *job = CONTAINER_OF(script, struct job, scripts.epilog);
     struct run *run = job->scripts.epilog_run;
+    job_scripts_watcher(true, script);
     if (script->status) {
         log_error("job %u: its epilog failed", job->id);
         drain_node("Epilog error");

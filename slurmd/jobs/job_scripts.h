@@ -18,6 +18,9 @@ struct job_scripts {
     double extern_deadline;  /* RunInJob: until when the prolog waits for the extern step */
 };
 
+/* Hears of each one's end; main() sets it. */
+extern void (*job_scripts_watcher)(bool is_epilog, const struct script *script);
+
 /* With every launch; only a run's first starts the prolog. */
 void job_scripts_need_prolog(struct job *job, struct run *run,
                              const struct script_subject *subject);

@@ -184,8 +184,14 @@ void spool_sync_journal(struct step_id id)
         (struct file_work){ .path = spool_journal_path(id), .act = sync_data, .verb = "sync" });
 }
 
+/* Cutting a file at its own length gives back the room that was reserved past it. */
 static int move(struct file_work *file)
 {
+    struct stat journal;
+    if (stat(file->path, &journal) == 0 &&
+        journal.st_blocks * 512 > roundup(journal.st_size, journal.st_blksize) &&
+        truncate(file->path, journal.st_size) < 0)
+        log_debug("trim %s: %m", file->path);
     crash_point("before_retire", NULL);
     return rename(file->path, file->other_path);
 }

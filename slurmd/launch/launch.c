@@ -9,6 +9,7 @@
 #include "slurmd/controller/controller.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/gres.h"
+#include "slurmd/launch/oom_retry.h"
 #include "slurmd/launch/resources.h"
 
 #include <ctype.h>
@@ -173,5 +174,6 @@ void launch_seal(struct launch *launch, struct facts *facts)
         if (!launch->spec.tasks[i].cpus) /* or it would inherit the reserved cores */
             launch->spec.tasks[i].cpus = xstrdup(node.usual_cpus);
     resources_describe(accepted, &launch->share);
+    oom_retry_plan(launch);
     spec_to_facts(&launch->spec, facts);
 }

@@ -32,6 +32,7 @@ struct cgroup_site resources_cgroup_site(void)
 void resources_describe(struct accepted *accepted, const struct node_share *share)
 {
     accepted->job_memory = job_memory(share).memory;
+    accepted->job_cpus = share->job_cpus;
     struct err unknown;
     if (accepted->id.step != STEP_BATCH &&
         cgroup_job_limit_hits(accepted->id, &accepted->earlier_limit_hits, &unknown) < 0)

@@ -218,8 +218,7 @@ static struct decision decide_epilog(const struct matter *matter, bool is_clear)
     return decision;
 }
 
-/* A controller that has forgotten a run's end will end it again, which must run no second epilog.
- */
+/* A controller that has forgotten a run's end ends it again, which must run no second epilog. */
 static struct decision decide_on_last_look(const struct matter *matter)
 {
     const struct world *world = matter->world;
@@ -278,8 +277,9 @@ static bool weigh(struct decision *all, struct decision one, const struct matter
         one.reason = "the controller has yet to answer";
     const struct run *run = one.action.run;
     all->is_awaited |=
-        is_call &&
-        (report ? !report->delivery : !run || run->state.owes_epilog || run->state.owes_begin_time);
+        is_call && (report ? !report->delivery
+                           : !run || run->state.owes_epilog || run->state.owes_begin_time ||
+                                 run->state.owed_memory);
 
     if (rank_of(&one.action) > rank_of(&all->action)) {
         all->action = one.action;
@@ -328,7 +328,9 @@ struct decision decide(const struct local_job *job, const struct world *world)
     for (matter.run = job->runs; matter.run; matter.run = matter.run->next) {
         const struct run *run = matter.run;
         matter.relation = compare(&run->state, &job->view, world->epoch);
-        if (run->state.owes_epilog)
+        if (run->state.owed_memory)
+            weigh(&all, decide_memory(&matter), &matter);
+        else if (run->state.owes_epilog)
             weigh(&all, decide_epilog(&matter, is_clear), &matter);
         else if (run->state.owes_begin_time)
             weigh(&all, decide_begin_time(&matter), &matter);

@@ -42,6 +42,7 @@ struct decision decide_to_close(const struct matter *matter, enum action_kind ki
 /* orphans.c */
 struct decision decide_hand_back(const struct matter *matter);
 struct decision decide_lost_step(const struct matter *matter);
+struct decision decide_memory(const struct matter *matter);
 struct decision decide_begin_time(const struct matter *matter);
 /* For an orphan whose job the controller no longer runs here. */
 struct decision decide_orphan_is_over(const struct matter *matter, enum action_kind kind);

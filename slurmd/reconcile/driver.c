@@ -75,8 +75,10 @@ static void start_call(struct driver *driver, struct local_job *job, struct acti
     if (call.kind == ACTION_SEND_REQUEUE && call.report->loss) {
         call.run->state.after = call.tally;
         call.run->state.owes_begin_time = call.orphan != ORPHAN_RUN_LATER;
+        call.run->state.owed_memory = MAX(call.run->state.owed_memory, call.report->memory);
         call.run->changed_at = driver->world.now;
         call.run->component = 0;
+        call.run->memory_was_refused = false;
         driver_store(driver, call.run, NULL, false);
     }
     driver->host->call(driver, job);

@@ -48,6 +48,7 @@ static void own_requeue(struct driver *driver, const struct action *action)
         return;
     state->after = action->tally;
     state->owes_begin_time = action->orphan != ORPHAN_RUN_LATER;
+    state->owed_memory = action->report->memory;
     action->run->changed_at = driver->world.now;
     driver_store(driver, action->run, NULL, false);
 }
@@ -99,6 +100,10 @@ void driver_apply(struct driver *driver, struct local_job *job, const struct act
     case ACTION_SKIP_EPILOG_REPORT:
         job->view.epoch = run->state.owes_begin_time ? 0 : job->view.epoch;
         change_state(driver, run, &run->state.owes_epilog, false);
+        break;
+    case ACTION_SKIP_MEMORY:
+        run->state.owed_memory = 0;
+        driver_store(driver, run, NULL, false);
         break;
     case ACTION_SKIP_BEGIN_TIME:
         change_state(driver, run, &run->state.owes_begin_time, false);
@@ -238,6 +243,12 @@ static void take_answer(struct driver *driver, struct local_job *job, struct rep
     case ACTION_SEND_EPILOG: /* a termination that has come since wants a report of its own */
         if (job->call_at >= job->news_at)
             change_state(driver, call.run, &call.run->state.owes_epilog, false);
+        break;
+    case ACTION_SEND_MEMORY:
+        call.kind = ACTION_SKIP_MEMORY;
+        if (is_taken || call.run->memory_was_refused)
+            driver_apply(driver, job, &call);
+        call.run->memory_was_refused = !is_taken;
         break;
     case ACTION_SEND_BEGIN_TIME:
         call.run->component++;

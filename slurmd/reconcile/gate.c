@@ -38,8 +38,8 @@ bool gate_allows(const struct local_job *job, const struct action *action,
 {
     if (!action_is_write(action->kind))
         return true;
-    bool is_about_run =
-        action->kind == ACTION_SEND_EPILOG || action->kind == ACTION_SEND_BEGIN_TIME;
+    bool is_about_run = action->kind == ACTION_SEND_EPILOG || action->kind == ACTION_SEND_MEMORY ||
+                        action->kind == ACTION_SEND_BEGIN_TIME;
     if (is_about_run ? run_is_past(job, action->run)
                      : report_is_outdated(job, action->run, action->report))
         return false;
@@ -64,6 +64,9 @@ bool gate_allows(const struct local_job *job, const struct action *action,
         return is_running && is_recent && view->is_read;
     case ACTION_SEND_EPILOG: /* whichever run it is: the job cannot run again before the report */
         return is_recent && view->is_completing && view->is_here;
+    case ACTION_SEND_MEMORY:
+        return target && target->state == VIEW_PENDING &&
+               target->restart == run_count(&action->run->state) + 1;
     case ACTION_SEND_BEGIN_TIME:
         return target && target->state == VIEW_PENDING && !target->is_completing &&
                target->restart == run_count(&action->run->state) + 1;

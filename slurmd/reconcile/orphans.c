@@ -5,6 +5,7 @@ static const double FIRST_POLL = 0.05, LONGEST_POLL = 5;
 /* For a silent node that has the script. By then the controller has normally given up on it. */
 static const double SCRIPT_TIMEOUT = 300;
 static const double BEGIN_TIME_TIMEOUT = 600; /* the controller's own delay is long over */
+static const uint32_t MOST_OOM_RETRIES = 20;  /* in case a site's plugin undoes each increase */
 
 static bool is_noted(const struct matter *matter)
 {
@@ -15,7 +16,8 @@ static bool is_noted(const struct matter *matter)
 static struct tally tally_with(const struct matter *matter)
 {
     struct tally own = matter->run->state.before, noted = matter->job->view.tally;
-    uint32_t all = matter->report->loss != LOSS_REQUEUED, ran = all && !matter->report->never_ran;
+    uint32_t all = matter->report->loss != LOSS_REQUEUED;
+    uint32_t ran = all && !matter->report->never_ran && matter->report->loss != LOSS_OWN_OOM;
     if (!is_noted(matter))
         noted = (struct tally){ noted.all + all, noted.ran + ran };
     return (struct tally){ MAX(own.all + all, noted.all), MAX(own.ran + ran, noted.ran) };
@@ -32,6 +34,9 @@ static enum orphan_action choose(const struct matter *matter)
         return ORPHAN_LET_FAIL;
     if (report->loss == LOSS_REQUEUED)
         return ORPHAN_RUN_LATER;
+    if (report->loss == LOSS_OWN_OOM)
+        return matter->job->view.leader || tally.all > MOST_OOM_RETRIES ? ORPHAN_LET_FAIL
+                                                                        : ORPHAN_RUN_SOON;
     if (report->never_ran)
         return tally.all > world->orphan_retries ? ORPHAN_RUN_LATER : ORPHAN_RUN_SOON;
     if (policy != ORPHAN_REQUEUE)
@@ -65,7 +70,7 @@ struct decision decide_hand_back(const struct matter *matter)
     bool fails = action.orphan == ORPHAN_LET_FAIL;
     if (fails && report->kind == REPORT_LOST_STEP)
         return decide_to(matter, ACTION_DROP);
-    if (fails && report->loss == LOSS_NODE_OOM)
+    if (fails && (report->loss == LOSS_NODE_OOM || report->loss == LOSS_OWN_OOM))
         action.kind = ACTION_SEND_RESULT;
     else if (!is_noted(matter) && report->noted_in != matter->world->epoch && !report->is_unlisted)
         action.kind = ACTION_SEND_NOTE;
@@ -119,6 +124,23 @@ struct decision decide_lost_step(const struct matter *matter)
     struct decision decision = decide_to(matter, ACTION_ASK_SCRIPT);
     decision.action.job = owner;
     return decision;
+}
+
+/* It goes before the epilog report, without which the job cannot start again. */
+struct decision decide_memory(const struct matter *matter)
+{
+    const struct view *view = &matter->job->view;
+    double give_up_at = matter->run->changed_at + BEGIN_TIME_TIMEOUT;
+    if (run_is_past(matter->job, matter->run) || matter->relation == OTHER_JOB ||
+        matter->world->now >= give_up_at)
+        return decide_to(matter, ACTION_SKIP_MEMORY);
+    if (matter->relation == NOT_KNOWN || !view->is_read)
+        return decide_to(matter, ACTION_READ_JOB);
+    if (matter->relation == RUNNING_HERE) /* the requeue is yet to come */
+        return (struct decision){ .wake_at = give_up_at };
+    if (view->state != VIEW_PENDING || view->restart != run_count(&matter->run->state) + 1)
+        return decide_to(matter, ACTION_SKIP_MEMORY);
+    return decide_to_write(matter, (struct action){ .kind = ACTION_SEND_MEMORY });
 }
 
 /*

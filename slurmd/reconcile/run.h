@@ -23,6 +23,7 @@ struct run_state {
     uint16_t forgotten; /* requeues before it that the controller has lost */
     /* The host keeps these. The first is set if one has ended well. */
     uint8_t had_epilog, is_in_epilog;
+    uint64_t owed_memory; /* for the next run, as the controller takes it */
 };
 
 /* Also a released format. */
@@ -49,6 +50,7 @@ enum loss {
     LOSS_NONE,
     LOSS_REQUEUED, /* the controller stopped it for a requeue, which it may yet forget */
     LOSS_NODE_OOM,
+    LOSS_OWN_OOM, /* under OomRetry */
     LOSS_NOT_LAUNCHED,
     LOSS_NOT_STARTED,
     LOSS_REBOOT,
@@ -67,6 +69,7 @@ struct report {
     enum report_kind kind;
     struct step_end end; /* every kind has the step's name, if it is about one */
     enum loss loss;
+    uint64_t memory;        /* for LOSS_OWN_OOM: what the next run is to get */
     bool never_ran;         /* so running the job again can do no harm */
     bool is_unwanted;       /* it was aborted, or another step has taken its number */
     uint32_t leader;        /* of a notice or cancel in a heterogeneous job */
@@ -86,10 +89,11 @@ struct report {
 struct run {
     struct run_state state;
     struct report *reports;
-    unsigned users;     /* steps that point at it */
-    bool is_replaced;   /* by a launch with the same or a lower restart count */
-    bool is_named;      /* in registrations until `not_before`, to draw a termination */
-    unsigned namings;   /* since the controller stopped waiting for the node */
+    unsigned users;   /* steps that point at it */
+    bool is_replaced; /* by a launch with the same or a lower restart count */
+    bool is_named;    /* in registrations until `not_before`, to draw a termination */
+    unsigned namings; /* since the controller stopped waiting for the node */
+    bool memory_was_refused;
     uint32_t component; /* of a heterogeneous job, whose begin time is cleared next */
     double changed_at, not_before;
     struct run *prev, *next;
@@ -108,6 +112,7 @@ enum action_kind {
     ACTION_SUSPEND,
     ACTION_RESUME,
     ACTION_SKIP_EPILOG_REPORT,
+    ACTION_SKIP_MEMORY,
     ACTION_SKIP_BEGIN_TIME,
     ACTION_FORGET_RUN,
 
@@ -123,6 +128,7 @@ enum action_kind {
     ACTION_SEND_EPILOG,
     ACTION_SEND_NOTE,
     ACTION_SEND_REQUEUE,
+    ACTION_SEND_MEMORY, /* or a hold, once that is refused */
     ACTION_SEND_BEGIN_TIME,
     ACTION_SEND_NOTICE,
     ACTION_SEND_CANCEL,
@@ -211,7 +217,7 @@ struct run_entry {
     uint16_t is_gone;  /* the end, or else the run */
     struct run_state state;
     struct step_end end;
-    uint8_t room[96];
+    uint8_t room[88];
 };
 
 void run_fold(struct local_job *job, const struct run_entry *entry);

@@ -16,10 +16,12 @@ struct cause {
 static struct cause cause_of(const struct request *request)
 {
     const struct msg_kill_job *msg = request->body;
+    bool is_pending = SLURM_JOB_BASE(msg->job_state) == SLURM_JOB_PENDING;
     if (request->frame->type == MSG_KILL_TIMELIMIT)
         return (struct cause){ STOP_TIME_LIMIT, PSEUDO_TIME_LIMIT };
     if (request->frame->type == MSG_KILL_PREEMPTED)
-        return (struct cause){ STOP_PREEMPT, PSEUDO_PREEMPTED };
+        return (struct cause){ is_pending ? STOP_PREEMPT_AND_REQUEUE : STOP_PREEMPT,
+                               PSEUDO_PREEMPTED };
     switch (SLURM_JOB_BASE(msg->job_state)) {
     case SLURM_JOB_PENDING:
         return (struct cause){ STOP_REQUEUE, PSEUDO_REQUEUED };
@@ -36,7 +38,8 @@ static struct cause cause_of(const struct request *request)
 
 static bool may_run_again(enum stop_reason reason)
 {
-    return reason == STOP_REQUEUE || reason == STOP_NODE_FAIL || reason == STOP_PREEMPT;
+    return reason == STOP_REQUEUE || reason == STOP_NODE_FAIL || reason == STOP_PREEMPT ||
+           reason == STOP_PREEMPT_AND_REQUEUE;
 }
 
 /* A suspended job gets no SIGTERM, and so no line about it: its CPUs are another job's. */

@@ -8,7 +8,7 @@ static int encode(const struct exchange *exchange, struct frame frame, struct bu
                   struct err *err)
 {
     AUTO_BUF struct buf body = { 0 };
-    if (msg_encode(frame.type, frame.dialect, NULL, &body, err) < 0)
+    if (msg_encode(frame.type, frame.dialect, exchange->msg, &body, err) < 0)
         return -1;
     frame.body = buf_bytes(&body);
     AUTO_FREE char *credential = auth_ops()->sign(&exchange->munge, &frame, exchange->reader, err);

@@ -7,14 +7,15 @@
 
 struct exchange {
     struct auth_options munge;
-    uid_t reader; /* of the request's credential */
-    int seconds;  /* for each wait */
+    uid_t reader;    /* of the request's credential */
+    int seconds;     /* for each wait */
+    const void *msg; /* NULL for a request without fields of its own */
 
     struct buf bytes;
     struct frame *reply; /* its credential is not checked */
 };
 
-/* Sends a request without fields of its own to the first of `addresses` that takes a connection. */
+/* Sends the request to the first of `addresses` that takes a connection. */
 int exchange_run(struct exchange *exchange, const struct addrinfo *addresses, enum dialect dialect,
                  enum msg_type type, struct err *err);
 void exchange_clear(struct exchange *exchange);

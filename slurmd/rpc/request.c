@@ -10,7 +10,18 @@
 
 #include <utlist.h>
 
-struct rpc_owner rpc_owner;
+static bool ignore_auth_failure(UNUSED enum auth_failure kind, UNUSED const char *peer,
+                                UNUSED const char *detail)
+{
+    return false;
+}
+
+static void ignore_munge_return(void)
+{
+}
+
+/* As for a program that only makes calls. */
+struct rpc_owner rpc_owner = { .note_auth_failure = ignore_auth_failure, ignore_munge_return };
 
 enum {
     MAX_UNVERIFIED = 256

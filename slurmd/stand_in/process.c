@@ -6,7 +6,6 @@
 #include "common/process.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/stand_in.h"
-#include "slurmd/rpc/owner.h"
 #include "slurmd/stand_in/streams.h"
 
 #include <signal.h>
@@ -122,16 +121,6 @@ static void on_connection(struct acceptor *acceptor)
     ev_invoke(main_loop(), &tick, EV_TIMER);
 }
 
-static bool note_auth_failure(UNUSED enum auth_failure kind, UNUSED const char *peer,
-                              UNUSED const char *detail)
-{
-    return false;
-}
-
-static void note_munge_return(void)
-{
-}
-
 int stand_in_main(int argc, char **argv)
 {
     static struct conf conf = {
@@ -147,7 +136,6 @@ int stand_in_main(int argc, char **argv)
     conf.munge_socket = argv[6];
     node =
         (struct node){ .conf = &conf, .run_dir = argv[0], .spool_dir = argv[1], .name = argv[2] };
-    rpc_owner = (struct rpc_owner){ .note_auth_failure = note_auth_failure, note_munge_return };
     program_invocation_short_name = "drover-stand-in";
     prctl(PR_SET_NAME, program_invocation_short_name);
     signal(SIGHUP, SIG_IGN);

@@ -5,7 +5,9 @@
 #include "slurmd/controller/controller.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/announce.h"
+#include "slurmd/jobs/job.h"
 #include "slurmd/scripts/programs.h"
+#include "stepd/shared/evidence.h"
 #include "stepd/shared/verdict.h"
 
 #include <signal.h>
@@ -14,12 +16,21 @@ enum {
     LAST_KILL_SECONDS = 10
 };
 
-/* The result goes out with what is known, and the node leaves service with the process in it. */
 static uint32_t unkillable_timeout(void)
 {
     return conf_unkillable_timeout(node.conf, controller_dialect());
 }
 
+static void drain_for_processes(struct step *step)
+{
+    struct evidence stuck = evidence_of_unkillable(&step->facts);
+    for (size_t i = 0; i < stuck.count; i++)
+        step_record(step, &stuck.records[i]);
+    free(stuck.records);
+    drain_while_stuck(true);
+}
+
+/* The result goes out with what is known, and the node leaves service with the process in it. */
 static void on_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
 {
     struct step *step = CONTAINER_OF(timer, struct step, unkillable);
@@ -49,7 +60,7 @@ static void on_timeout(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int 
     if (left < 0)
         drain_node_for(&err);
     else
-        drain_node("Kill task failed");
+        drain_for_processes(step);
     cgroup_read_usage(step->id, &usage, &err);
     step_record(step, &(struct record){ .type = RECORD_RESULT,
                                         .result = verdict_of(&step->facts, &usage) });
@@ -66,4 +77,15 @@ void unkillable_advance(struct step *step)
         ev_init(&step->unkillable, on_timeout);
         timer_set(&step->unkillable, 1 + grace + unkillable_timeout());
     }
+}
+
+void unkillable_note_clean_up(const struct step *cleaned)
+{
+    if (!cleaned->facts.incidents[INCIDENT_UNKILLABLE])
+        return;
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (step->facts.incidents[INCIDENT_UNKILLABLE] && !step->cleaned_up)
+                return;
+    drain_while_stuck(false);
 }

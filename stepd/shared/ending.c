@@ -3,11 +3,14 @@
 #include "common/crashpoint.h"
 #include "common/log.h"
 #include "common/loop.h"
+#include "stepd/shared/evidence.h"
 #include "stepd/shared/signals.h"
 #include "stepd/shared/verdict.h"
 
 #include <signal.h>
 #include <string.h>
+
+static const double FILL_LIFE = 1; /* seconds */
 
 enum event {
     ON_TERM_ASKED,
@@ -19,6 +22,39 @@ enum event {
 static struct step_id id_of(const struct ending *ending)
 {
     return ending->facts->accepted.id;
+}
+
+static void record_all(struct ending *ending, struct evidence evidence)
+{
+    for (size_t i = 0; i < evidence.count; i++)
+        ending->record(ending, &evidence.records[i]);
+    free(evidence.records);
+}
+
+/* A cue may come just before the kill, and a job may remove its files just after it. */
+static void read_fill(struct ending *ending, enum oom_cause cause)
+{
+    struct memory_fill fill = evidence_of_fill(ending->facts, cause);
+    if (fill.limit == ending->fill.limit && fill.shared < ending->fill.shared &&
+        monotonic_seconds() < ending->fill_read_at + FILL_LIFE)
+        return;
+    ending->fill = fill;
+    ending->fill_read_at = monotonic_seconds();
+}
+
+static void record_first_kill(struct ending *ending, struct record *kill)
+{
+    enum oom_cause cause = kill->oom_kill.cause;
+    read_fill(ending, cause);
+    struct evidence largest = evidence_of_largest(ending->facts, cause, kill->oom_kill.pid);
+    ending->record(ending, kill);
+    /* Without the witness, only a limit that was reached can have been the cause. */
+    struct cgroup_usage usage;
+    if (cause || (cgroup_read_usage(id_of(ending), &usage, &(struct err){ 0 }) == 0 &&
+                  usage_reached_limit(ending->facts, &usage)))
+        ending->record(ending,
+                       &(struct record){ .type = RECORD_MEMORY_FILL, .memory_fill = ending->fill });
+    record_all(ending, largest);
 }
 
 /*
@@ -47,7 +83,10 @@ static void record_victims(struct ending *ending, uint64_t kills, bool last_look
             }
             memcpy(record.oom_kill.comm, seen[i].comm, sizeof record.oom_kill.comm - 1);
         }
-        ending->record(ending, &record);
+        if (i == 0 && !ending->came_late)
+            record_first_kill(ending, &record);
+        else
+            ending->record(ending, &record);
     }
 }
 
@@ -59,8 +98,11 @@ void ending_check_oom(struct ending *ending)
         record_victims(ending, kills, false);
 }
 
-static void on_oom_cue(void *ending)
+static void on_oom_cue(void *context)
 {
+    struct ending *ending = context;
+    if (!ending->facts->victim_count)
+        read_fill(ending, OOM_CAUSE_UNKNOWN);
     ending_check_oom(ending);
 }
 
@@ -161,6 +203,17 @@ bool ending_needs_only_kills(const struct facts *facts)
             facts->tasks_marked[MARK_EPILOG_DONE] == facts->accepted.task_count);
 }
 
+/* The tasks are looked at before the signals, and written down after them. */
+static void carry_out_stop(struct ending *ending)
+{
+    const struct facts *facts = ending->facts;
+    struct evidence tasks = { 0 };
+    if (ending->state == ENDING_RUNNING && !facts->term_us && !facts->snapshots[AT_STOP])
+        tasks = evidence_of_tasks(facts);
+    raise_event(ending, facts->stop.force == FORCE_KILL ? ON_KILL_DUE : ON_TERM_ASKED);
+    record_all(ending, tasks);
+}
+
 void ending_update(struct ending *ending)
 {
     const struct facts *facts = ending->facts;
@@ -171,10 +224,8 @@ void ending_update(struct ending *ending)
         ending_stop(ending);
     else if (ending_needs_only_kills(facts))
         raise_event(ending, ON_TASKS_OVER);
-    else if (facts->stop.force == FORCE_KILL)
-        raise_event(ending, ON_KILL_DUE);
-    else if (facts->stop.force == FORCE_TERM)
-        raise_event(ending, ON_TERM_ASKED);
+    else if (facts->stop.force)
+        carry_out_stop(ending);
 }
 
 void ending_start(struct ending *ending)
@@ -188,6 +239,10 @@ void ending_start(struct ending *ending)
      */
     if (!ending->facts->tasks_started || ending->facts->stop_us)
         cgroup_freeze_step(id_of(ending), false);
+    uint64_t kills = 0;
+    if (ending->facts->tasks_started)
+        cgroup_read_oom_kills(id_of(ending), WHOLE_STEP, &kills, &err);
+    ending->came_late = kills;
     ev_init(&ending->kill_timer, on_kill_timer);
     ending->oom_watch = oom_watch_start(main_loop(), id_of(ending), on_oom_cue, ending, &err);
     if (!ending->oom_watch && err.code != ENOENT)

@@ -26,6 +26,9 @@ struct ending {
     ev_timer kill_timer;
     struct oom_watch *oom_watch;
     struct cgroup_drain *drain;
+    bool came_late; /* after the first OOM kill, so that nothing is as it was then */
+    struct memory_fill fill;
+    double fill_read_at;
 };
 
 void ending_start(struct ending *ending);

@@ -163,6 +163,8 @@ static bool add_progress(struct facts *facts, const struct record *record)
     facts->reached[record->progress.milestone] = true;
     if (record->progress.milestone == MILESTONE_TERM_SENT)
         facts->term_us = record->time_us;
+    if (record->progress.milestone == MILESTONE_ARRAY_IDS_DROPPED)
+        facts->accepted.array_task = NOT_IN_ARRAY;
     return true;
 }
 
@@ -182,6 +184,26 @@ static bool add_ranks_done(struct facts *facts, const struct record *record)
     return true;
 }
 
+static bool add_snapshot(struct facts *facts, const struct record *record)
+{
+    const struct snapshot *snapshot = &record->snapshot;
+    if (!snapshot->occasion || snapshot->occasion >= OCCASION_END ||
+        snapshot->ordinal != facts->snapshots[snapshot->occasion] ||
+        snapshot->ordinal == MAX_SNAPSHOTS ||
+        (snapshot->occasion == AT_STOP && snapshot->task >= facts->accepted.task_count))
+        return false;
+    facts->snapshots[snapshot->occasion]++;
+    return true;
+}
+
+static bool add_memory_fill(struct facts *facts, const struct record *record)
+{
+    if (facts->fill.limit || !record->memory_fill.limit)
+        return false;
+    facts->fill = record->memory_fill;
+    return true;
+}
+
 static bool (*const adders[RECORD_TYPE_END])(struct facts *, const struct record *) = {
     [RECORD_ACCEPTED] = add_accepted,
     [RECORD_TASK_STARTED] = add_task_started,
@@ -198,6 +220,8 @@ static bool (*const adders[RECORD_TYPE_END])(struct facts *, const struct record
     [RECORD_TASK_MARK] = add_task_mark,
     [RECORD_PROGRESS] = add_progress,
     [RECORD_RANKS_DONE] = add_ranks_done,
+    [RECORD_SNAPSHOT] = add_snapshot,
+    [RECORD_MEMORY_FILL] = add_memory_fill,
 };
 
 bool facts_add(struct facts *facts, struct record *record)
@@ -252,6 +276,11 @@ bool facts_aborted(const struct facts *facts)
 uint64_t facts_memory_limit(const struct facts *facts)
 {
     return facts->accepted.step_memory ? facts->accepted.step_memory : facts->accepted.job_memory;
+}
+
+uint32_t facts_rank_of(const struct facts *facts, uint32_t task)
+{
+    return facts->tasks[task].has_id ? facts->tasks[task].global_id : task;
 }
 
 void facts_clear(struct facts *facts)

@@ -35,6 +35,8 @@ struct facts {
     struct oom_kill *victims;
     uint32_t victim_count;
     uint64_t oom_kills;
+    struct memory_fill fill;
+    uint32_t snapshots[OCCASION_END]; /* how many; only the log has them */
     struct stop stop;
     bool stop_interrupted; /* it came while a task still ran */
     struct result result;
@@ -66,5 +68,9 @@ bool facts_finished(const struct facts *facts);
 bool facts_aborted(const struct facts *facts);
 /* The limit that binds the step, in bytes; 0 for none. */
 uint64_t facts_memory_limit(const struct facts *facts);
+/* A task's number in the whole step. */
+uint32_t facts_rank_of(const struct facts *facts, uint32_t task);
 
 void facts_clear(struct facts *facts);
+
+#define AUTO_FACTS __attribute__((cleanup(facts_clear)))

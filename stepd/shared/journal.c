@@ -66,6 +66,18 @@ int journal_read(const char *path, struct facts *facts, struct err *err)
     return load(path, facts, &sound, err);
 }
 
+bool journal_read_acceptance(int dir, const char *path, struct accepted *accepted)
+{
+    uint8_t head[512];
+    size_t sound;
+    AUTO_FACTS struct facts facts = { 0 };
+    AUTO_CLOSE int fd = openat(dir, path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : read(fd, head, sizeof head);
+    journal_parse(head, MAX(size, 0), &facts, &sound);
+    *accepted = facts.accepted;
+    return facts.accepted_us;
+}
+
 #define ENCODED(payload) (RECORD_HEADER_SIZE + sizeof(struct payload))
 
 /* Blocks taken now let the result be written when the disk has filled up. */
@@ -74,7 +86,9 @@ static int reserve_room(int fd, const struct facts *facts, struct err *err)
     size_t per_task = ENCODED(task_started) + ENCODED(task_ended) +
                       (MARK_KIND_END - 1) * ENCODED(task_mark) + sizeof(uint64_t) /* its rank */;
     size_t samples = facts->accepted.sample_period ? MAX_SAMPLES * ENCODED(sample) : 0;
-    size_t room = 3 * KIB + samples + per_task * facts->accepted.task_count;
+    size_t snapshots = MIN(facts->accepted.task_count, MAX_SNAPSHOTS) + 2 * FEW_SNAPSHOTS;
+    size_t room =
+        3 * KIB + samples + snapshots * ENCODED(snapshot) + per_task * facts->accepted.task_count;
     if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, room) < 0 && errno != EOPNOTSUPP)
         return err_set(err, errno, "reserve room");
     return 0;
@@ -106,7 +120,7 @@ static int set_aside(const char *path, struct err *err)
 
 int journal_merge(const char *path, struct facts *facts, struct err *err)
 {
-    __attribute__((cleanup(facts_clear))) struct facts stored = { 0 };
+    AUTO_FACTS struct facts stored = { 0 };
     size_t keep;
     int state = load(path, &stored, &keep, err);
     if (state < 0)

@@ -24,6 +24,8 @@ static const struct {
     [RECORD_TASK_MARK] = { "task_mark", sizeof(struct task_mark) },
     [RECORD_PROGRESS] = { "progress", sizeof(struct progress) },
     [RECORD_RANKS_DONE] = { "ranks_done", sizeof(struct ranks_done) },
+    [RECORD_SNAPSHOT] = { "snapshot", sizeof(struct snapshot) },
+    [RECORD_MEMORY_FILL] = { "memory_fill", sizeof(struct memory_fill) },
 };
 
 const char *record_name(enum record_type type)
@@ -60,6 +62,11 @@ static void terminate_texts(struct record *record)
         TERMINATE(record->oom_kill.comm);
     } else if (record->type == RECORD_PLACEMENT) {
         TERMINATE(record->placement.srun_address);
+    } else if (record->type == RECORD_TASK_ENDED) {
+        TERMINATE(record->task_ended.sender.comm);
+    } else if (record->type == RECORD_SNAPSHOT) {
+        TERMINATE(record->snapshot.process.comm);
+        TERMINATE(record->snapshot.process.waits_in);
     }
 }
 

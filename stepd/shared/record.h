@@ -5,8 +5,9 @@
  */
 #pragma once
 
-#include "cgroup/step_id.h"
+#include "cgroup/witness.h"
 #include "common/process.h"
+#include "common/snapshot.h"
 
 enum record_type {
     RECORD_ACCEPTED = 1,
@@ -24,6 +25,8 @@ enum record_type {
     RECORD_TASK_MARK,
     RECORD_PROGRESS,
     RECORD_RANKS_DONE,
+    RECORD_SNAPSHOT,
+    RECORD_MEMORY_FILL,
     RECORD_TYPE_END,
 };
 
@@ -35,6 +38,13 @@ enum reach {
     REACH_ALL,
     REACH_DESCENDANTS, /* the tasks and their descendants, unless those were reparented */
     REACH_GROUPS,      /* the tasks' process groups */
+};
+
+/* OomRetry, for a job that asks for it. The amounts are for this node. */
+struct oom_retry {
+    uint32_t most_mib;
+    uint32_t next_mib; /* 0 if the job has the most already */
+    uint32_t cpus;     /* that share it, if the job asks for its memory by the CPU */
 };
 
 struct accepted {
@@ -54,7 +64,9 @@ struct accepted {
     uint64_t run;           /* Slurm's run id, or 0 if it has none */
     uint32_t oom_kill_step;
     uint16_t reach;
-    uint16_t release; /* the cluster's, as a dialect: it decides the wording of notices */
+    uint16_t release;  /* the cluster's, as a dialect: it decides the wording of notices */
+    uint32_t job_cpus; /* on this node; 0 if it is not known */
+    struct oom_retry retry;
 };
 
 struct task_started {
@@ -105,6 +117,7 @@ struct task_ended {
     uint64_t max_rss;
     uint64_t oom_kills; /* the step's count by then; the cgroup's is lost in a reboot */
     struct task_usage usage;
+    struct sender sender; /* of the signal that ended it */
 };
 
 struct oom_kill {
@@ -124,6 +137,7 @@ enum stop_reason {
     STOP_REQUEUE,
     STOP_NODE_FAIL,
     STOP_ABORT, /* the controller does not know of this run, and wants no report */
+    STOP_PREEMPT_AND_REQUEUE,
 };
 
 enum stop_force {
@@ -242,6 +256,7 @@ enum milestone {
     MILESTONE_OUTPUT_SENT,
     MILESTONE_STREAM_CLOSED,
     MILESTONE_TERM_SENT,
+    MILESTONE_ARRAY_IDS_DROPPED,
     MILESTONE_END,
 };
 
@@ -261,6 +276,30 @@ struct ranks_done {
     uint64_t status; /* as the controller takes it */
     uint64_t user_us, system_us;
     struct spread spreads[6];
+};
+
+enum occasion {
+    AT_STOP = 1,
+    AT_OOM_KILL,
+    AT_UNKILLABLE,
+    OCCASION_END,
+};
+
+enum {
+    MAX_SNAPSHOTS = 256, /* of a step's tasks */
+    FEW_SNAPSHOTS = 5    /* on the other occasions */
+};
+
+struct snapshot {
+    uint32_t occasion, ordinal;
+    uint32_t task; /* at a stop */
+    uint32_t unused;
+    struct process_snapshot process;
+};
+
+/* What filled the limit at the step's first OOM kill, beside anonymous memory. In bytes. */
+struct memory_fill {
+    uint64_t limit, shared, cache, kernel;
 };
 
 struct record {
@@ -284,6 +323,8 @@ struct record {
         struct task_mark task_mark;
         struct progress progress;
         struct ranks_done ranks_done;
+        struct snapshot snapshot;
+        struct memory_fill memory_fill;
     };
 };
 

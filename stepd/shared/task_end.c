@@ -5,6 +5,8 @@
 #include "common/loop.h"
 #include "stepd/shared/task_usage.h"
 
+#include <sys/wait.h>
+
 static const double RETRY_WITHOUT_DESCRIPTORS = 1;
 
 struct watched_task {
@@ -21,6 +23,9 @@ static struct record end_record(const struct facts *facts, struct task_ended end
     uint32_t own = facts->accepted.task_count > 1 ? end.task : WHOLE_STEP;
     struct cgroup_usage usage;
     struct err unread;
+    if (WIFSIGNALED(end.status))
+        end.sender =
+            witness_sender(id, end.task, facts->tasks[end.task].start.pid, WTERMSIG(end.status));
     if (cgroup_read_use(id, own, &usage, &unread) == 0 &&
         cgroup_read_oom_kills(id, own, &end.oom_kills, &unread) == 0) {
         task_usage_raise(&end.usage, task_usage_of(&usage));

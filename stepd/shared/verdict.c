@@ -114,6 +114,13 @@ struct result verdict_of(const struct facts *facts, const struct cgroup_usage *u
     return result;
 }
 
+bool result_earns_retry(const struct accepted *accepted, const struct result *result)
+{
+    bool is_jobs_limit = result->oom_cause ? result->oom_cause == OOM_CAUSE_JOB
+                                           : result->reached_limit && !accepted->step_memory;
+    return result->verdict == VERDICT_OOM && is_jobs_limit && accepted->retry.next_mib;
+}
+
 const char *verdict_name(enum verdict verdict)
 {
     static const char *const names[] = {

@@ -24,3 +24,6 @@ const char *oom_cause_name(enum oom_cause cause);
 
 /* "the kernel killed python3 (pid 311, 63 MiB resident): the job reached its ..."; caller frees. */
 char *oom_kill_describe(const struct facts *facts, const struct oom_kill *kill);
+
+/* Whether the result is an OOM kill at the job's own limit, for which OomRetry has more memory. */
+bool result_earns_retry(const struct accepted *accepted, const struct result *result);

@@ -164,6 +164,19 @@ def preemption_with_requeue(c):
     nothing_left(c)
 
 
+@case(conf=PREEMPTION.format(mode="REQUEUE"), drover_only=True)
+def a_preemption_that_the_controller_forgets_is_no_result(c):
+    low = c.sbatch(SLEEP_THE_FIRST_TIME, "-p low --exclusive")
+    low.started()
+    forget = c.save_state()
+    c.sbatch("true", "-p high --exclusive").started()
+    forget()
+    becomes(lambda: low.state() != "RUNNING", True, "whether the node has spoken")
+    expect(low.state(), "PENDING", "the state")
+    low.hurry()
+    low.ends()
+
+
 @case
 def requeue(c):
     job = c.sbatch("echo run ${SLURM_RESTART_COUNT-first}; echo >$HERE/ready\n"

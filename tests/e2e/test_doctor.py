@@ -9,8 +9,8 @@ from harness import NOBODY, ROOT, case, cgroups, contains, expect, lacks, read, 
 from harness.checks import WAIT_TIMEOUT, SLOW
 from harness.system import mount, unmount
 
-CHECKS = ["configuration", "settings", "hardware", "munge", "controller", "clock", "hash", "kernel",
-          "cgroup", "cgrules", "bpf", "spool", "port", "daemon"]
+CHECKS = ["configuration", "settings", "hardware", "munge", "controller", "clock", "hash",
+          "registration", "kernel", "cgroup", "cgrules", "bpf", "spool", "port", "daemon"]
 MS_RDONLY, MS_NOEXEC, MS_REMOUNT_BIND = 0x1, 0x8, 0x1020
 
 
@@ -152,8 +152,35 @@ def wrong_clock(c, offset, direction):
 def edited_configuration(c):
     c.conf.write_text(read(c.conf) + "# only here\n")
     checks = doctor(c)
-    only_failure(checks, "hash", "differs from the controller's")
+    all_well(checks)
+    expect(checks["hash"]["status"], "warning", "the hash")
+    contains(checks["hash"]["detail"], "differs from the controller's", "the hash")
     contains(checks["daemon"]["detail"], "has changed since", "the daemon")
+
+
+@case(drover_only=True, start=False)
+def a_node_that_the_controller_rejects(c):
+    c.conf.write_text(read(c.conf).replace("NodeAddr=", "Gres=gpu:8 NodeAddr=") + "GresTypes=gpu\n")
+    (c.home / "gres.conf").write_text("Name=gpu File=/dev/null\n")
+    start_cluster_but_no_node(c)
+    c.start_node()
+    until(lambda: "inval" in c.output("sinfo", "-h", "-o", "%t"), "the rejection")
+    only_failure(doctor(c), "registration", "rejects this node: gres/gpu count")
+
+
+@case(drover_only=True)
+def a_drained_node_passes(c):
+    c.admin("update", "NodeName=n1", "State=DRAIN", "Reason=new fans")
+    checks = doctor(c)
+    all_well(checks)
+    contains(checks["registration"]["detail"], "out of service: new fans", "the registration")
+
+
+@case(drover_only=True, nodes=["drover", "stock"])
+def beside_a_running_slurmd(c):
+    checks = doctor(c, "-N", "n2")
+    all_well(checks)
+    contains(checks["port"]["detail"], "slurmd runs", "the port")
 
 
 @case(drover_only=True, start=False)

@@ -5,7 +5,7 @@ import os
 from harness import (NOBODY, OOM, OTHER_USER, ROOT, alive, becomes, case, contains, expect, read,
                      script, skip_unless, until)
 
-SLOTS = 2048
+SLOTS = 4096
 
 
 def events(c, *flags, user=ROOT):
@@ -114,7 +114,7 @@ def numbers_never_repeat_after_a_reboot(c):
 
 def make_many_events(c):
     """Each restart gives one adoption for every running job."""
-    jobs = [c.sbatch("exec sleep 600", "--mem=8") for _ in range(40)]
+    jobs = [c.sbatch("exec sleep 600", "--mem=8") for _ in range(80)]
     for job in jobs:
         job.started()
     for _ in range(SLOTS // len(jobs) + 1):
@@ -125,12 +125,24 @@ def make_many_events(c):
 @case(drover_only=True)
 def a_late_consumer_is_told_what_it_missed(c):
     make_many_events(c)
-    missed, *kept = events(c, "--since", "1")
-    expect((missed["type"], missed["first"], missed["last"], len(kept)),
-           ("missed", 2, kept[0]["seq"] - 1, SLOTS), "the notice, and how many are kept")
-    expect_rising(kept)
+    seen = events(c, "--since", "0")
+    kept = [event for event in seen if event["type"] != "missed"]
+    expect([event.get("first", event["seq"]) for event in seen],
+           [1] + [event["seq"] + 1 for event in seen[:-1]], "where each event or notice begins")
+    expect((len(kept), kept[0]["type"]), (SLOTS, "daemon_start"), "how many are kept, and the first")
+    expect(events(c), kept, "what a new consumer gets")
     expect(types(c, "--type", "start"), [], "starts that were told a second time")
-    expect((c.spool() / "events").stat().st_size < 700_000, True, "whether the file is bounded")
+    expect((c.spool() / "events").stat().st_size < 1_400_000, True, "whether the file is bounded")
+
+
+@case(drover_only=True)
+def an_end_has_the_steps_figures(c):
+    job = c.sbatch("workload anon 30", "--mem=64")
+    job.ends()
+    (end,), step = events(c, "--type", "end"), job.why()
+    names = ("peak_bytes", "limit_bytes", "cpu_seconds")
+    expect([end[name] for name in names], [step[name] for name in names], "the figures")
+    expect((end["limit_bytes"], end["cpu_seconds"] > 0), (64 << 20, True), "the limit, and CPU time")
 
 
 @case(drover_only=True)

@@ -1,4 +1,4 @@
-"""A step's array ids come from its user, so `drover why` does not simply believe them."""
+"""A step's array ids come from its user, so the node does not simply believe them."""
 from harness import NOBODY, OTHER_USER, ROOT, case, contains, expect, lacks
 
 
@@ -17,10 +17,12 @@ def a_step_cannot_pose_as_part_of_an_array(c):
                         env={"SLURM_ARRAY_JOB_ID": array.id, "SLURM_ARRAY_TASK_ID": "3"}).split()[0]
     expect(steps_of(c, task, "n1"), [("batch", NOBODY), ("0", NOBODY)], "those beside its script")
     contains(c.output(*c.cli("why", task)), rf"step {task}\.0", "n1's answer")
-    told = c.output(*c.cli("why", task, node="n2"), user=ROOT)
-    contains(told, rf"step {impostor}\.0.*\n +array +{task}, as its user, {OTHER_USER}, says",
-             "n2's answer")
-    lacks(told, f"step {task}", "n2's answer")
+    expect(steps_of(c, task, "n2"), [("0", NOBODY)], "those away from it")
+    for node in c.nodes:
+        expect(c.ask("why", impostor, node=node)["steps"][0]["array_task"], None, "the claim")
+        told = c.output(*c.cli("events", "--json", "--job", task, node=node), user=ROOT)
+        contains(told, '"type":"start"', f"the task's events on {node}")
+        lacks(told, f'"uid":{OTHER_USER}', f"the task's events on {node}")
     told = c.output(c.programs("n1") / "drover", "why", "--cluster", task, user=ROOT)
     contains(told, rf"step {task}\.0.*\n +nodes +n\[1-2\]", "the cluster's answer")
     lacks(told, rf"step {impostor}\.", "the cluster's answer")

@@ -9,7 +9,6 @@
 enum {
     HEADER_SIZE = 32,
     HEADER_CHECKSUM_AT = 24,
-    SALVAGE_ONE_IN = 32, /* it reads every slot, which is slow */
 };
 
 /* A file of the input's bytes. Checksums are mended, or no change would get past them. */
@@ -31,9 +30,9 @@ static int file_of(const uint8_t *data, size_t size)
 static void show_events(const struct event_file *file)
 {
     struct event event;
-    for (uint64_t slot = 0; slot < 32; slot++) {
-        if (!event_file_read(file, slot, &event))
-            continue;
+    for (size_t i = 0; i < file->count; i++) {
+        assert(event_file_read(file->fd, file->places[i], &event));
+        assert(!i || file->places[i - 1].seq < event.seq);
         json_auto_t *object = event_to_json(&event);
         AUTO_FREE char *line = to_json_line(object);
         assert(json_is_string(json_object_get(object, "text")) && strchr(line, '\n')[1] == '\0');
@@ -44,14 +43,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_CLOSE int fd = file_of(data, size);
     struct event_file file = { fd };
-    if (event_file_load(&file))
-        assert(file.end - event_file_begin(&file) <= EVENT_SLOTS);
+    event_file_load(&file);
     show_events(&file);
-    if (size % SALVAGE_ONE_IN)
-        return 0;
     AUTO_CLOSE int fresh = memfd_create("salvaged", 0);
     struct event_file salvaged = { fresh };
-    assert(event_file_salvage(&salvaged, fd) == 0 && event_file_load(&salvaged));
+    assert(event_file_salvage(&salvaged, fd) == 0);
     show_events(&salvaged);
     return 0;
 }

@@ -11,7 +11,7 @@ FUZZED := $(filter-out proto/auth.c proto/k12.c proto/release_env.c proto/stdio_
 	$(patsubst %,stepd/shared/%.c,facts journal mpi_link record spec task_usage verdict) \
 	$(wildcard stepd/mpi/pmi.c stepd/mpi/pmi_*.c) \
 	$(patsubst %,stepd/mpi/%.c,pmix_fence pmix_modex wire) \
-	$(patsubst %,slurmd/diag/%.c,account client commands event event_file) \
+	$(patsubst %,slurmd/diag/%.c,account account_evidence client commands event event_file) \
 	$(patsubst %,slurmd/diag/%.c,first_failure json query wording) \
 	$(patsubst %,slurmd/launch/%.c,file_names multi_prog) \
 	$(patsubst %,slurmd/%.c,gres/bind gres/units stepsock/answers stepsock/client)

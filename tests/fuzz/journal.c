@@ -7,8 +7,6 @@
 
 #include <zlib.h>
 
-#define AUTO_FACTS __attribute__((cleanup(facts_clear)))
-
 static void use_facts(const struct facts *facts)
 {
     AUTO_FACTS struct facts again = { 0 };

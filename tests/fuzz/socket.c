@@ -29,6 +29,11 @@ void command_events(struct client *client, json_t *request)
     command_why(client, request);
 }
 
+void command_jobs(struct client *client, json_t *request)
+{
+    client_reply(client, request);
+}
+
 void command_status(struct client *client, json_t *request)
 {
     client_reply(client, request);

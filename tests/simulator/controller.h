@@ -45,6 +45,7 @@ struct job_record {
     /* For the invariants; saved and rolled back with the rest. */
     unsigned submission;
     struct true_run *run;
+    bool lacks_memory;
     uint64_t requeuing_journals;
     unsigned reruns_asked_by[MAX_NODES];
     double cleared_at[MAX_NODES], suspension_at, requeued_at;

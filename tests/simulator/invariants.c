@@ -86,7 +86,8 @@ void check_requeue(struct job_record *job, const struct call *call)
     }
     job->requeuing_journals |= BIT(orphan - journals);
     job->is_to_run_soon = call->action.orphan == ORPHAN_RUN_SOON;
-    if (!job->is_to_run_soon || orphan->never_ran)
+    job->lacks_memory = orphan->loss == LOSS_OWN_OOM;
+    if (!job->is_to_run_soon || orphan->never_ran || job->lacks_memory)
         return;
     unsigned reruns = ++job->reruns_asked_by[call->node->index];
     if (!site.rewrites_comments)
@@ -98,14 +99,14 @@ void check_requeue(struct job_record *job, const struct call *call)
     violate(6, "a job is rerun more often than OrphanRetries allows");
 }
 
-void check_begin_time(const struct job_record *job, const struct call *call)
+void check_update(const struct job_record *job, const struct call *call)
 {
     const struct true_run *run = call->about.run;
     if (job->restart == call->count + 1 && (!run || run->submission == job->submission))
         return;
     concede_if_lookalike(call->node, run, job);
     concede_if_in_flight(call, MAX(job->ended_at, controller.crashed_at));
-    violate(1, "another run's begin time is cleared");
+    violate(1, "another run's begin time or memory is changed");
 }
 
 /* job_epilog_complete() takes the node from a job that runs, and then cancels the steps left. */
@@ -153,11 +154,16 @@ void check_missed_job(const struct job_record *job, const struct call *call)
                                   : "a registration leaves out a job that runs");
 }
 
+/* The other faults can keep a node away for longer than the controller waits, or undo its write. */
+#define RETRY_OUTLASTS (BIT(FAULT_ORPHAN) | BIT(FAULT_ODD_CODE))
+
 void check_start(struct job_record *job)
 {
     if (job->is_to_run_soon && faults_so_far() == BIT(FAULT_ORPHAN))
         violate(5, "an orphan waits out the controller's delay");
-    job->is_to_run_soon = false;
+    if (job->lacks_memory && !(faults_so_far() & ~RETRY_OUTLASTS))
+        violate(6, "a job runs again without the memory that it was requeued for");
+    job->is_to_run_soon = job->lacks_memory = false;
 }
 
 void check_status(const struct call *call)
@@ -168,7 +174,7 @@ void check_status(const struct call *call)
         return;
     if (!journal || journal->progress < STEP_HAS_ENDED || journal->status != call->status ||
         journal->step != call->step || (kind == ACTION_SEND_RESULT) != (call->step == STEP_BATCH) ||
-        (kind == ACTION_SEND_RESULT && journal->loss > LOSS_NODE_OOM))
+        (kind == ACTION_SEND_RESULT && journal->loss > LOSS_OWN_OOM))
         violate(3, "a status is sent that is not in the journal");
 }
 

@@ -30,7 +30,7 @@ void check_run_write(const struct job_record *job, const struct call *call);
 void check_step_write(const struct step_record *step, const struct call *call);
 void check_result(const struct job_record *job, const struct call *call);
 void check_requeue(struct job_record *job, const struct call *call);
-void check_begin_time(const struct job_record *job, const struct call *call);
+void check_update(const struct job_record *job, const struct call *call);
 void check_epilog(const struct job_record *job, const struct call *call);
 void check_refusal(const struct job_record *job, const struct call *call);
 void check_missed_job(const struct job_record *job, const struct call *call);

@@ -100,10 +100,17 @@ static enum outcome serve_action(struct call *call)
         check_epilog(job, call);
         job_clear_node(job, call->node->index);
         return OUTCOME_TAKEN;
+    case ACTION_SEND_MEMORY:
+        if (job->state != VIEW_PENDING)
+            return OUTCOME_POINTLESS;
+        check_update(job, call);
+        job->lacks_memory = false;
+        controller_changed();
+        return OUTCOME_TAKEN;
     case ACTION_SEND_BEGIN_TIME:
         if (job->state != VIEW_PENDING)
             return OUTCOME_POINTLESS;
-        check_begin_time(job, call);
+        check_update(job, call);
         controller_hurry(job->id);
         return OUTCOME_TAKEN;
     default:

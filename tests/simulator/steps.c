@@ -23,6 +23,7 @@ static void report(struct journal *journal, enum report_kind kind)
                  .signed_at = journal->signed_at,
                  .ranks = { .status = journal->status, .user_us = 1 + (journal - journals) } },
         .loss = kind == REPORT_BATCH || kind == REPORT_LOST_STEP ? journal->loss : LOSS_NONE,
+        .memory = journal->loss == LOSS_OWN_OOM,
         .never_ran = journal->never_ran,
         .is_unwanted = journal->is_unwanted,
         .delivery = journal->delivery,
@@ -189,7 +190,7 @@ void steps_lose_one(struct node *node)
     for (size_t i = 0; i < journal_count; i++) {
         struct journal *journal = &journals[(first + i) % journal_count];
         if (journal->node == node && journal->progress == STEP_RUNS) {
-            end(journal, one_in(4) ? LOSS_NODE_OOM : LOSS_NO_STATUS);
+            end(journal, one_in(2) ? LOSS_NO_STATUS : one_in(2) ? LOSS_NODE_OOM : LOSS_OWN_OOM);
             return;
         }
     }

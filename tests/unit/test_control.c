@@ -46,7 +46,7 @@ static int close_ends(UNUSED void **state)
 
 static void what_a_stalled_reader_cannot_take_waits_in_order(UNUSED void **state)
 {
-    AUTO_FACTS told = { 0 };
+    AUTO_FACTS struct facts told = { 0 };
     facts_add(&told, &(struct record)ACCEPTED(1));
     uint32_t count = 0;
     while (told.log_size < 64 * KIB)

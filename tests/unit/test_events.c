@@ -1,4 +1,4 @@
-/* The ring of events: damage to its file, and a reader that falls behind. */
+/* The file of events: floods, damage, and a reader that falls behind. */
 #include "common/alloc.h"
 #include "common/file.h"
 #include "common/loop.h"
@@ -10,31 +10,77 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+static void add(struct event_file *file, uid_t uid, uint64_t count)
+{
+    for (uint64_t i = 0; i < count; i++) {
+        struct event event = {
+            .type = EVENT_END, .id = { 1 }, .uid = uid, .count = file->next_seq
+        };
+        assert_int_equal(event_file_add(file, &event), 0);
+    }
+}
+
 static struct event_file file_with(uint64_t count)
 {
     struct event_file file = { memfd_create("events", 0) };
     assert_int_equal(event_file_salvage(&file, -1), 0);
-    for (uint64_t i = 1; i <= count; i++)
-        assert_int_equal(event_file_add(&file, &(struct event){ .type = EVENT_END, .count = i }),
-                         0);
+    add(&file, 1, count);
     return file;
+}
+
+static size_t count_of_user(int fd, uid_t uid)
+{
+    struct event_file file = { fd };
+    struct event event;
+    size_t count = 0;
+    assert_true(event_file_load(&file));
+    for (size_t i = 0; i < file.count; i++) {
+        assert_true(event_file_read(fd, file.places[i], &event));
+        count += event.uid == uid;
+    }
+    return count;
+}
+
+static void a_flood_evicts_nobody_elses_events(UNUSED void **state)
+{
+    struct event_file file = file_with(LATEST_EVENTS - 7);
+    add(&file, 2, 7);
+    add(&file, 3, 2 * EVENT_SLOTS);
+    struct event_file restarted = { file.fd };
+    assert_true(event_file_load(&restarted));
+    add(&restarted, 3, EVENT_SLOTS);
+    assert_int_equal(count_of_user(file.fd, 1), LATEST_EVENTS - 7);
+    assert_int_equal(count_of_user(file.fd, 2), 7);
+    close(file.fd);
+}
+
+static void the_latest_are_kept_however_many_users_there_were(UNUSED void **state)
+{
+    struct event_file file = file_with(0);
+    for (uid_t uid = 10; uid < 10 + EVENT_SLOTS; uid++)
+        add(&file, uid, 1);
+    add(&file, 1, EVENT_SLOTS);
+    assert_int_equal(count_of_user(file.fd, 1), LATEST_EVENTS);
+    assert_int_equal(file.places[LATEST_EVENTS].seq, file.next_seq - LATEST_EVENTS);
+    close(file.fd);
 }
 
 static void a_copy_made_in_parts_has_the_latest(UNUSED void **state)
 {
     struct event_file file = file_with(100), copy = { memfd_create("copy", 0) };
-    assert_int_equal(event_file_copy(&file, copy.fd, 0), 0);
-    for (uint64_t i = 101; i <= EVENT_SLOTS + 50; i++)
-        event_file_add(&file, &(struct event){ .type = EVENT_END, .count = i });
-    assert_int_equal(event_file_copy(&file, copy.fd, 100), 0);
+    assert_int_equal(event_file_copy(file.fd, copy.fd, file.places, 100, file.next_seq), 0);
+    add(&file, 1, EVENT_SLOTS - 50);
+    size_t first = event_file_place_after(&file, 100);
+    assert_int_equal(
+        event_file_copy(file.fd, copy.fd, file.places + first, file.count - first, file.next_seq),
+        0);
 
     assert_true(event_file_load(&copy));
-    assert_int_equal(event_file_begin(&copy), 50);
     struct event event;
-    for (uint64_t at = 50; at < EVENT_SLOTS + 50; at++) {
-        assert_true(event_file_read(&copy, at, &event));
-        assert_int_equal(event.seq, at + 1);
-        assert_int_equal(event.count, at + 1);
+    for (size_t i = 0; i < EVENT_SLOTS; i++) {
+        assert_true(event_file_read(copy.fd, copy.places[i], &event));
+        assert_int_equal(event.seq, i + 51);
+        assert_int_equal(event.count, i + 51);
     }
     close(file.fd);
     close(copy.fd);
@@ -53,10 +99,10 @@ static void damage_never_invents_an_event_or_repeats_a_number(UNUSED void **stat
 
         assert_int_equal(event_file_salvage(&fresh, old.fd), 0);
         assert_true(fresh.next_seq > count);
-        assert_true(fresh.end + 9 >= MIN(count, EVENT_SLOTS));
+        assert_true(fresh.count + 9 >= MIN(count, EVENT_SLOTS));
         struct event event;
-        for (uint64_t at = 0, last = 0; at < fresh.end; at++, last = event.seq) {
-            assert_true(event_file_read(&fresh, at, &event));
+        for (uint64_t at = 0, last = 0; at < fresh.count; at++, last = event.seq) {
+            assert_true(event_file_read(fresh.fd, fresh.places[at], &event));
             assert_true(event.seq > last && event.seq == event.count);
         }
         close(old.fd);
@@ -121,6 +167,8 @@ static void a_slow_reader_is_told_exactly_what_it_missed(UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_flood_evicts_nobody_elses_events),
+        cmocka_unit_test(the_latest_are_kept_however_many_users_there_were),
         cmocka_unit_test(a_copy_made_in_parts_has_the_latest),
         cmocka_unit_test(damage_never_invents_an_event_or_repeats_a_number),
         cmocka_unit_test(a_slow_reader_is_told_exactly_what_it_missed),

@@ -6,7 +6,7 @@
 static void a_replay_gives_the_same_facts_and_a_second_changes_nothing(UNUSED void **state)
 {
     for (const struct story *story = stories; story->name; story++) {
-        AUTO_FACTS told = { 0 }, copy = { 0 };
+        AUTO_FACTS struct facts told = { 0 }, copy = { 0 };
         story_tell_all(story, &told);
         for (int round = 0; round < 2; round++) {
             facts_add_all(&copy, &told);
@@ -18,7 +18,7 @@ static void a_replay_gives_the_same_facts_and_a_second_changes_nothing(UNUSED vo
 
 static void the_first_word_stands(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     story_tell_all(&stories[1], &facts);
     assert_false(ADD(&facts, ACCEPTED(9)));
     assert_false(ADD(&facts, ENDED(0, 0)));
@@ -29,7 +29,7 @@ static void the_first_word_stands(UNUSED void **state)
 
 static void a_later_stop_only_adds_force_or_aborts(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     assert_true(ADD(&facts, ACCEPTED(1)));
     assert_true(ADD(&facts, STOPPED(STOP_TIME_LIMIT, FORCE_TERM)));
     assert_false(ADD(&facts, STOPPED(STOP_CANCEL, FORCE_TERM)));
@@ -42,7 +42,7 @@ static void a_later_stop_only_adds_force_or_aborts(UNUSED void **state)
 
 static void records_out_of_bounds_are_passed_over(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     assert_false(ADD(&facts, STARTED(0)));
     assert_false(ADD(&facts, ACCEPTED(MAX_TASKS_PER_STEP + 1)));
     assert_true(ADD(&facts, ACCEPTED(1)));
@@ -69,7 +69,7 @@ static void no_mixture_of_records_invents_a_success(UNUSED void **state)
         count++;
     unsigned seed = 1;
     for (int round = 0; round < 5000; round++) {
-        AUTO_FACTS facts = { 0 }, replayed = { 0 };
+        AUTO_FACTS struct facts facts = { 0 }, replayed = { 0 };
         for (int i = 0; i < 12; i++) {
             struct record record = stories[rand_r(&seed) % count].records[rand_r(&seed) % 5];
             facts_add(&facts, &record);

@@ -55,7 +55,7 @@ static enum journal_state assert_true_or_orphaned(const struct story *story, con
                                                   size_t size, size_t damage)
 {
     AUTO_FREE uint8_t *copy = xmemdup(bytes, size);
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     size_t sound;
     enum journal_state state = journal_parse(copy, size, &facts, &sound);
     struct result result = story_result(&facts);
@@ -84,7 +84,7 @@ static void damage_everywhere(const struct story *story, struct facts *facts)
 static void a_cut_or_flip_at_any_byte_gives_the_truth_or_an_orphan(UNUSED void **state)
 {
     for (const struct story *story = stories; story->name; story++) {
-        AUTO_FACTS unfinished = { 0 }, finished = { 0 };
+        AUTO_FACTS struct facts unfinished = { 0 }, finished = { 0 };
         story_tell(story->records, &unfinished);
         damage_everywhere(story, &unfinished);
         story_tell_all(story, &finished);
@@ -94,12 +94,12 @@ static void a_cut_or_flip_at_any_byte_gives_the_truth_or_an_orphan(UNUSED void *
 
 static void a_result_outlasts_any_one_flip(UNUSED void **state)
 {
-    AUTO_FACTS told = { 0 };
+    AUTO_FACTS struct facts told = { 0 };
     story_tell_all(&stories[1], &told);
     size_t size, sound;
     AUTO_FREE uint8_t *bytes = journal_of(&told, &size);
     for (size_t at = 0; at < size; at++) {
-        AUTO_FACTS facts = { 0 };
+        AUTO_FACTS struct facts facts = { 0 };
         bytes[at] ^= 1;
         journal_parse(bytes, size, &facts, &sound);
         bytes[at] ^= 1;
@@ -109,7 +109,7 @@ static void a_result_outlasts_any_one_flip(UNUSED void **state)
 
 static void a_merge_mends_a_cut_at_any_byte(UNUSED void **state)
 {
-    AUTO_FACTS told = { 0 };
+    AUTO_FACTS struct facts told = { 0 };
     story_tell_all(&stories[1], &told);
     size_t size, mended_size;
     AUTO_FREE uint8_t *bytes = journal_of(&told, &size);
@@ -125,7 +125,7 @@ static void a_merge_mends_a_cut_at_any_byte(UNUSED void **state)
 
 static void a_merge_gives_each_side_what_the_other_had(UNUSED void **state)
 {
-    AUTO_FACTS shepherd = { 0 }, daemon = { 0 }, read = { 0 };
+    AUTO_FACTS struct facts shepherd = { 0 }, daemon = { 0 }, read = { 0 };
     story_tell(stories[1].records, &shepherd);
     story_tell((struct record[]){ ACCEPTED(1), INCIDENT(INCIDENT_SHEPHERD_DIED, 1), { 0 } },
                &daemon);
@@ -141,7 +141,7 @@ static void a_merge_gives_each_side_what_the_other_had(UNUSED void **state)
 
 static void a_corrupt_file_is_set_aside(UNUSED void **state)
 {
-    AUTO_FACTS told = { 0 }, recovered = { 0 };
+    AUTO_FACTS struct facts told = { 0 }, recovered = { 0 };
     story_tell_all(&stories[1], &told);
     size_t size, kept_size;
     AUTO_FREE uint8_t *bytes = journal_of(&told, &size);
@@ -171,7 +171,7 @@ static void append_foreign(int fd, struct record record, uint16_t size)
 
 static void other_releases_records_are_read_and_kept(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     struct err err;
     story_tell((struct record[]){ ACCEPTED(1), { 0 } }, &facts);
     unlink(path);
@@ -193,7 +193,7 @@ static void other_releases_records_are_read_and_kept(UNUSED void **state)
 
 static void the_released_format_still_reads(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     struct err err;
     assert_int_equal(journal_read("tests/fixtures/journal/version-1", &facts, &err), JOURNAL_SOUND);
     assert_int_equal(facts.accepted_us, 1700000001000000);

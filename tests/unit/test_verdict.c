@@ -5,7 +5,7 @@
 static void each_story_has_its_verdict(UNUSED void **state)
 {
     for (const struct story *story = stories; story->name; story++) {
-        AUTO_FACTS facts = { 0 };
+        AUTO_FACTS struct facts facts = { 0 };
         story_tell(story->records, &facts);
         struct result result = story_result(&facts);
         if (result.verdict != story->verdict || result.status != story->status)
@@ -21,7 +21,7 @@ static void nothing_known_is_orphaned(UNUSED void **state)
 
 static void only_a_kill_is_oom(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     story_tell(stories[0].records, &facts);
     struct result reclaimed = verdict_of(&facts, &(struct cgroup_usage){ .step_limit_hits = 9 });
     assert_int_equal(reclaimed.verdict, VERDICT_COMPLETED);
@@ -34,7 +34,7 @@ static void only_a_kill_is_oom(UNUSED void **state)
 
 static void the_node_is_blamed_only_if_no_limit_is(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     story_tell((struct record[]){ ACCEPTED(1), VICTIM(0, OOM_CAUSE_NODE), { 0 } }, &facts);
     assert_int_equal(story_result(&facts).oom_cause, OOM_CAUSE_NODE);
     assert_false(story_result(&facts).reached_limit);
@@ -45,7 +45,7 @@ static void the_node_is_blamed_only_if_no_limit_is(UNUSED void **state)
 
 static void a_failed_launch_says_whose_fault_it_is(UNUSED void **state)
 {
-    AUTO_FACTS facts = { 0 };
+    AUTO_FACTS struct facts facts = { 0 };
     story_tell((struct record[]){ ACCEPTED(1), FAILED_AT(FAULT_USER, STAGE_FILES), { 0 } }, &facts);
     assert_int_equal(story_result(&facts).fault, FAULT_USER);
     assert_true(story_result(&facts).failed_on_files);

@@ -37,7 +37,7 @@ static void job_ids_are_read_strictly(UNUSED void **state)
 static void every_story_is_told_with_its_verdict_and_status(UNUSED void **state)
 {
     for (const struct story *story = stories; story->name; story++) {
-        AUTO_FACTS facts = { 0 };
+        AUTO_FACTS struct facts facts = { 0 };
         story_tell_all(story, &facts);
         json_auto_t *account = account_of(&facts);
         const json_t *code = json_object_get(account, "exit_code");
@@ -88,7 +88,7 @@ static void a_crash_is_the_first_failure_though_the_stop_is_recorded_first(UNUSE
         bool is_failure;
     } cases[] = { { SIGSEGV, true }, { SIGKILL, false }, { W_EXITCODE(1, 0), false } };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        AUTO_FACTS facts = { 0 };
+        AUTO_FACTS struct facts facts = { 0 };
         struct record records[] = {
             { .type = RECORD_ACCEPTED, .time_us = 1, .accepted = { .task_count = 2 } },
             { .type = RECORD_STOP, .time_us = 2, .stop = { STOP_CANCEL, FORCE_KILL } },

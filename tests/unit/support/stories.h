@@ -12,8 +12,6 @@
 
 #include <cmocka.h>
 
-#define AUTO_FACTS __attribute__((cleanup(facts_clear))) struct facts
-
 /* clang-format off */
 #define ACCEPTED(tasks) { .type = RECORD_ACCEPTED, .accepted = { { 42, 1, STEP_BATCH }, .task_count = (tasks) } }
 #define STARTED(task) { .type = RECORD_TASK_STARTED, .task_started = { (task), 100 + (task), 7 } }

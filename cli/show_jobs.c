@@ -1,0 +1,53 @@
+/* `drover jobs`, for people: one line for each run of a job, the newest last. */
+#include "cli/show.h"
+
+#include <inttypes.h>
+#include <pwd.h>
+
+static struct phrase user_of(const json_t *job)
+{
+    struct phrase user;
+    const struct passwd *entry = getpwuid(count_in(job, "uid"));
+    if (entry)
+        text_escape(user.text, sizeof user.text, entry->pw_name);
+    else
+        snprintf(user.text, sizeof user.text, "%" PRIu64, count_in(job, "uid"));
+    return user;
+}
+
+static struct phrase percentage(bool is_known, double share)
+{
+    struct phrase text = { "-" };
+    if (is_known)
+        snprintf(text.text, sizeof text.text, "%.0f%%", 100 * share);
+    return text;
+}
+
+static void show_job(const json_t *job, double now)
+{
+    double began = seconds_in(job, "accepted"), limit = seconds_in(job, "limit_bytes");
+    bool has_share = limit && has(job, "peak_bytes");
+    printf("%-12s %-10s %-19s %11s %-13s %9s %9s %4s %4s  %s\n", text_job(job).text,
+           user_of(job).text, text_moment(began).text,
+           text_duration((seconds_in(job, "ended") ?: now) - began).text, text_in(job, "verdict"),
+           size_in(job, "peak_bytes").text, size_in(job, "limit_bytes").text,
+           percentage(has_share, has_share ? seconds_in(job, "peak_bytes") / limit : 0).text,
+           percentage(has(job, "cpu_efficiency"), seconds_in(job, "cpu_efficiency")).text,
+           text_in(job, "name"));
+}
+
+void show_jobs(const json_t *reply)
+{
+    const json_t *jobs = json_object_get(reply, "jobs");
+    if (json_array_size(jobs))
+        paint(BOLD, "%-12s %-10s %-19s %11s %-13s %9s %9s %4s %4s  %s\n", "JOB", "USER", "START",
+              "TIME", "VERDICT", "PEAK", "LIMIT", "MEM", "CPU", "NAME");
+    else
+        printf("%s has no record of such jobs.\n", text_in(reply, "node"));
+    for (size_t i = json_array_size(jobs); i-- > 0;)
+        show_job(json_array_get(jobs, i), seconds_in(reply, "time"));
+    if (flag_in(reply, "more"))
+        printf("These are the latest %zu; --limit shows more.\n", json_array_size(jobs));
+    if (has(reply, "incomplete"))
+        paint(YELLOW, "Some may be missing: %s.\n", text_in(reply, "incomplete"));
+}

@@ -1,0 +1,101 @@
+"""OomRetry: a job that asks for it runs again with twice the memory."""
+from harness import OOM, becomes, case, contains, expect, nothing_left, read, script, until
+
+RETRY = dict(drover_only=True, drover_conf="OomRetry=yes")
+NOTE_SIZE = "echo ${SLURM_MEM_PER_NODE-$SLURM_MEM_PER_CPU/cpu} >>$HERE/sizes"
+
+
+def submit(c, body, ceiling="1G", options="--mem=64"):
+    return c.sbatch(f"{NOTE_SIZE}; {body}", f"{options} --export=ALL,DROVER_OOM_RETRY={ceiling}")
+
+
+def sizes(job):
+    return read(job.here / "sizes").split()
+
+
+@case(**RETRY, nodes=2, each={
+    "a_script": ("workload anon 200", "--mem=64", ["64", "128", "256"]),
+    "a_step_on_another_node": ("srun -N1 -n1 -w n2 workload anon 100", "--mem=64 -N2",
+                               ["64", "128"]),
+    "a_step_on_both": ("srun workload anon 100", "--mem=64 -N2", ["64", "128"]),
+    "memory_for_each_cpu": ("workload anon 100", "--mem-per-cpu=32 -c2", ["32/cpu", "64/cpu"])})
+def it_doubles_until_it_fits(c, body, options, want):
+    job = submit(c, body, options=options)
+    follower = c.sbatch("true", f"--dependency=afterok:{job.id}")
+    follower.ends()
+    expect(sizes(job), want, "the memory of each run")
+    contains(read(job.here / "out"), rf"run {len(want)} has \d+ MiB", "the last run's output")
+    contains(c.output(c.programs() / "drover", "why", "--cluster", job.id),
+             "requeued to run with 128 MiB", "why")
+    nothing_left(c)
+
+
+@case(**RETRY, conf="PartitionName=DEFAULT MaxMemPerNode=90\nPartitionName=small Nodes=ALL")
+def it_stops_at_the_ceiling_and_needs_a_kill_at_the_jobs_own_limit(c):
+    fill = "workload anon 400"
+    rows = [(submit(c, fill, "100M"), OOM, ["64", "100"]),
+            (submit(c, fill, options="--mem=64 -p small"), OOM, ["64", "90"]),
+            (submit(c, fill, options="--mem=64 --no-requeue"), OOM, ["64"]),
+            (submit(c, fill, ""), OOM, ["64"]),
+            (submit(c, f"srun --mem=32 {fill}"), "FAILED 1:0", ["64"]),
+            (submit(c, "kill -KILL $$"), "FAILED 0:9", ["64"])]
+    until(lambda: not c.output("squeue", "-h"), "the queue to empty")
+    for job, outcome, want in rows:
+        expect((job.outcome(), sizes(job)), (outcome, want), f"job {job.id}")
+
+
+@case(drover_only=True)
+def it_is_off_by_default(c):
+    submit(c, "workload anon 400").ends_once(OOM)
+
+
+@case(**RETRY)
+def a_wrong_ceiling_is_refused_before_the_job_runs(c):
+    job = submit(c, "true", "lots")
+    job.ends("FAILED 1:0")
+    contains(read(job.here / "out"), "DROVER_OOM_RETRY=lots; give the most memory", "the output")
+    expect(sizes(job), [], "runs")
+
+
+@case(**RETRY, conf="Epilog={home}/epilog", each={"before_the_kill": True, "in_the_epilog": False})
+def a_crash_neither_skips_nor_repeats_it(c, is_before):
+    script(c.home / "epilog", f"cd {c.work}; echo >began; until [ -e go ]; do /bin/sleep 0.05; done")
+    job = submit(c, "gate; workload anon 100")
+    job.started()
+    if is_before:
+        c.stop("n1")
+        job.finish_script()
+    else:
+        job.go()
+        until(lambda: read(c.work / "began"), "the epilog")
+        c.stop("n1")
+    (c.work / "go").touch()
+    c.start_node()
+    job.ends()
+    expect(sizes(job), ["64", "128"], "the memory of each run")
+
+
+@case(**RETRY, accounting=True, conf="AccountingStorageEnforce=limits,qos", start=False)
+def the_users_limits_hold(c):
+    c.start_munged()
+    c.start_accounting()
+    for words in ("add cluster test", "add account lab", "add user nobody account=lab",
+                  "modify qos normal set MaxTRESPerJob=mem=100"):
+        c.output("sacctmgr", "-i", *words.split(), user=0)
+    c.start_all()
+    job = submit(c, "workload anon 400")
+    becomes(lambda: job.show()["Reason"], "QOSMaxMemoryPerJob", "why the job waits")
+    expect(sizes(job), ["64"], "the memory of each run")
+
+
+@case(**RETRY, conf="JobSubmitPlugins=lua", start=False)
+def a_job_is_held_if_the_site_refuses_the_increase(c):
+    (c.home / "job_submit.lua").write_text("""
+        function slurm_job_submit() return slurm.SUCCESS end
+        function slurm_job_modify(change)
+            return change.min_mem_per_node and slurm.ERROR or slurm.SUCCESS
+        end""")
+    c.start_all()
+    job = submit(c, "workload anon 400")
+    becomes(lambda: job.show()["Reason"], "JobHeldUser", "why the job waits")
+    expect(sizes(job), ["64"], "the memory of each run")
