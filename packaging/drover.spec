@@ -90,7 +90,7 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 
 %files
 %license COPYING
-%doc docs/*.md docs/*.svg
+%doc docs/*.md docs/*.svg packaging/monitoring
 %{_bindir}/drover
 %{_bindir}/drover-slurmd
 %{_bindir}/drover-stepd

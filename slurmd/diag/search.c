@@ -36,9 +36,13 @@ static void list_folder(struct search *search, const char *name, struct candidat
         return;
     }
     struct step_id id;
+    /* Far quicker than to parse every name. A task of an array may have any job id. */
+    AUTO_FREE char *prefix = search->query.array_task == NOT_IN_ARRAY
+                                 ? xasprintf("%u_", search->query.job)
+                                 : xstrdup("");
     for (struct dirent *entry; (entry = readdir(dir));) {
-        if (!step_id_parse(entry->d_name, &id) || !query_may_match(&search->query, id) ||
-            !is_wanted(search, dirfd(dir), entry->d_name))
+        if (!text_starts_with(entry->d_name, prefix) || !step_id_parse(entry->d_name, &id) ||
+            !query_may_match(&search->query, id) || !is_wanted(search, dirfd(dir), entry->d_name))
             continue;
         found->ids = xreallocarray(found->ids, found->count + 1, sizeof id);
         found->ids[found->count++] = id;

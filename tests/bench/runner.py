@@ -53,7 +53,8 @@ def _run_once(stage, name, side, number):
     home = stage.folder / str(number)
 
     def inside():
-        c = Cluster(stage, home, Setup(["stock" if side == "stock" else "drover"], **setup))
+        nodes = ["stock" if side == "stock" else "drover"] * setup.get("nodes", 1)
+        c = Cluster(stage, home, Setup(**setup | {"nodes": nodes}))
         meter.keep_accounts(c)
         figures = function(c) if isinstance(side, str) else function(c, side)
         (home / "figures").write_text(json.dumps(figures))

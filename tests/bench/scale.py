@@ -57,7 +57,7 @@ def running_steps(c, size):
     return {"pss_kib_per_step": pss} | _measure(c, 1 + size)
 
 
-@benchmark(sizes=(1000, 10000), once=True)
+@benchmark(sizes=(10000, 100000), once=True, drover_conf="JournalMaxSize=1G")
 def kept_journals(c, size):
     """They are copies of one step's, under other jobs' names."""
     srun = allocation(c)
@@ -67,7 +67,18 @@ def kept_journals(c, size):
         journal.with_name(f"{1000000 + job}_0.0").write_bytes(journal.read_bytes())
     os.sync()
     why = statistics.median(run(c, *c.cli("why", srun[2])) for _ in range(5))
-    return {"why_ms": why} | _measure(c, 1)
+    jobs = statistics.median(run(c, *c.cli("jobs")) for _ in range(5))
+    return {"why_ms": why, "jobs_ms": jobs} | _measure(c, 1)
+
+
+@benchmark(once=True, nodes=32)
+def why_of_32_nodes(c):
+    job = c.sbatch("srun false", "-N32")
+    job.outcome()
+    ask = [c.programs() / "drover", "why", "--cluster", job.id]
+    answer = json.loads(c.output(*ask, "--json"))
+    expect(sum(bool(node.get("steps")) for node in answer["nodes"]), 32, "nodes that answer")
+    return {"why_ms": statistics.median(run(c, *ask) for _ in range(5))}
 
 
 @benchmark(sizes=(1000, 10000), once=True)
