@@ -192,10 +192,16 @@ enum slurm_job_flag {
 };
 
 enum slurm_node_state {
+    SLURM_NODE_DOWN = 1, /* a base state */
+    SLURM_NODE_BASE = 0xf,
     SLURM_NODE_UNDRAIN = 0x40,
     SLURM_NODE_DRAIN = 0x200,
     SLURM_NODE_FAIL = 0x2000,
+    SLURM_NODE_REBOOT_REQUESTED = 0x10000,
+    SLURM_NODE_REBOOT_ISSUED = 0x100000,
     SLURM_NODE_REJECTED = 0x400000, /* INVALID_REG */
+    SLURM_NODE_POWER_DOWN = 0x800000,
+    SLURM_NODE_POWER_DOWN_SOON = 0x2000000, /* POWER_DRAIN */
 };
 
 enum open_mode {

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static const double PAUSE_AFTER_REFUSAL = 30;
+static const double PAUSE_AFTER_REFUSAL = 30, REVIEW_INTERVAL = 10;
 /* Stock's words, which sites' scripts look for. */
 static const char STUCK_REASON[] = "Kill task failed";
 
@@ -61,16 +61,43 @@ static void update(uint32_t state, const char *reason)
     controller_call(&(struct controller_question){ MSG_UPDATE_NODE, &msg, on_updated });
 }
 
-/* Another's reason is left in place, or the lifting would take that drain for drover's own. */
+static void on_review_due(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    must_review = true;
+    wish();
+}
+
+static bool is_out_of_service(const struct msg_node_info_reply *info)
+{
+    return info && (info->state & (SLURM_NODE_DRAIN | SLURM_NODE_FAIL) ||
+                    (info->state & SLURM_NODE_BASE) == SLURM_NODE_DOWN);
+}
+
+/* The controller keeps the reason when it drains the node for one of these. */
+static bool is_only_our_drain(const struct msg_node_info_reply *info)
+{
+    uint32_t others = SLURM_NODE_FAIL | SLURM_NODE_REJECTED | SLURM_NODE_POWER_DOWN |
+                      SLURM_NODE_POWER_DOWN_SOON | SLURM_NODE_REBOOT_REQUESTED |
+                      SLURM_NODE_REBOOT_ISSUED;
+    return info && info->state & SLURM_NODE_DRAIN && !(info->state & others) && info->reason &&
+           strcmp(info->reason, STUCK_REASON) == 0;
+}
+
+/*
+ * Another's reason is left in place, or the lifting would take that drain for drover's own. That
+ * one may end first, so the node looks again.
+ */
 static void on_node_read(UNUSED void *context, struct answer *answer)
 {
+    static ev_timer review = { .cb = on_review_due };
     const struct msg_node_info_reply *info =
         answer && answer->type == MSG_NODE_INFO_REPLY ? answer->body : NULL;
-    bool is_drained = info && info->state & (SLURM_NODE_DRAIN | SLURM_NODE_FAIL);
-    bool is_ours = is_drained && info->reason && strcmp(info->reason, STUCK_REASON) == 0;
-    if (answer && is_stuck && !is_drained) {
+    ev_timer_stop(main_loop(), &review);
+    if (is_stuck && is_out_of_service(info) && !is_only_our_drain(info))
+        timer_set(&review, REVIEW_INTERVAL);
+    if (answer && is_stuck && !is_out_of_service(info)) {
         update(SLURM_NODE_DRAIN, STUCK_REASON);
-    } else if (is_ours && !is_stuck && !unsent_reason) {
+    } else if (!is_stuck && !unsent_reason && is_only_our_drain(info)) {
         log_info("lifting the drain: no process that outlasted SIGKILL is left");
         update(SLURM_NODE_UNDRAIN, NULL);
     } else if (driver_end_attempt(&driver, &message, outcome_of(answer))) {

@@ -125,12 +125,9 @@ bool client_asks_too_often(uid_t uid)
 }
 
 /* A request that keeps the loop busy counts as several, so that launches get their turn. */
-static void run_and_charge(struct client *client, json_t *request)
+static void charge(uid_t uid, double cpu_seconds_before)
 {
-    uid_t uid = client->uid;
-    double began = thread_cpu_seconds();
-    command_run(client, request);
-    double cost = (thread_cpu_seconds() - began) / USERS_SHARE_OF_LOOP;
+    double cost = (thread_cpu_seconds() - cpu_seconds_before) / USERS_SHARE_OF_LOOP;
     if (!is_privileged(uid))
         quota_of(uid)->restored_at += MAX(0, cost - 1.0 / REQUESTS_PER_SECOND);
 }
@@ -156,7 +153,7 @@ static bool take_request(struct client *client)
     else if (!request)
         client_refuse(client, "bad_request", "the request is not JSON: %s", error.text);
     else
-        run_and_charge(client, request);
+        command_run(client, request);
     return true;
 }
 
@@ -209,10 +206,13 @@ static void write_more(struct client *client)
 static void on_ready(UNUSED struct ev_loop *loop, ev_io *io, int events)
 {
     struct client *client = CONTAINER_OF(io, struct client, io);
+    uid_t uid = client->uid; /* the client may be dropped */
+    double before = thread_cpu_seconds();
     if (events & EV_WRITE)
         write_more(client);
     else
         read_more(client);
+    charge(uid, before);
 }
 
 static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED int events)

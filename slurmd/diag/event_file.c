@@ -6,7 +6,6 @@
 /* The name, then the format version. */
 static const char MAGIC[8] = { 'd', 'r', 'v', 'e', 'v', 't', 0, 1 };
 static const uint64_t NUMBERS_SKIPPED = 100000;
-static const uint32_t THE_NODE = UINT32_MAX; /* as an owner */
 
 struct header {
     char magic[sizeof MAGIC];
@@ -69,7 +68,7 @@ bool event_file_read(int fd, struct event_place place, struct event *event)
 
 static struct event_place place_of(const struct event *event, size_t slot)
 {
-    return (struct event_place){ event->seq, event->id.job ? event->uid : THE_NODE, slot };
+    return (struct event_place){ event->seq, event->id.job ? event->uid : EVENT_OF_NODE, slot };
 }
 
 static void append_place(struct event_file *file, struct event_place place)

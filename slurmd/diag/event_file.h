@@ -12,6 +12,8 @@ enum {
     EVENT_SLOTS = 2 * LATEST_EVENTS
 };
 
+#define EVENT_OF_NODE UINT32_MAX /* as its owner */
+
 struct event_place {
     uint64_t seq;
     uint32_t owner;

@@ -49,9 +49,11 @@ static bool offer(struct client *client, size_t place)
     const struct event_file *kept = events_kept();
     uint64_t first = reader->last_seq + 1, seq = kept->places[place].seq;
     struct event event;
-    bool is_sound = event_file_read(kept->fd, kept->places[place], &event);
+    uint32_t owner = kept->places[place].owner;
+    bool may_see = owner == EVENT_OF_NODE || client_may_see(client, owner);
+    bool is_sound = may_see && event_file_read(kept->fd, kept->places[place], &event);
     reader->last_seq = seq;
-    if (!is_sound)
+    if (may_see && !is_sound)
         tell_missed(client, first, seq);
     else if (seq > first && seq > reader->began_at && event_file_may_lack(kept, place))
         tell_missed(client, first, seq - 1);

@@ -11,7 +11,7 @@ static void on_job_read(void *context, struct answer *answer)
         answer && answer->type == MSG_JOB_INFO_REPLY ? answer->body : NULL;
     if (!job)
         return;
-    job->array = (struct array_ids){ ARRAY_KNOWN, .task = NOT_IN_ARRAY };
+    job->array = (struct array_ids){ info ? ARRAY_KNOWN : ARRAY_UNANSWERED, .task = NOT_IN_ARRAY };
     if (info && info->record_count && info->job == job->id)
         job->array = (struct array_ids){ ARRAY_KNOWN, info->array_job, info->array_task };
     job_poke(job);
@@ -39,7 +39,7 @@ bool array_ids_are_settled(struct step *step)
         return true;
     if (truth->state == ARRAY_UNKNOWN)
         find_out(step->job);
-    bool is_known = truth->state == ARRAY_KNOWN;
+    bool is_known = truth->state != ARRAY_ASKED;
     bool is_true = is_known && claim->array_job == truth->job && claim->array_task == truth->task;
     if (is_true || (!is_known && !step->facts.stop_us && !step->facts.failure))
         return is_true;

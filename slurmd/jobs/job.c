@@ -76,7 +76,8 @@ struct run *job_take_launch(struct job *job, const struct run_request *request)
             job->scripts.unended_run = last;
     }
     struct run *run = driver_take_launch(&driver, &job->local, request);
-    if (!run->users && job->array.state == ARRAY_KNOWN) /* the id may be another job's by now */
+    /* With a new run, the id may be another job's. */
+    if (job->array.state == ARRAY_UNANSWERED || (job->array.state == ARRAY_KNOWN && run != last))
         job->array.state = ARRAY_UNKNOWN;
     for (struct step *step = job->steps; step; step = step->next)
         if (step->run != run)

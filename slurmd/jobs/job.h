@@ -12,6 +12,7 @@ struct array_ids {
     enum {
         ARRAY_UNKNOWN,
         ARRAY_ASKED,
+        ARRAY_UNANSWERED, /* until the next launch */
         ARRAY_KNOWN
     } state;
     uint32_t job, task;

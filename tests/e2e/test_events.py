@@ -129,7 +129,7 @@ def a_late_consumer_is_told_what_it_missed(c):
     kept = [event for event in seen if event["type"] != "missed"]
     expect([event.get("first", event["seq"]) for event in seen],
            [1] + [event["seq"] + 1 for event in seen[:-1]], "where each event or notice begins")
-    expect((len(kept), kept[0]["type"]), (SLOTS, "daemon_start"), "how many are kept, and the first")
+    expect((len(kept), kept[0]["type"]), (SLOTS, "daemon_start"), "the count, and the first")
     expect(events(c), kept, "what a new consumer gets")
     expect(types(c, "--type", "start"), [], "starts that were told a second time")
     expect((c.spool() / "events").stat().st_size < 1_400_000, True, "whether the file is bounded")
@@ -142,7 +142,7 @@ def an_end_has_the_steps_figures(c):
     (end,), step = events(c, "--type", "end"), job.why()
     names = ("peak_bytes", "limit_bytes", "cpu_seconds")
     expect([end[name] for name in names], [step[name] for name in names], "the figures")
-    expect((end["limit_bytes"], end["cpu_seconds"] > 0), (64 << 20, True), "the limit, and CPU time")
+    expect((end["limit_bytes"], end["cpu_seconds"] > 0), (64 << 20, True), "limit and CPU time")
 
 
 @case(drover_only=True)

@@ -108,7 +108,7 @@ def an_adopter_does_not_make_up_what_it_missed(c):
     expect(pick(job.why(), "at_oom", "largest"), (None, []), "the evidence")
 
 
-STUCK = dict(conf="UnkillableStepTimeout=1", drover_only=True)
+STUCK = dict(conf="UnkillableStepTimeout=1\nRebootProgram=/bin/true", drover_only=True)
 
 
 def node_is(c, text):
@@ -167,9 +167,34 @@ def no_drain_is_lifted_that_an_administrator_made(c, is_before):
     node_is(c, "drain new fans")
 
 
+@case(**STUCK)
+def no_drain_is_lifted_that_waits_for_a_reboot(c):
+    busy, (job, _, thaw) = c.sbatch("gate", "--mem=16"), stick(c, "ice")
+    busy.started()
+    job.go()
+    job.ends()
+    node_is(c, "drng Kill task failed")
+    c.admin("reboot", "ASAP", "n1")
+    thaw()
+    contains(c.output("scontrol", "show", "node", "n1"), r"State=\S*DRAIN", "the node")
+
+
+@case(**STUCK)
+def the_node_drains_once_anothers_drain_has_ended(c):
+    job, _, thaw = stick(c, "ice")
+    c.admin("update", "NodeName=n1", "State=DRAIN", "Reason=health check")
+    job.go()
+    job.ends()
+    c.outbox_empties()
+    c.admin("update", "NodeName=n1", "State=RESUME")
+    node_is(c, "drain Kill task failed")
+    thaw()
+
+
 @case(drover_only=True, conf="Epilog={home}/epilog")
 def an_epilog_that_holds_the_job_is_named(c):
-    script(c.home / "epilog", f"cd {c.work}; echo >began; until [ -e go ]; do /bin/sleep 0.05; done")
+    script(c.home / "epilog",
+           f"cd {c.work}; echo >began; until [ -e go ]; do /bin/sleep 0.05; done")
     job = c.sbatch("true")
     until(lambda: read(c.work / "began"), "the epilog")
     for words in (c.cli("why", job.id), [c.programs() / "drover", "why", "--cluster", job.id]):

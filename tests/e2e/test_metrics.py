@@ -59,7 +59,8 @@ def an_absent_controller_shows(c):
 def each_job_has_series_for_its_owner(c):
     job = c.sbatch("srun workload anon 30 600000", "--mem=100")
     labels = f'{{jobid="{job.id}",uid="{NOBODY}"}}'
-    until(lambda: metrics(c, "--jobs", user=NOBODY).get(f"job_resident_bytes{labels}", 0) > 30 << 20,
+    resident = f"job_resident_bytes{labels}"
+    until(lambda: metrics(c, "--jobs", user=NOBODY).get(resident, 0) > 30 << 20,
           "the step's memory to count for its job")
     now = metrics(c, "--jobs", user=NOBODY)
     expect((now[f"job_memory_limit_bytes{labels}"], now[f"job_cpu_seconds_total{labels}"] > 0),
@@ -110,6 +111,7 @@ def the_alerts_fire_and_the_dashboards_queries_parse(c):
 @case(drover_only=True)
 def alerts_and_dashboard_use_metrics_that_exist(c):
     c.sbatch("gate", "--mem=64").started()
-    used = re.findall(r"drover_(\w+)", (MONITORING / "alerts.yml").read_text() + " ".join(queries()))
+    text = " ".join([(MONITORING / "alerts.yml").read_text(), *queries()])
+    used = re.findall(r"drover_(\w+)", text)
     offered = {name.partition("{")[0] for name in metrics(c, "--jobs", user=NOBODY)}
-    expect((bool(used), set(used) - offered), (True, set()), "whether any are used, and the unknown")
+    expect((bool(used), set(used) - offered), (True, set()), "any in use, and the unknown ones")

@@ -59,7 +59,8 @@ def a_wrong_ceiling_is_refused_before_the_job_runs(c):
 
 @case(**RETRY, conf="Epilog={home}/epilog", each={"before_the_kill": True, "in_the_epilog": False})
 def a_crash_neither_skips_nor_repeats_it(c, is_before):
-    script(c.home / "epilog", f"cd {c.work}; echo >began; until [ -e go ]; do /bin/sleep 0.05; done")
+    script(c.home / "epilog",
+           f"cd {c.work}; echo >began; until [ -e go ]; do /bin/sleep 0.05; done")
     job = submit(c, "gate; workload anon 100")
     job.started()
     if is_before:
