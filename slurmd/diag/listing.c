@@ -6,6 +6,7 @@
 #include "stepd/shared/journal.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sys/stat.h>
 
 /* In this order, a journal that is retired meanwhile is not missed. */
@@ -13,12 +14,18 @@ static const char *const folders[] = { "journal", "history" };
 
 struct file {
     struct step_id id;
-    double changed; /* the latest among its run's files, once they are sorted */
+    double changed; /* or INFINITY, while its step may still run */
 };
 
 struct files {
     struct file *items;
     size_t count;
+};
+
+struct run_files {
+    const struct file *first;
+    size_t count;
+    int64_t accepted_us; /* of the first */
 };
 
 static void list_folder(struct listing *listing, const char *name, struct files *files)
@@ -27,16 +34,17 @@ static void list_folder(struct listing *listing, const char *name, struct files 
     AUTO_CLOSEDIR DIR *dir = opendir(path);
     if (!dir)
         err_fill(&listing->err, errno, "read %s", path);
-    struct step_id id;
-    struct stat file;
-    for (struct dirent *entry; dir && (entry = readdir(dir));)
-        if (step_id_parse(entry->d_name, &id) &&
-            fstatat(dirfd(dir), entry->d_name, &file, 0) == 0) {
-            files->items = xreallocarray(files->items, files->count + 1, sizeof *files->items);
-            files->items[files->count++] =
-                (struct file){ id,
-                               (double)file.st_mtim.tv_sec + (double)file.st_mtim.tv_nsec / 1e9 };
-        }
+    for (struct dirent *entry; dir && (entry = readdir(dir));) {
+        struct file file = { .changed = INFINITY };
+        struct stat status;
+        if (!step_id_parse(entry->d_name, &file.id))
+            continue;
+        if (listing->since && name != folders[0] &&
+            fstatat(dirfd(dir), entry->d_name, &status, 0) == 0)
+            file.changed = (double)status.st_mtime + 2; /* its clock is coarse */
+        files->items = xreallocarray(files->items, files->count + 1, sizeof file);
+        files->items[files->count++] = file;
+    }
 }
 
 #define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
@@ -51,41 +59,52 @@ static int by_run(const void *left, const void *right)
                              ?: DESCENDING(a->step, b->step);
 }
 
-static int newest_run_first(const void *left, const void *right)
+static int newest_first(const void *left, const void *right)
 {
-    const struct file *a = left, *b = right;
-    return DESCENDING(a->changed, b->changed) ?: by_run(a, b);
+    const struct run_files *a = left, *b = right;
+    return DESCENDING(a->accepted_us, b->accepted_us) ?: by_run(a->first, b->first);
 }
 
-static size_t length_of_run(const struct files *files, size_t first)
+static char *path_of(const struct listing *listing, size_t folder, struct step_id id)
 {
-    const struct file *run = &files->items[first];
-    size_t length = 1;
-    while (first + length < files->count && run[length].id.job == run->id.job &&
-           run[length].id.restart == run->id.restart)
-        length++;
-    return length;
+    return xasprintf("%s/%s/%s", listing->spool_dir, folders[folder], step_id_name(id).text);
 }
 
-static void sort_by_runs(struct files *files)
+/* 0 if the run is another user's. */
+static int64_t acceptance_of(const struct listing *listing, struct step_id id)
 {
-    qsort(files->items, files->count, sizeof *files->items, by_run);
-    for (size_t first = 0, length; first < files->count; first += length) {
-        struct file *run = &files->items[first];
-        length = length_of_run(files, first);
-        for (size_t i = 1; i < length; i++)
-            run->changed = MAX(run->changed, run[i].changed);
-        for (size_t i = 1; i < length; i++)
-            run[i].changed = run->changed;
+    struct accepted accepted;
+    int64_t time_us = 0;
+    for (size_t i = 0; i < COUNT_OF(folders) && !time_us; i++) {
+        AUTO_FREE char *path = path_of(listing, i, id);
+        time_us = journal_read_acceptance(AT_FDCWD, path, &accepted);
     }
-    qsort(files->items, files->count, sizeof *files->items, newest_run_first);
+    return listing->any_owner || accepted.uid == listing->owner ? time_us : 0;
+}
+
+/* Those that may be wanted. `runs` has room for one to a file. */
+static size_t find_runs(const struct listing *listing, const struct files *files,
+                        struct run_files *runs)
+{
+    size_t count = 0;
+    for (const struct file *file = files->items, *end = file + files->count; file < end;) {
+        struct run_files run = { file };
+        double changed = 0;
+        for (; file < end && file->id.job == run.first->id.job &&
+               file->id.restart == run.first->id.restart;
+             file++, run.count++)
+            changed = MAX(changed, file->changed);
+        if (changed >= listing->since && (run.accepted_us = acceptance_of(listing, run.first->id)))
+            runs[count++] = run;
+    }
+    qsort(runs, count, sizeof *runs, newest_first);
+    return count;
 }
 
 static void read_step(struct listing *listing, struct step_id id, struct facts *facts)
 {
     for (size_t i = 0; i < COUNT_OF(folders) && !facts->accepted_us; i++) {
-        AUTO_FREE char *path =
-            xasprintf("%s/%s/%s", listing->spool_dir, folders[i], step_id_name(id).text);
+        AUTO_FREE char *path = path_of(listing, i, id);
         struct err err;
         if (journal_read(path, facts, &err) < 0)
             listing->err = err;
@@ -176,26 +195,18 @@ static void add_run(struct listing *listing, const struct file *run, size_t leng
         json_array_append(listing->rows, row);
 }
 
-static bool is_in_hand(const struct listing *listing, struct step_id id)
-{
-    AUTO_FREE char *path =
-        xasprintf("%s/%s/%s", listing->spool_dir, folders[0], step_id_name(id).text);
-    return access(path, F_OK) == 0;
-}
-
 void listing_make(struct listing *listing)
 {
     struct files files = { 0 };
     listing->rows = json_array();
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         list_folder(listing, folders[i], &files);
-    if (files.count)
-        sort_by_runs(&files);
-    for (size_t first = 0, length; first < files.count && !listing->has_more; first += length) {
-        const struct file *run = &files.items[first];
-        length = length_of_run(&files, first);
-        if (run->changed + 1 >= listing->since || is_in_hand(listing, run->id))
-            add_run(listing, run, length);
-    }
+    if (!files.count)
+        return;
+    qsort(files.items, files.count, sizeof *files.items, by_run);
+    AUTO_FREE struct run_files *runs = xcalloc(files.count, sizeof *runs);
+    size_t count = find_runs(listing, &files, runs);
+    for (size_t i = 0; i < count && !listing->has_more; i++)
+        add_run(listing, runs[i].first, runs[i].count);
     free(files.items);
 }

@@ -66,7 +66,7 @@ int journal_read(const char *path, struct facts *facts, struct err *err)
     return load(path, facts, &sound, err);
 }
 
-bool journal_read_acceptance(int dir, const char *path, struct accepted *accepted)
+int64_t journal_read_acceptance(int dir, const char *path, struct accepted *accepted)
 {
     uint8_t head[512];
     size_t sound;

@@ -23,8 +23,8 @@ enum journal_state journal_parse(const uint8_t *bytes, size_t size, struct facts
 /* Returns the state, or -1. */
 int journal_read(const char *path, struct facts *facts, struct err *err);
 
-/* Reads only the first record. `dir` is a directory descriptor or AT_FDCWD. */
-bool journal_read_acceptance(int dir, const char *path, struct accepted *accepted);
+/* Reads only the first record, and returns its time or 0. `dir` is as for openat. */
+int64_t journal_read_acceptance(int dir, const char *path, struct accepted *accepted);
 
 /*
  * Makes the file and `facts` agree, each gaining what the other had. A missing file is made, with

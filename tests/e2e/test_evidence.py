@@ -58,7 +58,7 @@ def a_stop_shows_what_each_task_did(c):
     (c.work / "fifo").chmod(0o666)
     rank = script(c.work / "rank", f"""echo $$ >$HERE/pid$SLURM_PROCID
         [ $SLURM_PROCID = 0 ] || exec cat {c.work}/fifo; while :; do :; done""")
-    job = c.sbatch(f"srun -n3 -O {rank}; true")
+    job = c.sbatch(f"srun -n3 -O {rank} & echo $! >$HERE/srun; wait")
     job.pid("pid0")
     for name in ("pid1", "pid2"):
         until(lambda: "(cat) S" in proc(job.pid(name), "stat"), "the task to wait")
@@ -71,7 +71,7 @@ def a_stop_shows_what_each_task_did(c):
     contains(c.output(*c.cli("why", job.id)), r"task 1: cat \(pid \d+\) waited.*; so did 1 more",
              "why")
     if steps["0"][1]["waits_in"] and Path("/proc/thread-self/children").exists():
-        expect([task["comm"] for task in steps["batch"]], ["srun"], "what the script waited for")
+        expect([task["pid"] for task in steps["batch"]], [job.pid("srun")], "the script's child")
 
 
 @case(drover_only=True)

@@ -76,14 +76,13 @@ def a_crash_neither_skips_nor_repeats_it(c, is_before):
     expect(sizes(job), ["64", "128"], "the memory of each run")
 
 
-@case(**RETRY, accounting=True, conf="AccountingStorageEnforce=limits,qos", start=False)
+@case(**RETRY, accounting=True, conf="AccountingStorageEnforce=limits,qos")
 def the_users_limits_hold(c):
-    c.start_munged()
-    c.start_accounting()
-    for words in ("add cluster test", "add account lab", "add user nobody account=lab",
+    for words in ("add account lab", "add user nobody account=lab",
                   "modify qos normal set MaxTRESPerJob=mem=100"):
         c.output("sacctmgr", "-i", *words.split(), user=0)
-    c.start_all()
+    until(lambda: c.run("sbatch", "--test-only", "--wrap=true").returncode == 0, "the account")
+    until(lambda: "mem=100" in c.admin("show", "assoc_mgr", "flags=qos"), "the limit")
     job = submit(c, "workload anon 400")
     becomes(lambda: job.show()["Reason"], "QOSMaxMemoryPerJob", "why the job waits")
     expect(sizes(job), ["64"], "the memory of each run")
