@@ -1,12 +1,14 @@
 """OomRetry: a job that asks for it runs again with twice the memory."""
-from harness import OOM, becomes, case, contains, expect, nothing_left, read, script, until
+from harness import (OOM, OTHER_USER, becomes, case, contains, expect, nothing_left, read, script,
+                     until)
 
 RETRY = dict(drover_only=True, drover_conf="OomRetry=yes")
 NOTE_SIZE = "echo ${SLURM_MEM_PER_NODE-$SLURM_MEM_PER_CPU/cpu} >>$HERE/sizes"
 
 
-def submit(c, body, ceiling="1G", options="--mem=64"):
-    return c.sbatch(f"{NOTE_SIZE}; {body}", f"{options} --export=ALL,DROVER_OOM_RETRY={ceiling}")
+def submit(c, body, ceiling="1G", options="--mem=64", **who):
+    return c.sbatch(f"{NOTE_SIZE}; {body}", f"{options} --export=ALL,DROVER_OOM_RETRY={ceiling}",
+                    **who)
 
 
 def sizes(job):
@@ -78,12 +80,14 @@ def a_crash_neither_skips_nor_repeats_it(c, is_before):
 
 @case(**RETRY, accounting=True, conf="AccountingStorageEnforce=limits,qos")
 def the_users_limits_hold(c):
-    for words in ("add account lab", "add user nobody account=lab",
+    """Slurm 26.05 gives the name "nobody" no account."""
+    for words in ("add account lab", "add user daemon account=lab",
                   "modify qos normal set MaxTRESPerJob=mem=100"):
         c.output("sacctmgr", "-i", *words.split(), user=0)
-    until(lambda: c.run("sbatch", "--test-only", "--wrap=true").returncode == 0, "the account")
+    until(lambda: c.run("sbatch", "--test-only", "--wrap=true", user=OTHER_USER).returncode == 0,
+          "the account")
     until(lambda: "mem=100" in c.admin("show", "assoc_mgr", "flags=qos"), "the limit")
-    job = submit(c, "workload anon 400")
+    job = submit(c, "workload anon 400", user=OTHER_USER)
     becomes(lambda: job.show()["Reason"], "QOSMaxMemoryPerJob", "why the job waits")
     expect(sizes(job), ["64"], "the memory of each run")
 

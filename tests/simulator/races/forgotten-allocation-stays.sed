@@ -1,3 +1,3 @@
 # invariant 5: a node's state never empties
 # No termination comes for an allocation that the controller has forgotten, so it stays.
-s/return decide_to(matter, ACTION_END_RUN);/break;/
+s/has_steps ? ACTION_WAIT : ACTION_END_RUN/ACTION_WAIT/
