@@ -99,7 +99,10 @@ static struct decision decide_batch(const struct matter *matter)
         return report->loss ? decide_hand_back(matter) : write_plainly(matter, ACTION_SEND_RESULT);
     if (report->delivery)
         return keep(matter, report->delivery);
-    if (report->loss && report->loss != LOSS_REQUEUED)
+    const struct view *view = &matter->job->view;
+    bool was_spared_requeue = loss_has_status(report->loss) && view->is_read &&
+                              view->restart == run_count(&matter->run->state);
+    if (report->loss && report->loss != LOSS_REQUEUED && !was_spared_requeue)
         return decide_orphan_is_over(matter, ACTION_KEEP);
     if (matter->relation == COMPLETING_HERE || matter->relation == ENDED) /* for accounting */
         return write_plainly(matter, ACTION_SEND_RESULT);

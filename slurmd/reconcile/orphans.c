@@ -70,7 +70,7 @@ struct decision decide_hand_back(const struct matter *matter)
     bool fails = action.orphan == ORPHAN_LET_FAIL;
     if (fails && report->kind == REPORT_LOST_STEP)
         return decide_to(matter, ACTION_DROP);
-    if (fails && (report->loss == LOSS_NODE_OOM || report->loss == LOSS_OWN_OOM))
+    if (fails && loss_has_status(report->loss))
         action.kind = ACTION_SEND_RESULT;
     else if (!is_noted(matter) && report->noted_in != matter->world->epoch && !report->is_unlisted)
         action.kind = ACTION_SEND_NOTE;

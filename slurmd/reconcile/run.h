@@ -58,6 +58,12 @@ enum loss {
     LOSS_NO_STATUS,
 };
 
+/* It is the job's result after all, unless the job is requeued. */
+static inline bool loss_has_status(enum loss loss)
+{
+    return loss == LOSS_NODE_OOM || loss == LOSS_OWN_OOM;
+}
+
 /* What the controller has under a step's number. */
 enum step_relation {
     SAME_STEP,

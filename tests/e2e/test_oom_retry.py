@@ -2,6 +2,8 @@
 from harness import (OOM, OTHER_USER, becomes, case, contains, expect, nothing_left, read, script,
                      until)
 
+from .steps import outcome
+
 RETRY = dict(drover_only=True, drover_conf="OomRetry=yes")
 NOTE_SIZE = "echo ${SLURM_MEM_PER_NODE-$SLURM_MEM_PER_CPU/cpu} >>$HERE/sizes"
 
@@ -42,8 +44,17 @@ def it_stops_at_the_ceiling_and_needs_a_kill_at_the_jobs_own_limit(c):
             (submit(c, f"srun --mem=32 {fill}"), "FAILED 1:0", ["64"]),
             (submit(c, "kill -KILL $$"), "FAILED 0:9", ["64"])]
     until(lambda: not c.output("squeue", "-h"), "the queue to empty")
-    for job, outcome, want in rows:
-        expect((job.outcome(), sizes(job)), (outcome, want), f"job {job.id}")
+    for job, ending, want in rows:
+        expect((job.outcome(), sizes(job)), (ending, want), f"job {job.id}")
+
+
+@case(**RETRY, accounting=True)
+def a_job_that_is_cancelled_after_the_kill_keeps_its_record(c):
+    job = submit(c, "workload anon 400; echo >$HERE/killed; gate")
+    job.wrote("killed")
+    c.output("scancel", job.id)
+    expect(outcome(c, f"{job.id}.batch"), OOM, "the script's record")
+    expect(sizes(job), ["64"], "the memory of each run")
 
 
 @case(drover_only=True)
