@@ -303,6 +303,20 @@ def only_a_forgotten_run_shares_its_prolog(c):
 
 
 @case(start=False)
+def only_a_run_whose_end_was_forgotten_has_a_second_pair(c):
+    def idle(want, kinds, *faults):
+        made = evidence([script(FINE)], nodes=["n1", "n2"], faults=faults)
+        made.site_scripts["7"]["n2"] = [
+            SiteScript(kind, began, began + 0.1) for kind, began in zip(kinds, (0.5, 1.5, 15, 20))]
+        expect(list(Checker(made).findings), [want], "findings")
+    pair = ["prolog", "epilog"]
+    idle(excuses.REVIVED, pair * 2, controller_death(saved=1))
+    idle(SCRIPTS, pair * 2, controller_death(saved=1.8))
+    idle(SCRIPTS, pair * 2)
+    idle(SCRIPTS, [*pair, "epilog"], controller_death(saved=1))
+
+
+@case(start=False)
 def only_a_node_that_never_heard_of_a_run_may_skip_the_epilog(c):
     def idle(want, on_idle_node, *faults):
         made = evidence([script(FINE)], nodes=["n1", "n2"], faults=faults)

@@ -248,10 +248,20 @@ class JobCheck:
             interruptions = list(filter(None, (self._interruptions(node, script, following)
                                                for script, following in zip(own, own[1:]))))
             detail = f"{len(own)} {kind}s on {node} for {allocations} allocations"
+            revivals = self._revivals(scripts)
             for _ in own[allocations:]:
+                if revivals and self.excuse(excuses.REVIVED, revivals.pop(), detail):
+                    continue
                 faults = interruptions.pop() if interruptions else None
                 if not self.excuse(excuses.SCRIPT_REPEATED, faults, detail):
                     self.find(SCRIPTS, detail)
+
+    def _revivals(self, scripts):
+        """A controller that has forgotten the run's end sends the node a step after its epilog."""
+        return list(filter(None, (
+            self.faults.unsaved(epilog.began).during(epilog.began, prolog.began)
+            for epilog, prolog in zip(scripts, scripts[1:])
+            if (epilog.kind, prolog.kind) == ("epilog", "prolog"))))
 
     def _interruptions(self, node, script, following):
         """A hook's death before it has noted the program's end, or a reboot before the report.

@@ -46,4 +46,5 @@ MISADDRESSED = Excuse("srun obeyed a message for a former owner of its port", 1,
 
 SCRIPT_REPEATED = Excuse("a prolog or epilog was interrupted, and ran again", SLOTS, 8, "jobs")
 SHARED_SCRIPTS = Excuse("a forgotten run shared its prolog with the next", 8, 1, "jobs")
+REVIVED = Excuse("a run whose end was forgotten had a second prolog and epilog", 8, 0.4, "jobs")
 NO_TERMINATION = Excuse("a node that had nothing of a run had no epilog", 8, 1, "jobs")
