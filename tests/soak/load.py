@@ -111,7 +111,7 @@ class Load:
             self.ask("scancel", *due.values())
 
     def last_save(self):
-        """From the header of the controller's file of jobs: its time, and the last job id."""
+        """From the header of the controller's file of jobs: its time, and the next job id."""
         try:
             file = open(self.cluster.home / "state/job_state", "rb")
         except FileNotFoundError:  # it is being replaced
@@ -125,7 +125,7 @@ class Load:
             return False
         settings = self.ask("scontrol", "show", "config") or ""
         following = re.search(r"NEXT_JOB_ID *= (\d+)", settings)
-        if not following or self.last_save()[1] + 1 < int(following[1]):
+        if not following or self.last_save()[1] < int(following[1]):
             return False
         asked = time.time()
         return "DBD Agent queue size: 0" in (self.ask("sdiag", user=ROOT) or "") and asked
