@@ -92,13 +92,13 @@ static void tell_others(struct step *step)
         srun_advance(&step->srun);
 }
 
-/* While the node could not hear, the controller may have given the job to another. */
+/* A controller that has restarted, or that the node could not hear, may have moved the job. */
 static bool is_still_wanted(struct step *step)
 {
     struct local_job *job = &step->job->local;
     stalls_check();
     driver_look(&driver, job);
-    if (step->accepted_in >= driver.world.deaf_in)
+    if (step->accepted_in == driver.world.epoch)
         return true;
     enum relation relation = compare(&step->run->state, &job->view, driver.world.epoch);
     if (relation == NOT_KNOWN) {

@@ -259,3 +259,26 @@ def a_script_that_has_run_elsewhere_is_not_started_by_a_daemon_that_stalled(c, p
     becomes(lambda: job.why()["delivery"], "stale", "what became of the first launch")
     expect(len(job.runs()), 1, "runs")
     expect("before_fork" in read(points / "passed"), False, "whether n1 went on to fork the script")
+
+
+@case(drover_only=True, conf="Prolog={home}/prolog", start=False)
+def a_launch_that_is_forgotten_during_its_prolog_starts_nothing(c):
+    script(c.home / "prolog", f"""cd {c.work}; [ -e hold ] || exit 0
+        echo $$ >prolog; until [ -e free ]; do /bin/sleep 0.05; done""")
+    c.start_all()
+    other, job = c.sbatch("gate", "--mem=16"), c.sbatch("true", "--mem=16 --hold")
+    other.started()
+    forget = c.save_state()
+    (c.work / "hold").touch()
+    c.admin("release", job.id)
+    prolog = int(until(lambda: read(c.work / "prolog"), "the prolog"))
+    until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch to be answered")
+
+    def meanwhile():
+        other.finish_script()
+        until(lambda: not c.ask("status")["controller"]["ok"], "the node to miss the controller")
+        (c.work / "free").touch()
+        until(lambda: not alive(prolog), "the prolog to end")
+    forget(meanwhile)
+    until(lambda: job.why()["ended"], "the launch to be given up")
+    expect(len(job.runs()), 0, "runs")
