@@ -8,6 +8,9 @@
 #include "stepd/shared/shutdown.h"
 #include "stepd/shared/verdict.h"
 
+/* The job's other nodes get its termination at about the same time. */
+static const double TERMINATION_SPREAD = 0.25;
+
 static bool script_never_ran(const struct facts *facts)
 {
     const struct task_ended *end = &facts->tasks[0].end;
@@ -106,6 +109,18 @@ static bool has_undelivered(const struct step *step, enum report_kind kind)
     return false;
 }
 
+/* A script that heard of the step before its own termination could end with a result. */
+static void time_hold_on_srun(struct step *step)
+{
+    double now = monotonic_seconds();
+    if (step_run_is_over(step))
+        step->srun_held_until = MIN(step->srun_held_until, now + TERMINATION_SPREAD);
+    if (step->srun_held_until > now)
+        timer_set(&step->poke, step->srun_held_until - now);
+    else
+        step->srun_held_until = 0;
+}
+
 static void advance_srun_step(struct step *step)
 {
     if (step->facts.delivered_us) { /* perhaps to another node, or by an earlier daemon */
@@ -122,6 +137,7 @@ static void advance_srun_step(struct step *step)
             step_report(step, &report);
         step->stage = STAGE_COMPLETING;
     }
+    time_hold_on_srun(step);
     if (!reports_hold_srun(step))
         completion_advance(step);
 }
@@ -145,6 +161,8 @@ void reports_note_delivery(struct job *job, const struct action *action)
     step_poke(step);
     bool is_handed_back = action->how == DELIVERY_REQUEUED || action->how == DELIVERY_HELD;
     bool is_taken = is_handed_back || action->how == DELIVERY_ACKNOWLEDGED;
+    if (report->kind == REPORT_LOST_STEP && is_handed_back)
+        step->srun_held_until = monotonic_seconds() + node.conf->message_timeout;
     if (report->kind == REPORT_BATCH && report->delivery && is_taken)
         step_incident(step, INCIDENT_RESENT);
     if (report->kind == REPORT_BATCH)
@@ -157,7 +175,8 @@ void reports_note_delivery(struct job *job, const struct action *action)
 
 bool reports_hold_srun(const struct step *step)
 {
-    return step->stage == STAGE_COMPLETING && has_undelivered(step, REPORT_LOST_STEP);
+    return step->stage == STAGE_COMPLETING &&
+           (step->srun_held_until || has_undelivered(step, REPORT_LOST_STEP));
 }
 
 bool reports_are_over(const struct step *step)

@@ -50,6 +50,14 @@ struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t num
     return NULL;
 }
 
+struct step_id job_name_step(uint32_t id, uint32_t count, uint32_t number)
+{
+    const struct run *run = run_last(&job_get(id)->local);
+    bool joins =
+        run && number != STEP_BATCH && !run->state.is_over && run_count(&run->state) == count;
+    return (struct step_id){ id, joins ? run->state.name.restart : count, number };
+}
+
 bool job_has_past_processes(const struct job *job)
 {
     for (const struct step *step = job->steps; step; step = step->next)

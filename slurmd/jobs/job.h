@@ -40,6 +40,8 @@ struct job *job_next(const struct job *job);
 /* For as long as a request about it may be under way, though it has no run. */
 void job_keep(struct job *job);
 
+/* For a launch under the controller's restart count, which lags once it has forgotten a requeue. */
+struct step_id job_name_step(uint32_t id, uint32_t count, uint32_t number);
 struct step *job_find_step(const struct job *job, uint32_t restart, uint32_t number);
 /* For requests, which name no run. */
 struct step *job_find_current_step(uint32_t id, uint32_t number);

@@ -57,6 +57,7 @@ struct step {
     uint64_t launched_in; /* the driver's epoch in which the controller is known to have it */
     enum report_stage stage;
     enum delivery delivery; /* that is yet to be recorded */
+    double srun_held_until; /* once it has taken its job along; else 0 */
     bool killed_for_oom;
     uint64_t descriptors; /* that are set aside for it */
     bool cleaned_up;

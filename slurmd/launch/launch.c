@@ -7,6 +7,7 @@
 #include "proto/release_env.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/controller.h"
+#include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/gres.h"
 #include "slurmd/launch/oom_retry.h"
@@ -96,7 +97,7 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
     if (cred_node_share(cred, node.name, &launch->share, err) < 0)
         return -1;
 
-    struct step_id id = { cred->id.job, cred->restart_count, step };
+    struct step_id id = job_name_step(cred->id.job, cred->restart_count, step);
     uint64_t memory = launch->share.step_memory_mib * MIB;
     struct step_spec *spec = &launch->spec;
     *spec = (struct step_spec){

@@ -3,7 +3,7 @@
 bool launch_joins(const struct run *run, const struct run_request *request)
 {
     const struct run_name *own = &run->state.name, *name = &request->name;
-    if (run->state.is_over || run->state.forgotten || own->restart != name->restart ||
+    if (run->state.is_over || run_count(&run->state) != name->restart ||
         (own->uid && own->uid != name->uid) || (own->id && name->id && own->id != name->id))
         return false;
     return !run->state.has_script ||

@@ -102,7 +102,7 @@ struct run *driver_take_launch(struct driver *driver, struct local_job *job,
         if (!job->view.epoch && driver_epoch_of_launch(driver, request))
             imply_view(driver, job, request, VIEW_RUNNING);
     } else if (compare(&run->state, &job->view, job->view.epoch) != RUNNING_HERE ||
-               job->view.restart != run->state.name.restart) {
+               job->view.restart != run_count(&run->state)) {
         take_news(driver, job, request->arrived_at);
     }
     if (request->kind == REQUEST_SCRIPT && !request->must_wait) {

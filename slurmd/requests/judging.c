@@ -59,7 +59,8 @@ struct run *request_take_launch(struct request *request, const struct run_reques
                                 uint32_t number, void (*again)(struct request *request))
 {
     struct job *job = job_get(about->name.job);
-    const struct step *namesake = job_find_step(job, about->name.restart, number);
+    struct step_id id = job_name_step(job->id, about->name.restart, number);
+    const struct step *namesake = job_find_step(job, id.restart, number);
     struct run_request launch = *about;
     launch.must_wait = namesake;
     struct run *run = job_take_launch(job, &launch);

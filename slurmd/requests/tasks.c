@@ -27,13 +27,15 @@ static const struct job_cred *cred_of(const struct request *request)
 
 static struct step_id id_of(const struct job_cred *cred)
 {
-    return (struct step_id){ cred->id.job, cred->restart_count, cred->id.step };
+    return job_name_step(cred->id.job, cred->restart_count, cred->id.step);
 }
 
 static void refuse(struct request *request, int rc, const char *reason)
 {
-    request_refuse(request, rc, "%s, from uid %u: %s", step_id_title(id_of(cred_of(request))).text,
-                   request->uid, reason);
+    const struct job_cred *cred = cred_of(request);
+    struct step_id claimed = { cred->id.job, cred->restart_count, cred->id.step };
+    request_refuse(request, rc, "%s, from uid %u: %s", step_id_title(claimed).text, request->uid,
+                   reason);
 }
 
 static void refuse_with_text(struct request *request, const struct err *err)
@@ -74,7 +76,7 @@ static bool has_expired(const struct job_cred *cred)
 static bool is_in_use(const struct job_cred *cred)
 {
     const struct step *step =
-        job_find_step(job_get(cred->id.job), cred->restart_count, cred->id.step);
+        job_find_step(job_get(cred->id.job), id_of(cred).restart, cred->id.step);
     return step && step->facts.accepted.credential_time == cred->created;
 }
 
@@ -101,7 +103,7 @@ static void refuse_replay(struct request *request)
 {
     const struct job_cred *cred = cred_of(request);
     const struct run *last = run_last(&job_get(cred->id.job)->local);
-    if (last && (last->state.is_over || last->state.name.restart > cred->restart_count))
+    if (last && (last->state.is_over || run_count(&last->state) > cred->restart_count))
         refuse(request, RC_CREDENTIAL_REVOKED, "its credential is revoked");
     else
         refuse(request, RC_CREDENTIAL_REPLAYED, "its credential is replayed");

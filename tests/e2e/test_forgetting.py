@@ -127,6 +127,23 @@ def a_rerun_is_forgotten(c, is_held):
 
 
 @case(drover_only=True)
+def a_rerun_whose_requeue_is_forgotten_still_has_steps(c):
+    job = c.sbatch("gate; srun sh -c 'exit 6'")
+    first = job.started()
+    forget = c.save_state()
+    c.orphan(first)
+    c.start_node()
+    job.started(2)
+    c.outbox_empties()
+    forget()
+    c.registered("n1")
+    job.go()
+    job.ends("FAILED 6:0")
+    expect(len(job.runs()), 2, "runs")
+    nothing_left(c)
+
+
+@case(drover_only=True)
 def an_allocation_that_the_controller_forgets_leaves_nothing(c):
     """No termination comes for it, so the node must find that out."""
     forget = c.save_state()

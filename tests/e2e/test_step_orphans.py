@@ -1,5 +1,6 @@
 """An orphaned step of srun's takes its batch job along, if the job still depends on it."""
 import signal
+from datetime import datetime
 
 from harness import SUCCESS, becomes, case, contains, expect, kill, nothing_left, script, until
 from harness.system import stopped
@@ -24,6 +25,19 @@ def an_orphaned_step_takes_its_job_along(c, shape, place):
     becomes(lambda: c.output("squeue", "-h"), "", "the queue")
     expect(job.outcome(), SUCCESS, "outcome")
     nothing_left(c)
+
+
+@case(drover_only=True, nodes=2)
+def srun_hears_of_an_orphaned_step_well_after_the_requeue(c):
+    """Or the script could end with a result before its termination comes."""
+    job = c.sbatch(f"trap : TERM; {ON_N2}; date +%s.%N >$HERE/heard", "-N2")
+    job.pid()
+    c.admin("update", "PartitionName=all", "State=DOWN")
+    c.orphan(job.pid(), node="n2")
+    c.start_node("n2")
+    heard = float(job.wrote("heard"))
+    noted = contains(c.log("slurmctld"), r"\[(\S+)\] _update_job", "the log")[1]
+    expect(heard - datetime.fromisoformat(noted).timestamp() > 0.24, True, "whether it waited")
 
 
 @case(drover_only=True, nodes=2)
