@@ -109,6 +109,16 @@ def a_failed_launch_needs_a_fault_on_its_way(c):
 
 
 @case(start=False)
+def only_the_death_of_munged_interrupts_srun(c):
+    def launch(want, fault):
+        said = "srun: No step_layout given for pending step for job 7"
+        finds([want], [with_step(None, 1, said, has_task=False)], faults=[fault])
+    launch(excuses.NOT_CREATED, Fault("kill munged", None, 3, 4))
+    launch(CUT, Fault("stop munged", None, 3, 4))
+    launch(CUT, Fault("kill munged", None, 0, 4, struck=1))
+
+
+@case(start=False)
 def a_task_that_never_starts_needs_a_blow_at_its_launch(c):
     def launch(want, fault):
         finds([want], [with_step(None, 1, LAUNCHING, has_task=False)], faults=[fault])

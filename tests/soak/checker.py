@@ -20,6 +20,8 @@ WRONG, LOST, STUCK, TWICE, CUT, SCRIPTS, DOWN, CEILING = VIOLATIONS = (
 
 CANNOT_CREATE = (r"Unable to (create step|confirm allocation|allocate resources)|"
                  r"Job allocation \d+ has been revoked|_accept_msg_connection")
+# Slurm 26.05's srun gives up like this after a SIGPIPE, which a dying munged can cause.
+INTERRUPTED = "No step_layout given for pending step"
 CANNOT_REACH = r"Task launch for .* failed on node (\w+): (.*)"
 # The errors of a connection or of MUNGE. Any other is the node's own refusal.
 NO_CONTACT = (r"(?i)communication|connection|socket timed out|zero bytes|authentication|"
@@ -482,6 +484,8 @@ class StepCheck:
             if "already completing or completed" in said:
                 yield excuses.HALF_REQUEUED, self.run.overdue
             yield excuses.NOT_CREATED, self._behind_refusal()
+        elif INTERRUPTED in said and not self.tasks:
+            yield excuses.NOT_CREATED, faults.ending("munged").striking(self.began, ended)
         elif refusals := re.findall(CANNOT_REACH, said):
             for node, error in refusals:
                 if re.search(NO_CONTACT, error):
