@@ -30,8 +30,8 @@ ALL_LDFLAGS = -pie -Wl,--gc-sections,--as-needed,-z,relro,-z,now $(CFLAGS) $(VAR
 # Each library is one more mapping in every shepherd, so that list stays short.
 STEPD_LIBS := -lev -lz
 CLI_LIBS := -ljansson
-SLURMD_LIBS := $(STEPD_LIBS) $(CLI_LIBS) -lmunge -lhwloc -lbpf -lsystemd -lpthread \
-	$(call if_with,LIBCGROUP,-lcgroup)
+SLURMD_LIBS := $(STEPD_LIBS) $(CLI_LIBS) -lmunge -lcrypto -lyaml -lhwloc -lbpf -lsystemd \
+	-lresolv -lpthread $(call if_with,LIBCGROUP,-lcgroup)
 
 FOLDERS := cli slurmd stepd cgroup proto common
 LEFT_OUT := %.bpf.c %.host.c $(if $(filter no,$(WITH_PMIX)),stepd/mpi/pmix_%)

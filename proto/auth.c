@@ -1,15 +1,20 @@
-/* MUNGE credentials, whose payload ties them to one message. See docs/protocol.md. */
+/* Credentials of any AuthType, whose payload ties them to one message. See docs/protocol.md. */
 #include "proto/auth.h"
 
+#include "proto/auth_ops.h"
 #include "proto/k12.h"
 #include "proto/msg.h"
+#include "proto/peers.h"
+#include "proto/token.h"
 
-#include <ctype.h>
-#include <munge.h>
 #include <string.h>
-#include <time.h>
 
 #define DIGEST_BYTES 32
+
+static const struct auth_ops *const types[] = {
+    [AUTH_TYPE_MUNGE] = &auth_munge,
+    [AUTH_TYPE_SLURM] = &auth_slurm,
+};
 
 /* The first byte of a payload. */
 enum hash {
@@ -42,125 +47,34 @@ static struct payload payload_of(const struct frame *frame, enum hash hash)
     return payload;
 }
 
-static void cleanup_context(munge_ctx_t *context)
-{
-    munge_ctx_destroy(*context);
-}
-
-#define AUTO_CONTEXT __attribute__((cleanup(cleanup_context)))
-
-/* Making a context and setting its options fail only for want of memory. */
-static munge_ctx_t new_context(const struct auth_options *options)
-{
-    munge_ctx_t context = munge_ctx_create();
-    if (!context || (options->socket && munge_ctx_set(context, MUNGE_OPT_SOCKET, options->socket)))
-        abort();
-    return context;
-}
-
-static const char *munge_cause(munge_ctx_t context, munge_err_t code)
-{
-    const char *detail = munge_ctx_strerror(context);
-    return detail ? detail : munge_strerror(code);
-}
-
 char *auth_sign(const struct auth_options *options, const struct frame *frame, uid_t reader,
                 struct err *err)
 {
     struct payload payload = payload_of(frame, predates_hashes(frame) ? HASH_TYPE_ONLY : HASH_K12);
-    AUTO_CONTEXT munge_ctx_t context = new_context(options);
-    char *credential = NULL;
-    munge_err_t code = munge_ctx_set(context, MUNGE_OPT_TTL, options->ttl_seconds);
-    if (code == EMUNGE_SUCCESS)
-        code = munge_ctx_set(context, MUNGE_OPT_UID_RESTRICTION, reader);
-    if (code == EMUNGE_SUCCESS)
-        code = munge_encode(&credential, context, payload.bytes, (int)payload.size);
-    if (code != EMUNGE_SUCCESS)
-        err_fill(err, 0, "munged did not sign: %s", munge_cause(context, code));
-    return credential;
+    return types[options->type]->seal(options, (struct bytes){ payload.bytes, payload.size },
+                                      reader, err);
 }
 
-/*
- * munged skips white space and the spare bits at the end, so one credential has many spellings.
- * They all agree in their first letters, which hold the random IV and the MAC.
- */
-static void take_fingerprint(const char *credential, struct auth_sender *sender)
+static enum auth_type type_of(const char *credential)
 {
-    uint8_t letters[64];
-    size_t count = 0;
-    for (; *credential && count < sizeof letters; credential++)
-        if (!isspace((unsigned char)*credential))
-            letters[count++] = *credential;
-    k12((struct bytes){ letters, count }, (struct bytes){ 0 }, sender->fingerprint,
-        sizeof sender->fingerprint);
+    return token_begins(credential, strlen(credential)) ? AUTH_TYPE_SLURM : AUTH_TYPE_MUNGE;
 }
 
-static enum auth_status status_of(munge_err_t code)
-{
-    switch (code) {
-    case EMUNGE_SUCCESS:
-        return AUTH_OK;
-    case EMUNGE_CRED_REPLAYED:
-        return AUTH_REPLAYED;
-    case EMUNGE_CRED_EXPIRED:
-        return AUTH_EXPIRED;
-    case EMUNGE_CRED_REWOUND:
-        return AUTH_REWOUND;
-    case EMUNGE_CRED_UNAUTHORIZED:
-        return AUTH_NOT_FOR_US;
-    case EMUNGE_SOCKET:
-    case EMUNGE_TIMEOUT:
-    case EMUNGE_NO_MEMORY:
-        return AUTH_MUNGED_DOWN;
-    default:
-        return AUTH_INVALID;
-    }
-}
-
-static void explain(enum auth_status status, const struct auth_sender *sender, const char *cause,
-                    struct err *err)
-{
-    long long age = time(NULL) - sender->signed_at;
-    if (status == AUTH_REPLAYED)
-        err_fill(err, 0, "the credential of uid %u was used before", sender->uid);
-    else if (status == AUTH_EXPIRED)
-        err_fill(err, 0, "the credential expired: it was made %lld s ago by this node's clock",
-                 age);
-    else if (status == AUTH_REWOUND)
-        err_fill(err, 0, "the sender's clock is %lld s ahead of this node's", -age);
-    else if (status == AUTH_MUNGED_DOWN)
-        err_fill(err, 0, "munged does not answer: %s", cause);
-    else if (status == AUTH_NOT_FOR_US)
-        err_fill(err, 0, "the credential is for another user to read: %s", cause);
-    else if (status == AUTH_INVALID)
-        err_fill(err, 0, "the credential is damaged or made with another MUNGE key: %s", cause);
-}
-
-/* What munged found in a credential. The caller frees the payload. */
 static enum auth_status open_credential(const struct auth_options *options, const char *credential,
-                                        struct auth_sender *sender, struct buf *payload,
-                                        struct err *err)
+                                        enum auth_purpose purpose, struct auth_sender *sender,
+                                        struct buf *payload, struct err *err)
 {
+    enum auth_type type = purpose == PURPOSE_MESSAGE ? options->type : options->cred_type;
     *sender = (struct auth_sender){ .uid = -1, .gid = -1 };
     if (!credential) {
         err_fill(err, 0, "there is no credential");
         return AUTH_MISSING;
     }
-    AUTO_CONTEXT munge_ctx_t context = new_context(options);
-    void *data = NULL;
-    int size = 0, ttl = 0;
-    munge_err_t code = munge_decode(credential, context, &data, &size, &sender->uid, &sender->gid);
-    *payload = (struct buf){ data, size, size };
-    AUTO_FREE char *cause = xstrdup(munge_cause(context, code)); /* munge_ctx_get() clears it */
-
-    time_t signed_at = 0;
-    munge_ctx_get(context, MUNGE_OPT_ENCODE_TIME, &signed_at);
-    munge_ctx_get(context, MUNGE_OPT_TTL, &ttl);
-    sender->signed_at = signed_at;
-    sender->expires = sender->signed_at + ttl;
-    take_fingerprint(credential, sender);
-    explain(status_of(code), sender, cause, err);
-    return status_of(code);
+    if (type_of(credential) != type) {
+        err_fill(err, 0, "the credential is not of %s, which this node uses", types[type]->name);
+        return AUTH_MALFORMED;
+    }
+    return types[type]->open(options, credential, purpose, sender, payload, err);
 }
 
 static bool is_genuine(enum auth_status status)
@@ -188,7 +102,8 @@ enum auth_status auth_verify(const struct auth_options *options, const struct fr
                              struct auth_sender *sender, struct err *err)
 {
     AUTO_BUF struct buf payload = { 0 };
-    enum auth_status status = open_credential(options, frame->credential, sender, &payload, err);
+    enum auth_status status =
+        open_credential(options, frame->credential, PURPOSE_MESSAGE, sender, &payload, err);
     if (!is_genuine(status))
         return status;
 
@@ -207,16 +122,35 @@ enum auth_status auth_verify(const struct auth_options *options, const struct fr
 }
 
 enum auth_status auth_verify_signature(const struct auth_options *options,
-                                       const struct signature *signature,
+                                       const struct signature *signature, enum auth_purpose purpose,
                                        struct auth_sender *signer, struct err *err)
 {
     struct bytes value = signature->value;
     AUTO_FREE char *text = value.size > 0 ? xstrndup((const char *)value.data, value.size) : NULL;
     AUTO_BUF struct buf payload = { 0 };
-    enum auth_status status = open_credential(options, text, signer, &payload, err);
-    if (is_genuine(status) && !holds(&payload, signature->covered.data, signature->covered.size)) {
+    enum auth_status status = open_credential(options, text, purpose, signer, &payload, err);
+    /* The fields were read out of the token itself, or else they came before the signature. */
+    bool covers = options->cred_type == AUTH_TYPE_SLURM
+                      ? signature->is_token
+                      : holds(&payload, signature->covered.data, signature->covered.size);
+    if (is_genuine(status) && !covers) {
         err_fill(err, 0, "uid %u signed another credential than this", signer->uid);
         return AUTH_MISMATCH;
     }
     return status;
+}
+
+enum auth_status auth_verify_addresses(const struct auth_options *options, const char *credential,
+                                       struct auth_sender *signer, struct strv *peers,
+                                       struct err *err)
+{
+    AUTO_BUF struct buf payload = { 0 };
+    enum auth_status status =
+        open_credential(options, credential, PURPOSE_ADDRESSES, signer, &payload, err);
+    if (!is_genuine(status))
+        return status;
+    int result = options->cred_type == AUTH_TYPE_SLURM
+                     ? peers_of_token(peers, credential, err)
+                     : peers_of_payload(peers, buf_bytes(&payload), err);
+    return result < 0 ? AUTH_MALFORMED : status;
 }

@@ -1,16 +1,35 @@
-/* Signs and verifies through munged. Every call may block, and any thread may make one. */
+/* Signs and verifies, by MUNGE or with tokens. Every call may block, and any thread may make one.
+ */
 #pragma once
 
 #include "common/err.h"
+#include "common/strv.h"
 #include "proto/cred.h"
 #include "proto/frame.h"
+#include "proto/token_keys.h"
 
 #define AUTH_ANY_READER ((uid_t)-1)
 
-/* From AuthInfo. NULL and 0 are MUNGE's defaults. */
+enum auth_type {
+    AUTH_TYPE_MUNGE,
+    AUTH_TYPE_SLURM,
+};
+
+/* NULL and 0 are the defaults. */
 struct auth_options {
-    const char *socket;
+    const char *socket; /* munged's */
     int ttl_seconds;
+    enum auth_type type, cred_type; /* of messages, and of all other credentials */
+    struct token_keys *keys;        /* without them, the sack socket signs tokens */
+    const char *cluster;
+};
+
+/* What a credential is made for. A token says so, and is good for nothing else. */
+enum auth_purpose {
+    PURPOSE_MESSAGE,
+    PURPOSE_LAUNCH,
+    PURPOSE_BCAST,
+    PURPOSE_ADDRESSES,
 };
 
 enum auth_status {
@@ -18,11 +37,12 @@ enum auth_status {
     AUTH_REPLAYED,     /* munged has seen it before, and all else is in order */
     AUTH_MUNGED_DOWN,  /* worth trying again */
     AUTH_MISSING,      /* there is no credential */
+    AUTH_MALFORMED,    /* not of this AuthType, or not a token that drover takes */
     AUTH_INVALID,      /* damaged, forged, or made with another key */
     AUTH_NOT_FOR_US,   /* restricted to another reader */
     AUTH_EXPIRED,      /* too old, or the sender's clock is behind */
     AUTH_REWOUND,      /* the sender's clock is ahead */
-    AUTH_MISMATCH,     /* made for other content */
+    AUTH_MISMATCH,     /* made for other content, or another purpose */
     AUTH_UNKNOWN_HASH, /* by a HashPlugin that drover lacks, or one that leaves the body open */
 };
 
@@ -31,12 +51,12 @@ struct auth_sender {
     uid_t uid; /* otherwise -1 */
     gid_t gid;
     int64_t signed_at, expires;
-    uint8_t fingerprint[16]; /* the same for every spelling of a credential, to judge replay by */
+    uint8_t fingerprint[16]; /* MUNGE only: the same for every spelling, to judge replay by */
 };
 
 /*
  * Returns a credential for the frame's type, dialect and body that only `reader` can verify, or
- * NULL if munged fails. The caller frees it.
+ * NULL on failure. The caller frees it.
  */
 char *auth_sign(const struct auth_options *options, const struct frame *frame, uid_t reader,
                 struct err *err);
@@ -47,5 +67,10 @@ enum auth_status auth_verify(const struct auth_options *options, const struct fr
 
 /* The same for a job's or sbcast's credential. The caller checks that root or SlurmUser signed. */
 enum auth_status auth_verify_signature(const struct auth_options *options,
-                                       const struct signature *signature,
+                                       const struct signature *signature, enum auth_purpose purpose,
                                        struct auth_sender *signer, struct err *err);
+
+/* Likewise for the list of addresses in a forwarded message, which it adds to `peers`. */
+enum auth_status auth_verify_addresses(const struct auth_options *options, const char *credential,
+                                       struct auth_sender *signer, struct strv *peers,
+                                       struct err *err);

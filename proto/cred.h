@@ -4,10 +4,11 @@
 #include "common/err.h"
 #include "proto/gres.h"
 
-/* A MUNGE credential whose payload must equal `covered`. See auth_verify_signature(). */
+/* A credential of MUNGE's whose payload must equal `covered`, or a token. See proto/auth.h. */
 struct signature {
     struct bytes covered;
     struct bytes value; /* with its NUL; empty if the credential is not signed */
+    bool is_token;      /* then the credential's fields were read out of `value` */
 };
 
 /* A value for each node, run-length coded: values.items[i] holds for repeats.items[i] nodes. */

@@ -1,4 +1,5 @@
 /* The tables of job and sbcast credentials. */
+#include "proto/cred_token.h"
 #include "proto/tables.h"
 
 #define OWNER struct cpu_runs
@@ -103,12 +104,12 @@ static const struct field bcast_cred_fields[] = {
 };
 #undef OWNER
 
-/* Walks `fields`, and then the signature that covers their bytes. */
+/* Walks `fields`, and then the signature that covers their bytes. A token holds them itself. */
 static int walk_signed(struct wire *wire, const struct field *fields, void *cred,
                        struct signature *signature)
 {
     struct bytes start = wire->left;
-    if (wire_walk_fields(wire, fields, cred) < 0)
+    if (!signature->is_token && wire_walk_fields(wire, fields, cred) < 0)
         return -1;
     if (!wire->out)
         signature->covered = (struct bytes){ start.data, start.size - wire->left.size };
@@ -120,6 +121,8 @@ static int walk_job_cred(struct wire *wire, void *value)
     struct job_cred *cred = value;
     if (!wire->out)
         cred->dialect = wire->dialect;
+    if (!wire->out && cred_token_follows(wire))
+        return cred_token_read_job(wire, job_cred_fields, cred);
     return walk_signed(wire, job_cred_fields, cred, &cred->signature);
 }
 
@@ -158,6 +161,8 @@ static int walk_versioned_job_cred(struct wire *wire, void *value)
 static int walk_bcast_cred(struct wire *wire, void *value)
 {
     struct bcast_cred *cred = value;
+    if (!wire->out && cred_token_follows(wire))
+        return cred_token_read_bcast(wire, cred);
     return walk_signed(wire, bcast_cred_fields, cred, &cred->signature);
 }
 

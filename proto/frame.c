@@ -2,12 +2,13 @@
 #include "proto/frame.h"
 
 #include "proto/tables.h"
+#include "proto/token.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#define AUTH_MUNGE 101
-#define AUTH_SLURM 103
+#define PLUGIN_MUNGE 101
+#define PLUGIN_SLURM 103
 
 /* A reply's body has no length of its own. */
 static int walk_reply(struct wire *wire, void *value)
@@ -32,19 +33,26 @@ static int walk_reply(struct wire *wire, void *value)
     return wire_raw(wire, &reply->body);
 }
 
-static int walk_auth_plugin(struct wire *wire, void *value)
+/* The plugin's number, and then the credential, which shows by itself whose it is. */
+static int walk_credential(struct wire *wire, void *value)
 {
-    uint32_t *plugin = value;
-    if (wire_walk(wire, &wire_u32, plugin) < 0)
+    const char *const *text = value;
+    bool is_token = wire->out && *text && token_begins(*text, strlen(*text));
+    uint32_t plugin = is_token ? PLUGIN_SLURM : PLUGIN_MUNGE;
+    if (wire_walk(wire, &wire_u32, &plugin) < 0)
         return -1;
-    if (*plugin == AUTH_SLURM)
-        return err_set(wire->err, EPROTONOSUPPORT, "auth/slurm");
-    return *plugin == AUTH_MUNGE ? 0 : err_set(wire->err, EPROTONOSUPPORT, "AuthType %u", *plugin);
+    if (plugin != PLUGIN_MUNGE && plugin != PLUGIN_SLURM)
+        return err_set(wire->err, EPROTONOSUPPORT, "AuthType %u", plugin);
+    if (wire_walk(wire, &wire_string, value) < 0)
+        return -1;
+    if (*text && token_begins(*text, strlen(*text)) != (plugin == PLUGIN_SLURM))
+        return err_set(wire->err, 0, "it is not of AuthType %u", plugin);
+    return 0;
 }
 
 static const struct wire_type wire_reply = { sizeof(struct node_reply), .width = 10,
                                              .walk = walk_reply };
-static const struct wire_type wire_auth_plugin = { sizeof(uint32_t), .walk = walk_auth_plugin };
+static const struct wire_type wire_credential = { sizeof(char *), .walk = walk_credential };
 
 static bool forwards(const void *frame)
 {
@@ -75,8 +83,7 @@ static const struct field frame_fields[] = {
     { FIELD(forward.tree_depth), .when = forwards, .since = V24_11 },
     { FIELD_AS(replies, &wire_reply), .shape = SHAPE_ARRAY16 },
     { FIELD(origin) },
-    { SKIP(auth_plugin, "authentication"), .constant = AUTH_MUNGE, .when = has_credential },
-    { FIELD(credential), .when = has_credential },
+    { FIELD_AS(credential, &wire_credential), .when = has_credential },
     { END_OF_TABLE },
 };
 #undef OWNER

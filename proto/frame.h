@@ -21,7 +21,7 @@ struct forward {
     uint32_t timeout_ms;
     uint16_t tree_width; /* 0, as stock nodes send it, leaves it to TreeWidth */
     uint16_t tree_depth;
-    const char *addresses;
+    const char *addresses; /* a credential that lists where they listen */
 };
 
 /* The answer of one node further down the tree. */
@@ -43,7 +43,7 @@ struct frame {
     struct forward forward;
     struct replies replies;
     union address origin;   /* the first sender, once the message has been forwarded */
-    const char *credential; /* MUNGE's; NULL with FRAME_NO_CREDENTIAL, and only then */
+    const char *credential; /* NULL with FRAME_NO_CREDENTIAL, and only then */
     struct bytes body;
 };
 
@@ -52,7 +52,7 @@ ssize_t frame_length(const uint8_t prefix[FRAME_PREFIX_BYTES], struct err *err);
 
 /*
  * Reads what followed the prefix. The frame points into `bytes`; free it with arena_free(). The
- * code is EPROTONOSUPPORT for an unknown dialect or for authentication other than MUNGE.
+ * code is EPROTONOSUPPORT for an unknown dialect or AuthType.
  */
 struct frame *frame_decode(struct bytes bytes, struct err *err);
 

@@ -126,9 +126,9 @@ static const struct field registration_fields[] = {
     { FIELD_AS(gres, &gres_block) },
     { FIELD_AS(energy, &wire_energy) },
     { FIELD(version) },
-    { SKIP(u8, "dynamic node type") },
-    { SKIP(string, "dynamic node configuration") },
-    { SKIP(string, "dynamic node feature") },
+    { FIELD(dynamic_kind) },
+    { FIELD(node_line) },
+    { FIELD(wanted_feature) },
     { END_OF_TABLE },
 };
 const struct wire_type wire_registration = WIRE_RECORD(registration_fields);
@@ -175,8 +175,8 @@ const struct wire_type wire_reboot = WIRE_RECORD(reboot_fields);
 #define OWNER struct msg_power_action
 static const struct field power_action_fields[] = {
     { FIELD(action) },
-    { SKIP(string, "file") },
-    { SKIP(string, "variable that names the file") },
+    { FIELD(file) },
+    { FIELD(file_variable) },
     { END_OF_TABLE },
 };
 const struct wire_type wire_power_action = WIRE_RECORD(power_action_fields);

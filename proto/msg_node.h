@@ -40,6 +40,12 @@ enum registration_flag {
     REGISTRATION_WANTS_REPLY = 0x2, /* asks for MSG_REGISTRATION_REPLY rather than MSG_RC */
 };
 
+enum dynamic_kind {
+    DYNAMIC_NONE,
+    DYNAMIC_FUTURE, /* the controller picks one of its FUTURE nodes */
+    DYNAMIC_NEW,    /* it adds a node */
+};
+
 struct msg_registration {
     const char *node, *hostname, *arch, *os, *version;
     int64_t now, daemon_started;
@@ -59,6 +65,8 @@ struct msg_registration {
     struct slurm_steps steps;
     uint64_t specialized_memory_mib;
     const char *extra, *instance_id, *instance_type, *parameters;
+    uint8_t dynamic_kind;
+    const char *node_line, *wanted_feature; /* for a new node, and for a future one */
 };
 
 struct msg_registration_reply {
@@ -83,6 +91,7 @@ struct msg_reboot {
 
 struct msg_power_action {
     const char *action;
+    const char *file, *file_variable; /* a text for the program, and where it looks for the path */
 };
 
 /* Start from MSG_UPDATE_NODE_UNSET. */
@@ -96,13 +105,15 @@ struct msg_update_node {
 #define MSG_UPDATE_NODE_UNSET ((struct msg_update_node){ .state = NO_VAL32 })
 
 struct msg_node_info {
-    const char *node;
+    const char *node; /* or its host */
 };
 
 struct msg_node_info_reply {
     uint32_t record_count; /* 0 if there is no such node */
     uint32_t state;        /* enum slurm_node_state */
     const char *reason;
+    const char *name, *address;
+    uint16_t port;
 };
 
 struct msg_daemon_status_reply {

@@ -12,12 +12,12 @@ const struct wire_type wire_node_info = WIRE_RECORD(node_info_fields);
 
 #define OWNER struct msg_node_info_reply
 static const struct field record_fields[] = {
-    { SKIP(string, "name") },
+    { FIELD(name) },
     { SKIP(string, "hostname") },
-    { SKIP(string, "address") },
+    { FIELD(address) },
     { SKIP(string, "broadcast address") },
     { SKIP(u16, "certificate flags"), .since = V25_05 },
-    { SKIP(u16, "port") },
+    { FIELD(port) },
     { SKIP(u32, "next state") },
     { FIELD(state) },
     { SKIP(string, "version") },

@@ -10,6 +10,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/configless/configless.h"
 #include "slurmd/controller/controller.h"
+#include "slurmd/controller/future.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/controller/reload.h"
 #include "slurmd/delivery/host.h"
@@ -18,9 +19,8 @@
 #include "slurmd/diag/metrics.h"
 #include "slurmd/diag/step_events.h"
 #include "slurmd/doctor/doctor.h"
-#include "slurmd/jobs/job_scripts.h"
+#include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
-#include "slurmd/jobs/step.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/local/local.h"
 #include "slurmd/options.h"
@@ -28,7 +28,10 @@
 #include "slurmd/requests/dispatch.h"
 #include "slurmd/requests/stopping.h"
 #include "slurmd/rpc/server.h"
+#include "slurmd/sack/keeper.h"
+#include "slurmd/sack/process.h"
 #include "slurmd/scope_holder.h"
+#include "slurmd/scripts/features.h"
 #include "slurmd/scripts/programs.h"
 #include "slurmd/scripts/spawn.h"
 #include "slurmd/service.h"
@@ -93,17 +96,34 @@ static void announce_start(void)
     events_publish(&event);
 }
 
+/* Until the controller has named a future node, it reads the files as a new one. */
+static int load_as_future_node(const char *path, struct node_choice choice, const char *feature,
+                               struct err *err)
+{
+    struct node_reading nameless = { (char *)path, choice };
+    node_read_files(&nameless);
+    *err = nameless.err;
+    AUTO_FREE char *name = nameless.conf ? future_find_name(&nameless, feature, err) : NULL;
+    node_reading_clear(&nameless);
+    return name
+               ? node_load(path, (struct node_choice){ name, .parameters = choice.parameters }, err)
+               : -1;
+}
+
 static int load_configuration(const struct options *options, struct err *err)
 {
-    if (!options->conf_server && (options->conf_path || conf_is_local()))
-        return node_load(options->conf_path, options->node_name, err);
+    struct node_choice choice = options->choice;
+    bool is_future = choice.dynamic == DYNAMIC_FUTURE;
+    if (is_future)
+        choice = (struct node_choice){ .dynamic = DYNAMIC_NEW, .parameters = choice.parameters };
+    AUTO_FREE char *cached = NULL;
     const char *servers = getenv("SLURM_CONF_SERVER") ?: options->conf_server;
-    if (!servers)
-        return err_set(err, 0,
-                       "found no /etc/slurm/slurm.conf: give -f or --conf-server (DNS SRV "
-                       "records are not supported)");
-    AUTO_FREE char *path = configless_start(servers, options->auth_info, options->node_name, err);
-    return path ? node_load(path, options->node_name, err) : -1;
+    if ((options->conf_server || (!options->conf_path && !conf_is_local())) &&
+        !(cached = configless_start(servers, options->auth_info, &choice, err)))
+        return -1;
+    const char *path = cached ?: options->conf_path;
+    return is_future ? load_as_future_node(path, choice, options->wanted_feature, err)
+                     : node_load(path, choice, err);
 }
 
 /* At a boot, a driver may make its devices later than the daemon starts. */
@@ -119,22 +139,42 @@ static int load_once_devices_exist(const struct options *options, struct err *er
     return 0;
 }
 
+static bool has_running_step(void)
+{
+    for (const struct job *job = job_first(); job; job = job_next(job))
+        for (const struct step *step = job->steps; step; step = step->next)
+            if (!step->facts.result_us)
+                return true;
+    return false;
+}
+
 static void apply_options(const struct options *options)
 {
     node.extra = options->extra;
     node.instance_id = options->instance_id;
     node.instance_type = options->instance_type;
     /* A restart under running jobs is no boot, and the controller would end them for one. */
-    node.claims_boot = options->claims_boot && step_count() == 0;
+    node.claimed_boot = options->claims_boot && !has_running_step() ? node.started : 0;
     if (options->locks_memory && mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) < 0)
         log_warning("cannot lock the daemon's memory: %m");
     for (size_t i = 0; i < options->passed_over.count; i++)
         log_warning("%s", options->passed_over.items[i]);
 }
 
+/* So that a sick node gets no job. */
+static void register_if_healthy(void)
+{
+    programs_check_health_first(registration_send);
+}
+
+static void on_reload(void)
+{
+    sack_renew();
+    features_read(registration_send);
+}
+
 static int start(const struct options *options, struct err *err)
 {
-    node.parameters = options->parameters;
     if (kernel_check(err) < 0 || load_once_devices_exist(options, err) < 0)
         return -1;
     if (geteuid() != 0)
@@ -148,6 +188,7 @@ static int start(const struct options *options, struct err *err)
         spool_take_over(node.conf, err) < 0 ||
         cgroup_tree_create(node.name, node.run_dir, resources_cgroup_site(), err) < 0)
         return -1;
+    sack_renew();
     load_witness();
     logging_use_worker();
     if (events_open(err) < 0)
@@ -156,15 +197,17 @@ static int start(const struct options *options, struct err *err)
     stepsock_sweep();
     step_watchers = (struct step_watchers){ step_advance, step_events_emit };
     job_scripts_watcher = metrics_count_script;
+    reload_watcher = on_reload;
     dispatch_open();
     host_open();
     if (recover_node(err) < 0)
         return -1;
     apply_options(options);
     step_events_catch_up();
+    registration_hold(node.conf->feature_count);
     ev_invoke_pending(main_loop()); /* results become reports, which a registration waits for */
     listener_open();
-    programs_check_health_first(registration_send); /* so that a sick node gets no job */
+    features_read(register_if_healthy);
     configless_catch_up();
     scope_holder_watch();
     service_ready();
@@ -195,6 +238,8 @@ int main(int argc, char **argv)
     mallopt(M_ARENA_MAX, 1); /* the workers allocate little, and an arena each would cost memory */
     if (argc > 1 && strcmp(argv[1], "--stand-in") == 0)
         return stand_in_main(argc - 2, argv + 2);
+    if (argc > 1 && strcmp(argv[1], "--sack") == 0)
+        return sack_main(argc - 2, argv + 2);
     struct options options = options_parse(argc, argv);
     struct err err;
     if (start(&options, &err) < 0) {

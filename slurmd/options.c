@@ -14,6 +14,8 @@ static const char USAGE[] =
     "  --authinfo socket=PATH\n"
     "             use this socket of munged to get the configuration\n"
     "  -b         tell the controller that the node has just booted\n"
+    "  --conf 'KEY=VALUE ...'\n"
+    "             with -Z, add these to the node's NodeName line\n"
     "  --conf-server HOST[:PORT],...\n"
     "             get the configuration from a controller, unless $SLURM_CONF_SERVER names one\n"
     "  -C         print this machine's hardware as a NodeName line, and exit\n"
@@ -21,6 +23,8 @@ static const char USAGE[] =
     "  --extra TEXT\n"
     "             set the node's Extra field\n"
     "  -f FILE    read FILE as slurm.conf (default: $SLURM_CONF, then the usual places)\n"
+    "  -F[FEATURE]\n"
+    "             become one of the controller's FUTURE nodes\n"
     "  --instance-id TEXT\n"
     "  --instance-type TEXT\n"
     "             set the node's InstanceId and InstanceType\n"
@@ -34,11 +38,13 @@ static const char USAGE[] =
     "  --systemd  as -D\n"
     "  -v         log in detail\n"
     "  -V         print the version, and exit\n"
+    "  -Z         join the cluster as a dynamic node\n"
     "  -h         print this text, and exit\n";
 
 enum {
     EXIT_USAGE = 2,
     OPTION_AUTH_INFO = 256,
+    OPTION_CONF,
     OPTION_CONF_SERVER,
     OPTION_EXTRA,
     OPTION_INSTANCE_ID,
@@ -50,7 +56,7 @@ enum {
 static const struct option long_options[] = {
     { "authinfo", required_argument, NULL, OPTION_AUTH_INFO },
     { "ca-cert-file", required_argument, NULL, OPTION_UNSUPPORTED },
-    { "conf", required_argument, NULL, OPTION_UNSUPPORTED },
+    { "conf", required_argument, NULL, OPTION_CONF },
     { "conf-server", required_argument, NULL, OPTION_CONF_SERVER },
     { "extra", required_argument, NULL, OPTION_EXTRA },
     { "help", no_argument, NULL, 'h' },
@@ -103,17 +109,31 @@ static const char **text_of(struct options *options, int key)
         const char **field;
     } texts[] = { { 'f', &options->conf_path },
                   { 'L', &options->logging.file },
-                  { 'N', &options->node_name },
+                  { 'N', &options->choice.name },
+                  { OPTION_CONF, &options->choice.settings },
                   { OPTION_AUTH_INFO, &options->auth_info },
                   { OPTION_CONF_SERVER, &options->conf_server },
                   { OPTION_EXTRA, &options->extra },
                   { OPTION_INSTANCE_ID, &options->instance_id },
                   { OPTION_INSTANCE_TYPE, &options->instance_type },
-                  { OPTION_PARAMETERS, &options->parameters } };
+                  { OPTION_PARAMETERS, &options->choice.parameters } };
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         if (texts[i].key == key)
             return texts[i].field;
     return NULL;
+}
+
+__attribute__((noreturn)) static void complain(const char *mistake)
+{
+    fprintf(stderr, "drover-slurmd: %s\n", mistake);
+    exit(EXIT_USAGE);
+}
+
+static void choose_dynamic(struct options *options, enum dynamic_kind kind)
+{
+    if (options->choice.dynamic && options->choice.dynamic != kind)
+        complain("give either -F or -Z");
+    options->choice.dynamic = kind;
 }
 
 static void take_option(struct options *options, int key, int long_index)
@@ -131,6 +151,13 @@ static void take_option(struct options *options, int key, int long_index)
     case 'D':
         options->logging.foreground = true;
         break;
+    case 'F':
+        options->wanted_feature = optarg;
+        choose_dynamic(options, DYNAMIC_FUTURE);
+        break;
+    case 'Z':
+        choose_dynamic(options, DYNAMIC_NEW);
+        break;
     case 'h':
         exit(fputs(USAGE, stdout) < 0);
     case 'M':
@@ -147,8 +174,7 @@ static void take_option(struct options *options, int key, int long_index)
     case 'V':
         exit(puts("drover-slurmd " DROVER_VERSION) < 0);
     case '?':
-        fputs("drover-slurmd: -h lists the options\n", stderr);
-        exit(EXIT_USAGE);
+        complain("-h lists the options");
     case OPTION_UNSUPPORTED:
         refuse("--", long_options[long_index].name);
     default:
@@ -172,7 +198,11 @@ struct options options_parse(int argc, char **argv)
             take_option(&options, key, index);
     }
     if (prints_hardware)
-        exit(print_hardware(options.parameters));
+        exit(print_hardware(options.choice.parameters));
+    if (options.choice.dynamic == DYNAMIC_FUTURE && options.choice.name)
+        complain("-F lets the controller name the node, so it cannot go with -N");
+    if (options.choice.settings && options.choice.dynamic != DYNAMIC_NEW)
+        strv_add(&options.passed_over, "--conf is ignored without -Z");
     for (int i = optind; i < argc; i++)
         strv_take(&options.passed_over, xasprintf("'%s' is no option, so it is ignored", argv[i]));
     return options;

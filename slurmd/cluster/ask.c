@@ -55,6 +55,11 @@ static void on_timeout(UNUSED int events, UNUSED void *context)
 static json_t *ask_nodes(const char *job, const struct strv *names)
 {
     json_t *entries = json_array();
+    AUTO_STRV struct strv peers = { 0 };
+    AUTO_BUF struct buf body = { 0 };
+    nodes_find_addresses(names, &peers);
+    msg_encode(MSG_WHY, DIALECT_SPOKEN, &(struct msg_text){ job }, &body, &(struct err){ 0 });
+    struct frame frame = { DIALECT_SPOKEN, .type = MSG_WHY, .body = buf_bytes(&body) };
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
@@ -62,10 +67,10 @@ static json_t *ask_nodes(const char *job, const struct strv *names)
     for (size_t i = 0; i < names->count; i++) {
         json_t *entry = append_object(entries);
         put_text(entry, "node", names->items[i]);
-        bool is_asked = peer_call(names->items[i], DIALECT_SPOKEN, MSG_WHY,
-                                  &(struct msg_text){ job }, on_answer, entry);
-        take_answer(entry, is_asked ? refusal_of("silent", "it did not answer in time")
-                                    : refusal_of("silent", "slurm.conf has no such node"));
+        bool is_asked = peer_call(&peers, names->items[i], &frame, 0, on_answer, entry);
+        take_answer(
+            entry, is_asked ? refusal_of("silent", "it did not answer in time")
+                            : refusal_of("silent", "neither slurm.conf nor sinfo has such a node"));
         unanswered += is_asked;
     }
     ev_now_update(main_loop());
@@ -86,7 +91,7 @@ static json_t *ask_cluster(const char *job)
     if (names.count > MAX_NODES)
         return refusal_of("bad_request", "job %s has %zu nodes, and the limit is %d", job,
                           names.count, MAX_NODES);
-    if (!(node.conf = conf_load_for_client(names.items[0], &err)))
+    if (!(node.conf = conf_load_for_client(&err)))
         return refusal_of("busy", "%s", err.text);
     json_auto_t *entries = ask_nodes(job, &names);
     return merge_answers(job, query.one_step, entries);

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "proto/hostlist.h"
+#include "slurmd/rpc/peer.h"
 
 #include <string.h>
 
@@ -10,6 +11,9 @@ static const char SQUEUE[] =
     "timeout 5 squeue --noheader --all --states=all --format='%%A|%%T|%%N' -j %s 2>&1";
 static const char SACCT[] = "timeout 5 sacct --noheader --allocations --parsable2 "
                             "--format=JobIDRaw,State,NodeList -j %s 2>&1";
+
+static const char SINFO[] = "timeout 5 sinfo --noheader --all --Node "
+                            "--Format='NodeList:0|,NodeAddr:0|,Port:0' 2>/dev/null";
 
 struct listing {
     char *nodes;
@@ -78,4 +82,18 @@ int nodes_of_job(const struct query *query, struct strv *nodes, struct err *err)
     err_fill(err, 0, "Slurm knows of no node that it has run on");
     err->code = ENOENT;
     return -1;
+}
+
+void nodes_find_addresses(const struct strv *nodes, struct strv *peers)
+{
+    bool must_ask = false;
+    for (size_t i = 0; i < nodes->count; i++)
+        must_ask |= peer_is_unplaced(NULL, nodes->items[i]);
+    FILE *output = must_ask ? popen(SINFO, "re") : NULL;
+    if (!output)
+        return;
+    char name[256], address[256];
+    for (uint16_t port; fscanf(output, " %255[^|]|%255[^|]|%hu", name, address, &port) == 3;)
+        peers_add(peers, name, address, port);
+    pclose(output);
 }

@@ -12,9 +12,6 @@
 #define obstack_chunk_alloc xmalloc
 #define obstack_chunk_free free
 
-#define USUAL_PATH "/etc/slurm/slurm.conf"
-#define CACHED_PATH "/run/slurm/conf/slurm.conf" /* on a configless node */
-
 #define LONGEST_CLUSTER_NAME 255
 #define DEFAULT_TREE_WIDTH 50
 
@@ -74,17 +71,6 @@ static void on_include_passed_over(struct reader *reader, const struct setting *
 int skip_line(UNUSED struct load *load, UNUSED struct setting *line, UNUSED struct err *err)
 {
     return 0;
-}
-
-int parse_power_action_line(struct load *load, struct setting *line, struct err *err)
-{
-    struct setting part = *line;
-    int more;
-    while ((more = reader_next(&part, err)) > 0)
-        if (strcasecmp(part.key, "Location") == 0 && strcasecmp(part.value, "slurmd") == 0)
-            return load_add_finding(load, line, "drover runs no action but RebootProgram", false,
-                                    err);
-    return more;
 }
 
 /* Taken at once, since the next Include may use it. */
@@ -221,6 +207,18 @@ static int check_pmix_default(UNUSED struct load *load, UNUSED const struct sect
     return 0;
 }
 
+/* The controller then marks every job for a step manager on its first node. */
+static int check_stepmgr(struct load *load, const struct section *section, struct err *err)
+{
+    struct setting where = *section_setting(section, "SlurmctldParameters");
+    where.value = "enable_stepmgr";
+    if (!load->has_stepmgr || !(load->conf.prolog_contain || load->conf.prolog_in_job))
+        return 0;
+    return load_add_finding(
+        load, &where, "with PrologFlags=Contain every job needs a step manager, which drover lacks",
+        true, err);
+}
+
 static int read_slurm_conf(struct load *load, struct err *err)
 {
     struct conf *conf = &load->conf;
@@ -231,9 +229,14 @@ static int read_slurm_conf(struct load *load, struct err *err)
     if (!conf->cluster_name)
         return err_set(err, 0, "%s has no ClusterName", conf->path);
     drop_outranked(load, &intake.section);
+    load->topology_plugin = *section_setting(&intake.section, "TopologyPlugin");
+    if (load->choice.dynamic == DYNAMIC_NEW &&
+        dynamic_add_node(load, section_value(&intake.section, "SlurmdParameters"), err) < 0)
+        return -1;
     /* The node comes first, because paths hold its name. */
     if (nodes_apply_own(load, err) < 0 || section_apply(&intake.section, load, err) < 0 ||
-        check_pmix_default(load, &intake.section, err) < 0)
+        check_pmix_default(load, &intake.section, err) < 0 ||
+        check_stepmgr(load, &intake.section, err) < 0)
         return -1;
     nodes_finish(load);
     reserved_finish(load);
@@ -267,6 +270,11 @@ static int derive(struct load *load, struct err *err)
     conf->cgroup.constrain_ram &= conf->task_cgroup;
     conf->cgroup.constrain_swap &= conf->task_cgroup;
 
+    conf->auth_type = load->has_auth_tokens ? AUTH_TYPE_SLURM : AUTH_TYPE_MUNGE;
+    conf->cred_type = load->has_cred_tokens ? AUTH_TYPE_SLURM : AUTH_TYPE_MUNGE;
+    conf->has_private_metrics =
+        load->metrics_users || (load->has_private_data && !load->ignores_private_data);
+
     conf->tree_width_given = conf->tree_width != 0;
     if (!conf->tree_width_given)
         conf->tree_width = DEFAULT_TREE_WIDTH;
@@ -280,7 +288,7 @@ static int derive(struct load *load, struct err *err)
 static const char *local_path(void)
 {
     /* Where slurm.conf lies: in distributions, in builds from source, and in Debian before 11. */
-    static const char *const places[] = { USUAL_PATH, "/usr/local/etc/slurm.conf",
+    static const char *const places[] = { CONF_USUAL_PATH, "/usr/local/etc/slurm.conf",
                                           "/etc/slurm-llnl/slurm.conf" };
     const char *chosen = getenv("SLURM_CONF");
     if (chosen && *chosen)
@@ -298,7 +306,7 @@ bool conf_is_local(void)
 
 static const char *usual_path(void)
 {
-    return local_path() ?: file_is_missing(CACHED_PATH) ? USUAL_PATH : CACHED_PATH;
+    return local_path() ?: file_is_missing(CONF_CACHED_PATH) ? CONF_USUAL_PATH : CONF_CACHED_PATH;
 }
 
 /* Links are not resolved: the other files lie beside the name that the site uses. */
@@ -316,7 +324,8 @@ static int read_node_files(struct load *load, struct err *err)
 {
     if (read_optional(load, "cgroup.conf", cgroup_keys, err) < 0 ||
         conf_gres_read(&load->conf.gres, load, err) < 0 ||
-        read_optional(load, "drover.conf", drover_keys, err) < 0)
+        read_optional(load, "drover.conf", drover_keys, err) < 0 || helpers_read(load, err) < 0 ||
+        topology_read(load, err) < 0)
         return -1;
     return check_plugstack(load, err);
 }
@@ -326,6 +335,9 @@ static int read_all(struct load *load, const char *path, struct err *err)
     if (gethostname(load->host, sizeof load->host) < 0)
         return err_set(err, errno, "get the host name");
     memcpy(load->short_host, load->host, strcspn(load->host, "."));
+    load->conf.host = load_keep(load, load->short_host);
+    if (load->choice.dynamic && !load->choice.name)
+        load->choice.name = load->host;
 
     if (set_path(load, path, err) < 0 || read_slurm_conf(load, err) < 0 ||
         (!load->is_for_client && read_node_files(load, err) < 0))
@@ -333,7 +345,7 @@ static int read_all(struct load *load, const char *path, struct err *err)
     return derive(load, err);
 }
 
-static struct conf *load_as(const char *path, const char *node_name, bool is_for_client,
+static struct conf *load_as(const char *path, struct node_choice choice, bool is_for_client,
                             char **node_by_alias, struct err *err)
 {
     struct load load = {
@@ -342,7 +354,7 @@ static struct conf *load_as(const char *path, const char *node_name, bool is_for
                   .unkillable_timeout = CONF_UNSET,
                   .cgroup.swappiness = CONF_UNSET },
         .reader = { .passed_over = on_include_passed_over },
-        .wanted_node = node_name,
+        .choice = choice,
         .is_for_client = is_for_client,
         .node_defaults = section_new(node_keys),
         .node_line = section_new(node_keys),
@@ -364,18 +376,24 @@ static struct conf *load_as(const char *path, const char *node_name, bool is_for
     return conf;
 }
 
-struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err)
+struct conf *conf_load_as(const char *slurm_conf_path, const struct node_choice *choice,
+                          struct err *err)
 {
     const char *path = slurm_conf_path ?: usual_path();
     AUTO_FREE char *by_alias = NULL, *none = NULL;
-    struct conf *conf = load_as(path, node_name, false, &by_alias, err);
-    return by_alias ? load_as(path, by_alias, false, &none, err) : conf;
+    struct conf *conf = load_as(path, *choice, false, &by_alias, err);
+    return by_alias ? load_as(path, (struct node_choice){ by_alias }, false, &none, err) : conf;
 }
 
-struct conf *conf_load_for_client(const char *node_name, struct err *err)
+struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err)
+{
+    return conf_load_as(slurm_conf_path, &(struct node_choice){ node_name }, err);
+}
+
+struct conf *conf_load_for_client(struct err *err)
 {
     AUTO_FREE char *none = NULL;
-    return load_as(usual_path(), node_name, true, &none, err);
+    return load_as(usual_path(), (struct node_choice){ "" }, true, &none, err);
 }
 
 void conf_add_parameters(struct conf *conf, const char *words)
@@ -388,6 +406,8 @@ void conf_add_parameters(struct conf *conf, const char *words)
             conf->l3cache_as_socket = true;
         else if (strcasestr(word, "numa_node_as_socket"))
             conf->numa_node_as_socket = true;
+        else if (strcasestr(word, "shutdown_on_reboot"))
+            conf->stops_after_reboot = true;
         else if (!strcasestr(word, "allow_ecores"))
             log_warning("--parameters=%.80s is not supported", word);
     }
@@ -406,6 +426,8 @@ void conf_free(struct conf *conf)
     strv_clear(&conf->epilog);
     strv_clear(&conf->partition_memory);
     free(conf->reserved_cores);
+    free(conf->power_actions);
+    free(conf->features);
     free(conf->controllers);
     free(conf->findings);
     free(conf->slips);
@@ -421,6 +443,19 @@ int conf_check_findings(const struct conf *conf, struct err *err)
                            found->value, found->reason);
     }
     return 0;
+}
+
+struct auth_options conf_auth_options(const struct conf *conf, struct token_keys *keys)
+{
+    return (struct auth_options){
+        conf->munge_socket, (int)conf->auth_ttl, conf->auth_type, conf->cred_type, keys,
+        conf->cluster_name
+    };
+}
+
+bool conf_needs_keys(const struct conf *conf)
+{
+    return conf->auth_type == AUTH_TYPE_SLURM || conf->cred_type == AUTH_TYPE_SLURM;
 }
 
 const struct conf_node *conf_find_node(const struct conf *conf, const char *name)

@@ -5,8 +5,14 @@
 #include "common/err.h"
 #include "common/log.h"
 #include "common/strv.h"
-#include "proto/types.h"
+#include "proto/auth.h"
+#include "proto/msg_node.h"
 #include "slurmd/conf/gres.h"
+
+#define CONF_USUAL_PATH "/etc/slurm/slurm.conf"
+/* On a configless node: where commands look, and the folder in the spool that is linked there. */
+#define CONF_CACHED_PATH "/run/slurm/conf/slurm.conf"
+#define CONF_CACHE_FOLDER "conf-cache"
 
 /* A number that the files leave out and that has no default. */
 #define CONF_UNSET UINT32_MAX
@@ -28,6 +34,25 @@ struct conf_node {
     const char *host;
     const char *address;
     uint16_t port;
+    bool
+        may_move; /* a cloud, future or dynamic node: the controller's word on its address counts */
+};
+
+/* Which node to read the files as. Any text may be NULL. */
+struct node_choice {
+    const char *name; /* else it is found by the host's name */
+    enum dynamic_kind dynamic;
+    const char *settings;   /* --conf, for a new node */
+    const char *parameters; /* which add to SlurmdParameters */
+};
+
+struct conf_feature {
+    const char *name, *helper;
+    bool needs_reboot;
+};
+
+struct conf_power_action {
+    const char *name, *command;
 };
 
 struct conf_controller {
@@ -88,11 +113,16 @@ struct conf {
     uint16_t controller_port_count;
 
     uid_t slurm_uid;
-    const char *munge_socket; /* NULL for MUNGE's default */
-    uint32_t munge_ttl;       /* 0 for MUNGE's default */
+    enum auth_type auth_type, cred_type;
+    bool no_sack, sends_identities; /* disable_sack and use_client_ids */
+    const char *munge_socket;       /* NULL for MUNGE's default */
+    uint32_t auth_ttl;              /* 0 for the AuthType's default */
     uint32_t cred_expire;
 
-    struct conf_node node;    /* this node */
+    struct conf_node node; /* this node */
+    const char *host;      /* this machine's short name */
+    const char *node_line; /* that a new dynamic node registers with; or NULL */
+    const char *topology_address, *topology_pattern;
     struct cpu_layout layout; /* as its NodeName line has it */
     uint64_t real_memory_mib;
     uint32_t tmp_disk_mib;
@@ -160,6 +190,12 @@ struct conf {
     bool health_check_start_only; /* these two of HealthCheckNodeState */
     bool health_check_reboot_only;
     const char *reboot_program;
+    bool stops_after_reboot; /* shutdown_on_reboot */
+    struct conf_power_action *power_actions;
+    size_t power_action_count;
+    struct conf_feature *features; /* of helpers.conf */
+    size_t feature_count;
+    uint32_t helper_timeout;
     const char *unkillable_program;
     uint32_t unkillable_timeout; /* or CONF_UNSET */
     uint32_t get_env_timeout;
@@ -174,6 +210,9 @@ struct conf {
     bool ipv6;
     bool bind_node_address; /* NoInAddrAny: listen on the node's address alone */
     bool no_address_cache;  /* NoAddrCache: resolve a name at each use */
+    bool no_http;
+
+    bool has_metrics, has_private_metrics; /* the second if they need a login, which drover lacks */
 
     struct conf_cgroup cgroup;
     struct conf_gres gres;
@@ -205,8 +244,10 @@ struct conf {
  * any thread may read it.
  */
 struct conf *conf_load(const char *slurm_conf_path, const char *node_name, struct err *err);
-/* slurm.conf alone, on a machine that is no node. It is read as the named node would. */
-struct conf *conf_load_for_client(const char *node_name, struct err *err);
+struct conf *conf_load_as(const char *slurm_conf_path, const struct node_choice *choice,
+                          struct err *err);
+/* slurm.conf alone, on a machine that is no node. */
+struct conf *conf_load_for_client(struct err *err);
 void conf_free(struct conf *conf);
 
 /* Whether a NULL path leads to a slurm.conf of the node's own, rather than to a cached one. */
@@ -227,6 +268,13 @@ void conf_add_scripts(struct strv *to, const struct strv *lines, enum dialect re
 /* Between Slurm's numbers for SlurmdDebug and drover's levels. */
 enum log_level conf_log_level(uint32_t number);
 uint16_t conf_log_number(enum log_level level);
+
+struct auth_options conf_auth_options(const struct conf *conf, struct token_keys *keys);
+bool conf_needs_keys(const struct conf *conf);
+
+/* Each returns NULL for a name that this node lacks. An action is a command, of words. */
+const struct conf_feature *conf_find_feature(const struct conf *conf, const char *name);
+const char *conf_find_power_action(const struct conf *conf, const char *name);
 
 /* Any node of the cluster, or NULL. */
 const struct conf_node *conf_find_node(const struct conf *conf, const char *name);

@@ -181,18 +181,24 @@ uint32_t hardware_uptime(void)
     return info.uptime;
 }
 
+char *hardware_describe_processors(const struct hardware *hardware)
+{
+    const struct cpu_layout *layout = &hardware->actual;
+    return xasprintf(" CPUs=%u Boards=%u SocketsPerBoard=%u CoresPerSocket=%u ThreadsPerCore=%u",
+                     layout->cpus, layout->boards, layout->sockets / layout->boards, layout->cores,
+                     layout->threads);
+}
+
 char *hardware_describe(const struct hardware *hardware)
 {
     struct utsname system = { 0 };
     uname(&system);
-    const struct cpu_layout *layout = &hardware->actual;
+    AUTO_FREE char *processors = hardware_describe_processors(hardware);
     uint32_t up = hardware_uptime();
-    return xasprintf("NodeName=%.*s CPUs=%u Boards=%u SocketsPerBoard=%u CoresPerSocket=%u "
-                     "ThreadsPerCore=%u RealMemory=%ju\nUpTime=%u-%02u:%02u:%02u\n",
-                     (int)strcspn(system.nodename, "."), system.nodename, layout->cpus,
-                     layout->boards, layout->sockets / layout->boards, layout->cores,
-                     layout->threads, (uintmax_t)hardware->memory_mib, up / 86400, up / 3600 % 24,
-                     up / 60 % 60, up % 60);
+    return xasprintf("NodeName=%.*s%s RealMemory=%ju\nUpTime=%u-%02u:%02u:%02u\n",
+                     (int)strcspn(system.nodename, "."), system.nodename, processors,
+                     (uintmax_t)hardware->memory_mib, up / 86400, up / 3600 % 24, up / 60 % 60,
+                     up % 60);
 }
 
 /*

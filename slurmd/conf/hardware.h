@@ -30,6 +30,8 @@ uint32_t hardware_tmp_disk_mib(const char *path);
 /* Seconds since the boot. */
 uint32_t hardware_uptime(void);
 
+/* Their keys in a NodeName line, each after a space. The caller frees them. */
+char *hardware_describe_processors(const struct hardware *hardware);
 /* The two lines of `slurmd -C`, each with its newline; the caller frees them. */
 char *hardware_describe(const struct hardware *hardware);
 

@@ -26,7 +26,7 @@
 #define DEFAULT(text)  .fallback = (text)
 #define ANYWHERE       .anywhere = true
 
-#define ONLY_MUNGE    "drover authenticates with MUNGE only"
+#define NO_OTHER_AUTH "drover authenticates with MUNGE or auth/slurm only"
 #define NO_PLUGINS    "drover loads no Slurm plugins"
 #define NO_X11        "drover does not forward X11"
 #define NO_NAMESPACE  "drover gives jobs no private namespaces"
@@ -43,7 +43,7 @@
     { key "=allow_ecores", HONOURED }, \
     { key "=conmgr_*", IRRELEVANT }, \
     { key "=contain_spank", IRRELEVANT }, \
-    { key "=shutdown_on_reboot", UNSUPPORTED("drover runs until the node goes down") }
+    { key "=shutdown_on_reboot", FLAG(conf.stops_after_reboot), ANYWHERE }
 
 const struct key slurm_keys[] = {
     /* The cluster and its controllers */
@@ -60,17 +60,20 @@ const struct key slurm_keys[] = {
 
     /* Authentication */
     { "AuthType=munge", HONOURED },
-    { "AuthType=*", REFUSED(ONLY_MUNGE) },
+    { "AuthType=slurm", FLAG(has_auth_tokens) },
+    { "AuthType=*", REFUSED(NO_OTHER_AUTH) },
     { "AuthInfo=socket=*", TEXT(conf.munge_socket), ANYWHERE },
     { "AuthInfo=/*", TEXT(conf.munge_socket) },
-    { "AuthInfo=ttl=*", STORE(parse_ttl, uint32_t, conf.munge_ttl), ANYWHERE },
+    { "AuthInfo=ttl=*", STORE(parse_ttl, uint32_t, conf.auth_ttl), ANYWHERE },
     { "AuthInfo=cred_expire=*", STORE(parse_cred_expire, uint32_t, conf.cred_expire), ANYWHERE,
       DEFAULT("120") },
-    { "AuthInfo=use_client_ids", IRRELEVANT },
+    { "AuthInfo=use_client_ids", FLAG(conf.sends_identities), ANYWHERE },
+    { "AuthInfo=disable_sack", FLAG(conf.no_sack), ANYWHERE },
     { "CredType=munge", HONOURED },
-    { "CredType=*", REFUSED(ONLY_MUNGE) },
+    { "CredType=slurm", FLAG(has_cred_tokens) },
+    { "CredType=*", REFUSED(NO_OTHER_AUTH) },
     { "CryptoType=munge", HONOURED },
-    { "CryptoType=*", REFUSED(ONLY_MUNGE) },
+    { "CryptoType=*", REFUSED(NO_OTHER_AUTH) },
     { "HashPlugin=k12", HONOURED },
     { "HashPlugin=*", REFUSED("drover hashes messages with K12 only") },
     { "TLSType", REFUSED("drover does not speak TLS") },
@@ -93,6 +96,7 @@ const struct key slurm_keys[] = {
     { "LogTimeFormat", UNSUPPORTED("drover's log has one time format") },
     SLURMD_PARAMETERS("SlurmdParameters"),
     { "RebootProgram", TEXT(conf.reboot_program) },
+    { "PowerAction", LINE(parse_power_action_line) },
     { "HealthCheckProgram", TEXT(conf.health_check_program) },
     { "HealthCheckInterval", U16(conf.health_check_interval) },
     { "HealthCheckTimeout", STORE(parse_not_zero, uint32_t, conf.health_check_timeout),
@@ -100,9 +104,16 @@ const struct key slurm_keys[] = {
     { "HealthCheckNodeState=START_ONLY", FLAG(conf.health_check_start_only) },
     { "HealthCheckNodeState=REBOOT_ONLY", FLAG(conf.health_check_reboot_only) },
     { "HealthCheckNodeState=*", IRRELEVANT },
-    { "NodeFeaturesPlugins", UNSUPPORTED("drover neither reports nor changes node features") },
-    { "MetricsType", UNSUPPORTED("drover serves no HTTP") },
-    { "SlurmdHttpAuthParameters", UNSUPPORTED("drover serves no HTTP") },
+    { "NodeFeaturesPlugins=helpers", FLAG(has_helpers) },
+    { "NodeFeaturesPlugins=*", UNSUPPORTED("drover changes features only through helpers.conf") },
+    { "MetricsType=none", HONOURED },
+    { "MetricsType=*", FLAG(conf.has_metrics) },
+    { "MetricsAuthUsers", TEXT(metrics_users) },
+    { "MetricsParameters=ignore_private_data", FLAG(ignores_private_data) },
+    { "MetricsParameters=*", IRRELEVANT },
+    { "PrivateData=none", IRRELEVANT },
+    { "PrivateData=*", FLAG(has_private_data) },
+    { "SlurmdHttpAuthParameters", UNSUPPORTED("drover serves nothing over HTTP that needs a login") },
     { "TmpFS", PATH(conf.tmp_fs), DEFAULT("/tmp") },
 
     /* The network */
@@ -117,7 +128,7 @@ const struct key slurm_keys[] = {
     { "CommunicationParameters=NoAddrCache", FLAG(conf.no_address_cache), ANYWHERE },
     { "CommunicationParameters=NoInAddrAny", FLAG(conf.bind_node_address), ANYWHERE },
     { "CommunicationParameters=block_null_hash", HONOURED },
-    { "CommunicationParameters=disable_http", HONOURED },
+    { "CommunicationParameters=disable_http", FLAG(conf.no_http), ANYWHERE },
     { "CommunicationParameters=keepalive*", UNSUPPORTED(NO_KEEPALIVE) },
     { "CommunicationParameters=CheckGhalQuiesce", UNSUPPORTED("drover has no Cray support") },
     { "CommunicationParameters=NoCtldInAddrAny", IRRELEVANT },
@@ -129,7 +140,11 @@ const struct key slurm_keys[] = {
     { "TopologyPlugin=none", HONOURED },
     { "TopologyPlugin=default", HONOURED },
     { "TopologyPlugin=flat", HONOURED },
-    { "TopologyPlugin=*", UNSUPPORTED("SLURM_TOPOLOGY_ADDR will name no switch or block") },
+    { "TopologyPlugin=3d_torus", HONOURED }, /* these two also give only the node's name */
+    { "TopologyPlugin=hypercube", HONOURED },
+    { "TopologyPlugin=tree", FLAG(has_tree) },
+    { "TopologyPlugin=block", FLAG(has_blocks) },
+    { "TopologyPlugin=*", UNSUPPORTED(NO_OTHER_TOPOLOGY) },
 
     /* Resources */
     { "SelectType=cons_*", FLAG(conf.cores_are_consumable) },
@@ -138,7 +153,7 @@ const struct key slurm_keys[] = {
     { "SelectTypeParameters=CR_Pack_Nodes", FLAG(conf.pack_nodes) },
     { "SelectTypeParameters=CR_CORE_DEFAULT_DIST_BLOCK", FLAG(conf.block_within_node) },
     { "SelectTypeParameters=*", IRRELEVANT },
-    { "SlurmctldParameters=enable_stepmgr", UNSUPPORTED("drover has no step manager") },
+    { "SlurmctldParameters=enable_stepmgr", FLAG(has_stepmgr), ANYWHERE },
     { "SlurmctldParameters=*", IRRELEVANT },
     { "PreemptMode=gang", FLAG(conf.gang_scheduling) },
     { "PreemptMode=*", IRRELEVANT },
@@ -250,7 +265,6 @@ const struct key slurm_keys[] = {
     { "DownNodes", IRRELEVANT, LINE(skip_line) },
     { "NodeSet", IRRELEVANT, LINE(skip_line) },
     { "PartitionName", IRRELEVANT, LINE(parse_partition_line) },
-    { "PowerAction", IRRELEVANT, LINE(parse_power_action_line) },
     { "FrontendName", IRRELEVANT, LINE(skip_line) },
     { "AccountingStorageBackupHost", IRRELEVANT }, { "AccountingStorageEnforce", IRRELEVANT },
     { "AccountingStorageExternalHost", IRRELEVANT }, { "AccountingStorageHost", IRRELEVANT },
@@ -292,7 +306,6 @@ const struct key slurm_keys[] = {
     { "MaxMemPerNode", IRRELEVANT, TEXT(conf.max_memory_per_node) }, { "MaxNodeCount", IRRELEVANT },
     { "MaxStepCount", IRRELEVANT },
     { "MCSParameters", IRRELEVANT }, { "MCSPlugin", IRRELEVANT },
-    { "MetricsAuthUsers", IRRELEVANT }, { "MetricsParameters", IRRELEVANT },
     { "MinJobAge", IRRELEVANT }, { "MpiParams", IRRELEVANT }, { "OverTimeLimit", IRRELEVANT },
     { "PluginDir", IRRELEVANT }, { "PowerParameters", IRRELEVANT }, { "PowerPlugin", IRRELEVANT },
     { "PreemptExemptTime", IRRELEVANT },
@@ -305,7 +318,7 @@ const struct key slurm_keys[] = {
     { "PriorityWeightAge", IRRELEVANT }, { "PriorityWeightAssoc", IRRELEVANT },
     { "PriorityWeightFairshare", IRRELEVANT }, { "PriorityWeightJobSize", IRRELEVANT },
     { "PriorityWeightPartition", IRRELEVANT }, { "PriorityWeightQOS", IRRELEVANT },
-    { "PriorityWeightTRES", IRRELEVANT }, { "PrivateData", IRRELEVANT },
+    { "PriorityWeightTRES", IRRELEVANT },
     { "PrologSlurmctld", IRRELEVANT }, { "ReconfigFlags", IRRELEVANT },
     { "RequeueExit", IRRELEVANT }, { "RequeueExitHold", IRRELEVANT },
     { "ResumeFailProgram", IRRELEVANT }, { "ResumeProgram", IRRELEVANT },
@@ -343,9 +356,10 @@ const struct key slurm_keys[] = {
 
 /* The keys of a NodeName line. Only this node's line is applied. */
 const struct key node_keys[] = {
-    { "NodeHostname", HONOURED }, /* nodes.c reads these three, for every node */
+    { "NodeHostname", HONOURED }, /* nodes.c reads these four, for every node */
     { "NodeAddr", HONOURED },
     { "Port", HONOURED },
+    { "State", HONOURED },
     { "Procs", U16(conf.layout.cpus) },
     { "CPUs", U16(conf.layout.cpus) },
     { "Boards", U16(conf.layout.boards) },
@@ -363,7 +377,7 @@ const struct key node_keys[] = {
     { "BcastAddr", UNSUPPORTED("drover forwards everything to NodeAddr") },
     SLURMD_PARAMETERS("Parameters"),
     { "CpuBind", IRRELEVANT }, { "Feature", IRRELEVANT }, { "Features", IRRELEVANT },
-    { "Reason", IRRELEVANT }, { "RestrictedCoresPerGPU", IRRELEVANT }, { "State", IRRELEVANT },
+    { "Reason", IRRELEVANT }, { "RestrictedCoresPerGPU", IRRELEVANT },
     { "SuspendTime", IRRELEVANT }, { "Topology", IRRELEVANT }, { "TRESWeights", IRRELEVANT },
     { "Weight", IRRELEVANT },
     { 0 },

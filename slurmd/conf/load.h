@@ -8,6 +8,8 @@
 
 #define UNKNOWN_KEY "drover does not know this key"
 
+#define NO_OTHER_TOPOLOGY "SLURM_TOPOLOGY_ADDR names only switches and blocks"
+
 #define CONF_MAX_NODES (1 << 18)
 #define CONF_MAX_CONTROLLERS 64
 #define CONF_MAX_SCRIPTS 256
@@ -27,7 +29,7 @@ struct load {
     struct conf conf;
     struct reader reader;
 
-    const char *wanted_node; /* NULL to go by host name */
+    struct node_choice choice;
     bool is_for_client;
     char host[HOST_NAME_MAX + 1];
     char short_host[HOST_NAME_MAX + 1];
@@ -44,6 +46,11 @@ struct load {
     uint32_t reserved_count;
     bool reserve_lowest;
     bool no_ipv4;
+    bool has_auth_tokens, has_cred_tokens;
+    bool has_helpers, has_tree, has_blocks, has_stepmgr;
+    bool has_private_data, ignores_private_data;
+    const char *metrics_users;
+    struct setting topology_plugin;
     const char *plugstack;
     const char *gres_names;
 };
@@ -82,6 +89,14 @@ int section_apply(const struct section *section, struct load *load, struct err *
 int nodes_apply_own(struct load *load, struct err *err);
 /* Fills in what depends on other nodes and keys, once slurm.conf is applied. */
 void nodes_finish(struct load *load);
+
+/* dynamic.c */
+/* Adds the line of a new dynamic node. `parameters` is SlurmdParameters, or NULL. */
+int dynamic_add_node(struct load *load, const char *parameters, struct err *err);
+
+/* helpers.c and topology_conf.c */
+int helpers_read(struct load *load, struct err *err);
+int topology_read(struct load *load, struct err *err);
 
 /* alias.c */
 /* Adds the other names that the name service has for `host`, in the order that Slurm tries them. */

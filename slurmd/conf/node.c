@@ -3,6 +3,7 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "slurmd/conf/key_file.h"
 
 #include <libgen.h>
 #include <sys/sysinfo.h>
@@ -10,15 +11,29 @@
 
 struct node node;
 
+static int look_at_machine(struct node_reading *reading)
+{
+    struct conf *conf = reading->conf;
+    if (reading->choice.parameters)
+        conf_add_parameters(conf, reading->choice.parameters);
+    if (conf_needs_keys(conf) && !(reading->keys = key_file_read(conf->path, &reading->err)))
+        return -1;
+    reading->tmp_disk_mib = hardware_tmp_disk_mib(conf->tmp_fs);
+    return hardware_detect(&reading->hardware, conf, &reading->err);
+}
+
 void node_read_files(struct node_reading *reading)
 {
-    reading->conf = conf_load(reading->path, reading->name, &reading->err);
-    if (reading->conf && reading->parameters)
-        conf_add_parameters(reading->conf, reading->parameters);
-    if (reading->conf && hardware_detect(&reading->hardware, reading->conf, &reading->err) < 0)
-        conf_free(TAKE(reading->conf));
-    if (reading->conf)
-        reading->tmp_disk_mib = hardware_tmp_disk_mib(reading->conf->tmp_fs);
+    reading->conf = conf_load_as(reading->path, &reading->choice, &reading->err);
+    if (reading->conf && look_at_machine(reading) < 0)
+        node_reading_clear(reading);
+}
+
+void node_reading_clear(struct node_reading *reading)
+{
+    conf_free(TAKE(reading->conf));
+    hardware_clear(&reading->hardware);
+    token_keys_release(TAKE(reading->keys));
 }
 
 static void log_finding(const struct conf_finding *found)
@@ -61,22 +76,20 @@ int node_put_in_force(struct node_reading *reading)
         node.conf = reading->conf;
         node.hardware = reading->hardware;
         node.tmp_disk_mib = reading->tmp_disk_mib;
+        node.keys = reading->keys;
+        reading->keys = old.keys;
         reading->conf = old.conf;
         reading->hardware = old.hardware;
         if (hardware_confine(&node.hardware, &node.usual_cpus, &reading->err) < 0)
             log_warning("%s", reading->err.text);
     }
-    if (reading->conf)
-        conf_free(reading->conf);
-    hardware_clear(&reading->hardware);
+    node_reading_clear(reading);
     return status;
 }
 
-int node_load(const char *conf_path, const char *name, struct err *err)
+int node_load(const char *conf_path, struct node_choice choice, struct err *err)
 {
-    struct node_reading reading = { .path = (char *)conf_path,
-                                    .name = (char *)name,
-                                    .parameters = node.parameters };
+    struct node_reading reading = { (char *)conf_path, choice };
     node_read_files(&reading);
     if (node_put_in_force(&reading) < 0) {
         *err = reading.err;
@@ -87,6 +100,8 @@ int node_load(const char *conf_path, const char *name, struct err *err)
         return err_set(err, errno, "find this program");
     node.program_dir = xstrdup(dirname(program));
     node.name = xstrdup(node.conf->node.name);
+    node.choice = choice;
+    node.choice.name = node.name;
     node.spool_dir = xstrdup(node.conf->spool_dir);
     node.run_dir = xasprintf("/run/drover/%s", node.name);
     node.started = time(NULL);

@@ -7,7 +7,10 @@
 struct node {
     struct conf *conf; /* replaced by a reload, so keep no pointer into it */
     struct hardware hardware;
+    struct token_keys *keys; /* or NULL, under MUNGE */
     uint32_t tmp_disk_mib;
+    char *available_features, *active_features; /* as the helpers last told; or NULL */
+    int64_t claimed_boot; /* what the controller is told in place of the machine's; or 0 */
     char
         *usual_cpus; /* for tasks with no binding, while the daemon is on reserved cores; or NULL */
 
@@ -18,9 +21,9 @@ struct node {
     char *program_dir;
     char boot_id[BOOT_ID_SIZE];
     int64_t started;
-    bool claims_boot; /* the controller is told that the machine booted when the daemon started */
-    const char *parameters, *extra, *instance_id, *instance_type; /* from the options; or NULL */
-    mode_t umask_at_start;                                        /* for a job that brings none */
+    struct node_choice choice;                       /* with the name filled in */
+    const char *extra, *instance_id, *instance_type; /* from the options; or NULL */
+    mode_t umask_at_start;                           /* for a job that brings none */
     uint64_t open_files;
 };
 
@@ -38,8 +41,13 @@ static inline bool may_know_of(uid_t asker, uid_t owner)
     return asker == owner || is_privileged(asker);
 }
 
-/* Reads the configuration and looks at the machine. Either argument may be NULL. */
-int node_load(const char *conf_path, const char *name, struct err *err);
+static inline struct auth_options node_auth_options(void)
+{
+    return conf_auth_options(node.conf, node.keys);
+}
+
+/* Reads the configuration and looks at the machine. The path may be NULL. */
+int node_load(const char *conf_path, struct node_choice choice, struct err *err);
 /*
  * Logs tolerated mistakes, and settings that are not honoured. The caller does so after node_load.
  */
@@ -47,18 +55,20 @@ void node_log_findings(const struct conf *conf);
 /* Logs the mistakes that depend on Slurm's release, once that is known. */
 void node_log_slips_under(enum dialect release);
 
-/* One reading of the configuration and the machine. The caller sets the first three fields. */
+/* One reading of the configuration and the machine. The caller sets the first two fields. */
 struct node_reading {
-    char *path, *name;
-    const char *parameters;
+    char *path;
+    struct node_choice choice;
     struct conf *conf; /* NULL if the reading failed */
     struct hardware hardware;
+    struct token_keys *keys;
     uint32_t tmp_disk_mib;
     struct err err;
 };
 
 /* Touches only `reading`, so a worker may call it. */
 void node_read_files(struct node_reading *reading);
+void node_reading_clear(struct node_reading *reading);
 /* Swaps the reading with the settings in use, and frees whichever are not wanted. */
 int node_put_in_force(struct node_reading *reading);
 

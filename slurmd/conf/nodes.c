@@ -78,8 +78,8 @@ static const char *keep_unless_same(struct load *load, const char *text, const c
 
 static int match(const struct load *load, const struct conf_node *node)
 {
-    if (load->wanted_node)
-        return strcmp(node->name, load->wanted_node) == 0 ? MATCH_WANTED : MATCH_NONE;
+    if (load->choice.name)
+        return strcmp(node->name, load->choice.name) == 0 ? MATCH_WANTED : MATCH_NONE;
     if (strcmp(node->host, load->short_host) == 0)
         return MATCH_SHORT_NAME;
     if (strcmp(node->host, load->host) == 0)
@@ -99,6 +99,8 @@ static int add_node(struct load *load, const struct node_lists *lists, size_t i,
                       "what follows the digits is ignored");
 
     struct conf_node node = { .name = load_keep(load, lists->names.items[i]), .port = port };
+    const char *state = section_value(&load->node_line, "State") ?: "";
+    node.may_move = strcasestr(state, "CLOUD") || strcasestr(state, "FUTURE");
     node.host = keep_unless_same(load, item_for(&lists->hosts, i), node.name);
     node.address = keep_unless_same(load, item_for(&lists->addresses, i), node.host);
     if (!node_table_add(load->conf.nodes, &node))
@@ -223,14 +225,18 @@ static const char *find_by_alias(const struct load *load)
 int nodes_apply_own(struct load *load, struct err *err)
 {
     struct conf *conf = &load->conf;
+    if (load->is_for_client) {
+        conf->node = (struct conf_node){ "", "", "" };
+        return 0;
+    }
     const char *other =
-        !load->wanted_node && load->own_match < MATCH_FULL_NAME ? find_by_alias(load) : NULL;
+        !load->choice.name && load->own_match < MATCH_FULL_NAME ? find_by_alias(load) : NULL;
     if (other) {
         load->node_by_alias = xstrdup(other);
         return err_set(err, 0, "this host is node %s", other);
     }
-    if (!load->own_match && load->wanted_node)
-        return err_set(err, 0, "%s has no node called %s", conf->path, load->wanted_node);
+    if (!load->own_match && load->choice.name)
+        return err_set(err, 0, "%s has no node called %s", conf->path, load->choice.name);
     if (!load->own_match)
         return err_set(err, 0, "%s has no node on the host %s: name one with -N", conf->path,
                        load->short_host);
@@ -248,6 +254,10 @@ int nodes_apply_own(struct load *load, struct err *err)
 void nodes_finish(struct load *load)
 {
     struct conf *conf = &load->conf;
+    /* Where such nodes are is not known here, but only a shared host calls for a port of its own.
+     */
+    conf->shares_host =
+        conf->node.may_move && conf->node.port && conf->node.port != load->slurmd_port;
     conf->node.port = conf->node.port ?: load->slurmd_port;
     for (size_t i = 0; i < conf->nodes->count; i++) {
         struct conf_node *node = &conf->nodes->nodes[i];

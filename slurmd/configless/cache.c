@@ -9,14 +9,13 @@
 #include <sys/stat.h>
 
 #define ANNOUNCED "/run/slurm/conf"
-#define FOLDER "conf-cache"
 #define UNFINISHED ".new"
 /* The controller does not know of this file, so it stays on the node. */
 #define OWN_SETTINGS "/etc/slurm/drover.conf"
 
 static char *folder_of(const struct conf *conf)
 {
-    return xasprintf("%s/" FOLDER, conf->spool_dir);
+    return xasprintf("%s/" CONF_CACHE_FOLDER, conf->spool_dir);
 }
 
 static bool is_plain_name(const char *name)
@@ -75,16 +74,18 @@ static void remove_scratch(const char *path)
     rmdir(path);
 }
 
-static struct conf *load_sound(const char *folder, const char *node_name, struct err *err)
+static struct conf *load_sound(const char *folder, const struct node_choice *choice,
+                               struct err *err)
 {
     AUTO_FREE char *path = xasprintf("%s/slurm.conf", folder);
-    struct conf *conf = conf_load(path, node_name, err);
+    struct conf *conf = conf_load_as(path, choice, err);
     if (conf && conf_check_findings(conf, err) < 0)
         conf_free(TAKE(conf));
     return conf;
 }
 
-char *cache_check(const struct msg_config_files *files, const char *node_name, struct err *err)
+char *cache_check(const struct msg_config_files *files, const struct node_choice *choice,
+                  struct err *err)
 {
     char scratch[] = "/run/drover/.from-controller-XXXXXX";
     if (make_folders("/run/drover", 0755, err) < 0)
@@ -94,10 +95,11 @@ char *cache_check(const struct msg_config_files *files, const char *node_name, s
         return NULL;
     }
     struct conf *conf =
-        cache_store(scratch, files, err) < 0 ? NULL : load_sound(scratch, node_name, err);
+        cache_store(scratch, files, err) < 0 ? NULL : load_sound(scratch, choice, err);
     remove_scratch(scratch);
     /* Only here: the word of a cache on who SlurmUser is would let its owner vouch for itself. */
-    char *folder = conf && spool_take_back(conf, FOLDER, 0755, err) == 0 ? folder_of(conf) : NULL;
+    char *folder =
+        conf && spool_take_back(conf, CONF_CACHE_FOLDER, 0755, err) == 0 ? folder_of(conf) : NULL;
     conf_free(conf);
     return folder;
 }
@@ -115,10 +117,10 @@ int cache_announce(const char *folder, struct err *err)
 }
 
 /* Where nodes share a host, the link leads to any one's cache; but its files name each spool. */
-char *cache_find(const char *node_name)
+char *cache_find(const struct node_choice *choice)
 {
     struct err ignored;
-    struct conf *conf = load_sound(ANNOUNCED, node_name, &ignored);
+    struct conf *conf = load_sound(ANNOUNCED, choice, &ignored);
     AUTO_FREE char *folder = conf ? folder_of(conf) : NULL;
     conf_free(conf);
     AUTO_CLOSE int fd = folder ? open_folder(folder, &ignored) : -1;

@@ -1,19 +1,17 @@
 /* Decides where a configless node's files come from: the controller, or the last run's cache. */
 #include "slurmd/configless/configless.h"
 
-#include "common/loop.h"
 #include "common/worker.h"
+#include "slurmd/conf/key_file.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/configless/cache.h"
-#include "slurmd/configless/fetch.h"
+#include "slurmd/configless/srv.h"
 #include "slurmd/controller/controller.h"
 #include "slurmd/controller/reload.h"
+#include "slurmd/rpc/exchange.h"
 
 #include <string.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
-
-static const double FIRST_PAUSE = 0.25, LONGEST_PAUSE = 10;
 
 static char *cache; /* its folder; NULL on a node that has files of its own */
 static bool is_stale;
@@ -25,40 +23,43 @@ struct update {
     struct err err;
 };
 
-static char *store_first(const struct msg_config_files *files, const char *name, struct err *err)
+static char *store_first(const struct msg_config_files *files, const struct node_choice *choice,
+                         struct err *err)
 {
-    AUTO_FREE char *folder = cache_check(files, name, err);
+    AUTO_FREE char *folder = cache_check(files, choice, err);
     return folder && cache_store(folder, files, err) == 0 ? TAKE(folder) : NULL;
 }
 
-static void wait_a_while(double seconds, const struct err *why)
+static enum fetch_outcome ask(const struct conf_servers *servers, struct msg_config_files **files,
+                              struct err *err)
 {
-    static struct err said;
-    if (strcmp(said.text, why->text) != 0)
-        log_warning("waiting for the configuration: %s", why->text);
-    said = *why;
-    sd_notify(0, "EXTEND_TIMEOUT_USEC=300000000");
-    ev_sleep(jittered(seconds));
+    if (servers->hosts.count)
+        return fetch_files(servers, files, err);
+    AUTO_SERVERS struct conf_servers found = { .auth = servers->auth };
+    if (srv_find_servers(&found, err) == 0)
+        return fetch_files(&found, files, err);
+    err_prefix(err, "found no " CONF_USUAL_PATH
+                    ": give -f or --conf-server, or else DNS must name a controller");
+    return FETCH_REFUSED;
 }
 
-static char *find_files(const struct conf_servers *servers, const char *name, struct err *err)
+static char *find_files(const struct conf_servers *servers, const struct node_choice *choice,
+                        struct err *err)
 {
-    double pause = FIRST_PAUSE;
     for (;;) {
         AUTO_ARENA struct msg_config_files *files = NULL;
-        enum fetch_outcome outcome = fetch_files(servers, &files, err);
-        char *folder = files ? store_first(files, name, err) : NULL;
+        enum fetch_outcome outcome = ask(servers, &files, err);
+        char *folder = files ? store_first(files, choice, err) : NULL;
         if (folder)
             return folder;
-        if ((folder = cache_find(name))) {
+        if ((folder = cache_find(choice))) {
             log_warning("starting from the files in %s: %s", folder, err->text);
-            is_stale = outcome == FETCH_UNANSWERED;
+            is_stale = outcome == FETCH_UNANSWERED || !servers->hosts.count;
             return folder;
         }
         if (outcome != FETCH_UNANSWERED)
             return NULL;
-        wait_a_while(pause, err);
-        pause = MIN(2 * pause, LONGEST_PAUSE);
+        exchange_pause("the configuration", err);
     }
 }
 
@@ -70,14 +71,23 @@ static char *munge_socket_in(const char *auth_info)
     return named || *path == '/' ? xstrndup(path, strcspn(path, ",")) : NULL;
 }
 
-char *configless_start(const char *servers, const char *auth_info, const char *node_name,
+char *configless_start(const char *servers, const char *auth_info, const struct node_choice *choice,
                        struct err *err)
 {
-    __attribute__((cleanup(conf_servers_clear))) struct conf_servers list = { 0 };
+    AUTO_SERVERS struct conf_servers list = { 0 };
     AUTO_FREE char *munge_socket = munge_socket_in(auth_info ?: "");
-    list.munge.socket = munge_socket;
+    list.auth.socket = munge_socket;
+    if (servers && conf_servers_parse(&list, servers, err) < 0)
+        return NULL;
+    if (key_file_exists(NULL)) { /* the only sign of the cluster's AuthType, as in stock */
+        list.auth.type = AUTH_TYPE_SLURM;
+        if (!(list.auth.keys = key_file_read(NULL, err)))
+            return NULL;
+    }
     umask(022); /* users' commands read the cache */
-    if (conf_servers_parse(&list, servers, err) < 0 || !(cache = find_files(&list, node_name, err)))
+    cache = find_files(&list, choice, err);
+    token_keys_release(list.auth.keys);
+    if (!cache)
         return NULL;
     if (cache_announce(cache, err) < 0)
         log_warning("Slurm's commands will not find the configuration: %s", err->text);
@@ -87,7 +97,7 @@ char *configless_start(const char *servers, const char *auth_info, const char *n
 static void store_update(struct work_item *item)
 {
     struct update *update = CONTAINER_OF(item, struct update, item);
-    AUTO_FREE char *sound = cache_check(update->files, node.name, &update->err);
+    AUTO_FREE char *sound = cache_check(update->files, &node.choice, &update->err);
     update->status = sound ? cache_store(cache, update->files, &update->err) : -1;
 }
 

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "proto/msg.h"
+#include "slurmd/conf/conf.h"
 
 /*
  * For the start, before any thread. Fills the cache and returns the path of the slurm.conf in it,
  * which the caller frees; or NULL. If no server answers, an earlier cache serves; without one, it
- * waits. `servers` is "host[:port],...", and the next two may be NULL.
+ * waits. `servers` is "host[:port],...", or NULL to ask DNS. `auth_info` may be NULL.
  */
-char *configless_start(const char *servers, const char *auth_info, const char *node_name,
+char *configless_start(const char *servers, const char *auth_info, const struct node_choice *choice,
                        struct err *err);
 
 /* Once the loop can run. A node that started from an earlier cache asks until it has new files. */

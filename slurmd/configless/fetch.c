@@ -1,7 +1,6 @@
 #include "slurmd/configless/fetch.h"
 
 #include "common/log.h"
-#include "slurmd/rpc/auth_ops.h"
 #include "slurmd/rpc/dialect_search.h"
 #include "slurmd/rpc/exchange.h"
 
@@ -51,17 +50,6 @@ void conf_servers_clear(struct conf_servers *servers)
     strv_clear(&servers->ports);
 }
 
-static int check_signature(const struct auth_options *munge, const struct frame *reply,
-                           enum dialect asked, struct err *err)
-{
-    struct auth_sender sender;
-    if (reply->dialect != asked)
-        return err_set(err, EPROTONOSUPPORT, "it runs Slurm %s", dialect_release(reply->dialect));
-    if (!reply->credential && !dialect_signs_replies(asked))
-        return 0;
-    return auth_ops()->verify(munge, reply, &sender, err) == AUTH_OK ? 0 : -1;
-}
-
 static enum fetch_outcome read_reply(const struct frame *reply, struct msg_config_files **files,
                                      struct err *err)
 {
@@ -78,20 +66,20 @@ static enum fetch_outcome read_reply(const struct frame *reply, struct msg_confi
     return lasting ? FETCH_REFUSED : FETCH_UNANSWERED;
 }
 
-static enum fetch_outcome ask(const struct auth_options *munge, const struct addrinfo *addresses,
+static enum fetch_outcome ask(const struct auth_options *auth, const struct addrinfo *addresses,
                               enum dialect dialect, struct msg_config_files **files,
                               struct err *err)
 {
     /* SlurmUser is not known yet. */
-    AUTO_EXCHANGE struct exchange exchange = { *munge, AUTH_ANY_READER, TIMEOUT_SECONDS };
+    AUTO_EXCHANGE struct exchange exchange = { *auth, AUTH_ANY_READER, TIMEOUT_SECONDS };
     if (exchange_run(&exchange, addresses, dialect, MSG_CONFIG_FILES, err) < 0 ||
-        check_signature(munge, exchange.reply, dialect, err) < 0)
+        exchange_verify(&exchange, dialect, &(uid_t){ 0 }, err) < 0)
         return FETCH_UNANSWERED;
     return read_reply(exchange.reply, files, err);
 }
 
 /* The newest reply is kept, since only dialects from 23.11 say which files are programs. */
-static enum fetch_outcome ask_in_newest_dialect(const struct auth_options *munge,
+static enum fetch_outcome ask_in_newest_dialect(const struct auth_options *auth,
                                                 const struct addrinfo *addresses,
                                                 struct msg_config_files **files, struct err *err)
 {
@@ -100,7 +88,7 @@ static enum fetch_outcome ask_in_newest_dialect(const struct auth_options *munge
     enum fetch_outcome outcome;
     do {
         struct msg_config_files *reply = NULL;
-        outcome = ask(munge, addresses, search.trying, &reply, err);
+        outcome = ask(auth, addresses, search.trying, &reply, err);
         if (outcome == FETCH_DONE) {
             arena_free(newest);
             newest = reply;
@@ -109,14 +97,15 @@ static enum fetch_outcome ask_in_newest_dialect(const struct auth_options *munge
         }
     } while (dialect_search_next(&search, outcome == FETCH_DONE));
     if (!newest) {
-        err_fill(err, 0, "it refuses every request, so its MUNGE key or its release differs");
+        err_fill(err, 0,
+                 "it refuses every request, so its key, its AuthType or its release differs");
         return FETCH_UNANSWERED;
     }
     *files = TAKE(newest);
     return FETCH_DONE;
 }
 
-static enum fetch_outcome ask_server(const struct auth_options *munge, const char *host,
+static enum fetch_outcome ask_server(const struct auth_options *auth, const char *host,
                                      const char *port, struct msg_config_files **files,
                                      struct err *err)
 {
@@ -126,7 +115,7 @@ static enum fetch_outcome ask_server(const struct auth_options *munge, const cha
         err_fill(err, 0, "look up the name: %s", gai_strerror(code));
         return FETCH_UNANSWERED;
     }
-    enum fetch_outcome outcome = ask_in_newest_dialect(munge, addresses, files, err);
+    enum fetch_outcome outcome = ask_in_newest_dialect(auth, addresses, files, err);
     freeaddrinfo(addresses);
     return outcome;
 }
@@ -137,7 +126,7 @@ enum fetch_outcome fetch_files(const struct conf_servers *servers, struct msg_co
     enum fetch_outcome outcome = FETCH_UNANSWERED;
     for (size_t i = 0; outcome == FETCH_UNANSWERED && i < servers->hosts.count; i++) {
         const char *host = servers->hosts.items[i], *port = servers->ports.items[i];
-        if ((outcome = ask_server(&servers->munge, host, port, files, err)) != FETCH_DONE)
+        if ((outcome = ask_server(&servers->auth, host, port, files, err)) != FETCH_DONE)
             err_prefix(err, "ask %.200s, port %s", host, port);
     }
     return outcome;

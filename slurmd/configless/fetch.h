@@ -8,12 +8,13 @@
 /* All zeroes is the empty list. */
 struct conf_servers {
     struct strv hosts, ports;
-    struct auth_options munge;
+    struct auth_options auth;
 };
 
 /* Reads "host[:port],...", with an IPv6 address in brackets. */
 int conf_servers_parse(struct conf_servers *servers, const char *text, struct err *err);
 void conf_servers_clear(struct conf_servers *servers);
+#define AUTO_SERVERS __attribute__((cleanup(conf_servers_clear)))
 
 enum fetch_outcome {
     FETCH_DONE,

@@ -15,6 +15,7 @@ static void take_turn(struct outbox_message *turn);
 /* One message for all, so that no two updates cross. */
 static struct outbox_message message = { "drain request", .send = take_turn };
 static char *unsent_reason;
+static uint32_t unsent_state;
 static bool is_stuck, must_review;
 static unsigned wishes, wishes_at_turn;
 
@@ -109,18 +110,30 @@ static void take_turn(UNUSED struct outbox_message *turn)
 {
     wishes_at_turn = wishes;
     if (unsent_reason)
-        update(SLURM_NODE_DRAIN, unsent_reason);
+        update(unsent_state, unsent_reason);
     else
         controller_call(&(struct controller_question){
             MSG_NODE_INFO, &(struct msg_node_info){ node.name }, on_node_read });
 }
 
+static void wish_for(uint32_t state, const char *reason)
+{
+    free(unsent_reason);
+    unsent_reason = xstrdup(reason);
+    unsent_state = state;
+    wish();
+}
+
 void drain_node(const char *reason)
 {
     log_error("draining the node: %s", reason);
-    free(unsent_reason);
-    unsent_reason = xstrdup(reason);
-    wish();
+    wish_for(SLURM_NODE_DRAIN, reason);
+}
+
+void drain_set_down(const char *reason)
+{
+    log_error("setting the node down: %s", reason);
+    wish_for(SLURM_NODE_DOWN, reason);
 }
 
 void drain_node_for(const struct err *fault)

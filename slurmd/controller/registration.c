@@ -9,6 +9,9 @@
 #include <time.h>
 
 static enum dialect last_dialect; /* 0 before the first registration */
+static bool is_held;
+static struct outbox_message *held;
+static void (*after_next)(void), (*after_this)(void);
 
 static void add_step(struct slurm_steps *list, struct slurm_step id)
 {
@@ -56,6 +59,8 @@ static void on_answer(void *message, struct answer *answer)
         log_error("the controller did not accept this node%s%s; see `scontrol show node %s`",
                   answer->rc ? ": " : "", answer->rc ? rc_text(answer->rc) : "", node.name);
     }
+    if (answer && !answer->is_withheld && after_this)
+        TAKE(after_this)();
     /* The controller asks again when it wants to, so any answer will do. */
     driver_end_attempt(&driver, message, outcome_of(answer));
 }
@@ -73,18 +78,24 @@ static void set_layout(void *msg, enum dialect release)
 
 static void send_registration(struct outbox_message *pending)
 {
+    if (is_held) {
+        held = pending;
+        return;
+    }
+    after_this = TAKE(after_next) ?: after_this;
     struct utsname system;
     uname(&system);
     AUTO_FREE char *os = xasprintf("%s %s %s", system.sysname, system.release, system.version);
     struct msg_registration message = {
         .node = node.name,
-        .hostname = node.conf->node.host,
+        .hostname = node.conf->host,
         .arch = system.machine,
         .os = os,
         .version = DROVER_VERSION "-drover",
         .now = time(NULL),
         .daemon_started = node.started,
-        .uptime_seconds = node.claims_boot ? MAX(time(NULL) - node.started, 0) : hardware_uptime(),
+        .uptime_seconds =
+            node.claimed_boot ? MAX(time(NULL) - node.claimed_boot, 0) : hardware_uptime(),
         .flags = REGISTRATION_WANTS_REPLY,
         .conf_hash = node.conf->hash,
         .specialized_cpus = node.hardware.reserved_cpus,
@@ -93,12 +104,16 @@ static void send_registration(struct outbox_message *pending)
         .tmp_disk_mib = node.tmp_disk_mib,
         .steps = list_steps(),
         .gres = node.conf->gres.records,
-        .parameters = node.parameters,
+        .parameters = node.choice.parameters,
+        .available_features = node.available_features,
+        .active_features = node.active_features,
     };
-    if (!last_dialect) { /* later on, these would undo an `scontrol update` */
+    if (!last_dialect) { /* later on, these would undo an `scontrol update` or `delete` */
         message.extra = node.extra;
-        message.instance_id = node.instance_id;
-        message.instance_type = node.instance_type;
+        message.instance_id = node.instance_id ?: ""; /* which clears the last instance's */
+        message.instance_type = node.instance_type ?: "";
+        message.node_line = node.conf->node_line;
+        message.dynamic_kind = message.node_line ? DYNAMIC_NEW : DYNAMIC_NONE;
     }
     node_load_and_memory(&message.load_hundredths, &message.free_memory_mib);
     controller_call(&(struct controller_question){ MSG_REGISTRATION, &message, on_answer, pending,
@@ -120,4 +135,16 @@ void registration_renew(void)
 {
     if (last_dialect)
         registration_send();
+}
+
+void registration_hold(bool holds)
+{
+    is_held = holds;
+    if (!holds && held)
+        send_registration(TAKE(held));
+}
+
+void registration_follow(void (*then)(void))
+{
+    after_next = then;
 }

@@ -1,9 +1,15 @@
 /* Tells the controller what the node is, and which steps it has. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Gives the driver its registration. */
 void registration_open(void);
 /* Unasked. */
 void registration_send(void);
 /* Sends it again, unless the first is yet to come. */
 void registration_renew(void);
+/* While what it would say is not known. */
+void registration_hold(bool holds);
+/* Calls `then` once the controller has had a registration that is made from now on. */
+void registration_follow(void (*then)(void));

@@ -6,9 +6,10 @@
 #include "slurmd/conf/logging.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/controller.h"
-#include "slurmd/controller/registration.h"
 
 #include <string.h>
+
+void (*reload_watcher)(void);
 
 struct reload {
     struct work_item item;
@@ -35,14 +36,13 @@ static void on_reread(struct work_item *item)
     log_info("read %s again", node.conf->path);
     if (node.conf->node.port != port || strcmp(node.conf->spool_dir, node.spool_dir) != 0)
         log_warning("a new port or SlurmdSpoolDir takes effect only at a restart");
-    registration_send();
+    reload_watcher();
 }
 
 void node_reload(void)
 {
     struct reload *reload = NEW(struct reload);
     reload->reading.path = xstrdup(node.conf->path);
-    reload->reading.name = node.name;
-    reload->reading.parameters = node.parameters;
+    reload->reading.choice = node.choice;
     worker_run(WORKER_CONF, &reload->item, reread, on_reread);
 }

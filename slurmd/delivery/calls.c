@@ -5,9 +5,9 @@
 #include "proto/hostlist.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/accounting.h"
+#include "slurmd/controller/node_call.h"
 #include "slurmd/delivery/notes.h"
 #include "slurmd/delivery/stalls.h"
-#include "slurmd/rpc/peer.h"
 
 #include <string.h>
 
@@ -126,12 +126,8 @@ static void on_script_pids(void *job, const struct frame *frame, const struct er
             ? msg_decode(frame->type, frame->dialect, frame->body, &ignored)
             : NULL;
     enum outcome outcome = script && script->pids.count ? OUTCOME_TAKEN : OUTCOME_POINTLESS;
-    finish(job, (struct reply){ failure ? OUTCOME_UNEXPECTED : outcome });
-}
-
-static void on_no_such_node(UNUSED int events, void *job)
-{
-    finish(job, (struct reply){ OUTCOME_POINTLESS });
+    finish(job, (struct reply){ failure && failure->code != NO_SUCH_NODE ? OUTCOME_UNEXPECTED
+                                                                         : outcome });
 }
 
 /* A node, stock or not, lists a script's pids while it runs. */
@@ -140,9 +136,8 @@ static void ask_after_script(struct job *job, const struct action *call)
     const struct local_job *local = &job->local;
     const struct view *view = call->job == job->id ? &local->view : &local->other_view;
     struct msg_step_query query = { slurm_step_of(call->job, STEP_BATCH) };
-    if (!peer_call(view->script_host, controller_dialect(), MSG_STEP_PIDS, &query, on_script_pids,
-                   job))
-        ev_once(main_loop(), -1, 0, 0, on_no_such_node, job);
+    node_call(&(struct node_call){ view->script_host, NULL, controller_dialect(), MSG_STEP_PIDS,
+                                   &query, .done = on_script_pids, job });
 }
 
 static void send_end(struct job *job, const struct action *call, uint64_t run_id)

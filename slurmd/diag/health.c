@@ -3,7 +3,7 @@
 #include "common/alloc.h"
 #include "common/worker.h"
 #include "slurmd/controller/controller.h"
-#include "slurmd/rpc/munge.h"
+#include "slurmd/rpc/auth_job.h"
 
 /* A call that has taken this long is said to hang. */
 static const double HANG_SECONDS = 1;
@@ -31,9 +31,9 @@ static char *health_of_munge(void)
 static char *health_of_controller(void)
 {
     /* Each call goes through munged first, and its delay is not the controller's. */
-    AUTO_FREE char *munge = health_of_munge();
+    AUTO_FREE char *auth = health_of_munge();
     struct controller_status controller = controller_status();
-    if (munge)
+    if (auth)
         return NULL;
     if (controller.trouble)
         return xasprintf("the controller cannot be reached: %s", controller.trouble);

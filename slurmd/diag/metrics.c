@@ -140,15 +140,20 @@ static void write_health(FILE *out)
     }
 }
 
+void metrics_write(FILE *out)
+{
+    write_counters(out);
+    write_work(out);
+    write_durations(out);
+    write_health(out);
+}
+
 void command_metrics(struct client *client, json_t *request)
 {
     AUTO_FREE char *text = NULL;
     size_t size;
     FILE *out = xopen_memstream(&text, &size);
-    write_counters(out);
-    write_work(out);
-    write_durations(out);
-    write_health(out);
+    metrics_write(out);
     if (json_is_true(json_object_get(request, "jobs")))
         job_metrics_write(out, client);
     fclose(out);

@@ -8,7 +8,7 @@
 #include "slurmd/diag/commands.h"
 #include "slurmd/diag/health.h"
 #include "slurmd/jobs/job.h"
-#include "slurmd/rpc/munge.h"
+#include "slurmd/rpc/auth_job.h"
 
 /* On a node with thousands of steps, the last go without their memory rather than hold the loop. */
 static const double USAGE_BUDGET_SECONDS = 0.04;
@@ -21,6 +21,7 @@ static void add_daemon(json_t *status)
     put_time(status, "started", node.started * 1000000);
     put_time(status, "time", wall_clock_us());
     put_text(status, "conf_path", node.conf->path);
+    put_text(status, "dynamic_conf", node.conf->node_line ? node.choice.settings ?: "" : NULL);
     put_number(status, "conf_hash", node.conf->hash);
     put_number(status, "port", node.conf->node.port);
     put_number(status, "open_file_limit", node.open_files);

@@ -1,13 +1,13 @@
-/* What ties the node to its cluster: MUNGE, the controller, the clock and slurm.conf's hash. */
+/* What ties the node to its cluster: its key, the controller, the clock and slurm.conf's hash. */
 #include "common/alloc.h"
 #include "common/strv.h"
 #include "proto/auth.h"
 #include "proto/dialect.h"
 #include "proto/msg.h"
+#include "slurmd/conf/key_file.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/doctor/exams.h"
 #include "slurmd/rpc/address.h"
-#include "slurmd/rpc/auth_ops.h"
 #include "slurmd/rpc/dialect_search.h"
 #include "slurmd/rpc/exchange.h"
 
@@ -15,8 +15,9 @@
 
 enum {
     MUNGE_DEFAULT_TTL = 300,
-    /* MUNGE also takes it as the skew to allow, so a wrong clock still gets an answer. */
-    MUNGE_LONGEST_TTL = -1,
+    TOKEN_DEFAULT_TTL = 60,
+    /* So that a wrong clock still gets an answer. It is the most that MUNGE allows. */
+    LONG_TTL = 3600,
     NOTABLE_SKEW = 10, /* seconds */
 };
 
@@ -27,16 +28,44 @@ struct contact {
     enum dialect native; /* its own release's */
 };
 
+/* Only root can read the key. Others can see whether the sack socket signs for them. */
+static bool examine_keys(void)
+{
+    struct frame frame = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
+    struct err err;
+    check_begin(CHECK_MUNGE, OUTCOME_FAILED, "the key's disk or the sack socket",
+                "look for a hung mount");
+    bool has_read = geteuid() != 0 || (node.keys = key_file_read(node.conf->path, &err));
+    struct auth_options options = node_auth_options();
+    options.type = AUTH_TYPE_SLURM;
+    AUTO_FREE char *token = has_read ? auth_sign(&options, &frame, geteuid(), &err) : NULL;
+    frame.credential = token;
+    if (token && (!node.keys ||
+                  auth_verify(&options, &frame, &(struct auth_sender){ 0 }, &err) == AUTH_OK)) {
+        check_ok(CHECK_MUNGE, "auth/slurm signs with %s",
+                 node.keys ? node.keys->path : "the sack socket");
+        return true;
+    }
+    check_fail(CHECK_MUNGE, "%s", err.text);
+    check_remedy(CHECK_MUNGE, "copy the controller's slurm.key or slurm.jwks, for root alone to "
+                              "read; and start the daemon");
+    return false;
+}
+
 static bool examine_munge(void)
 {
-    const struct auth_options options = { node.conf->munge_socket, node.conf->munge_ttl };
+    if (conf_needs_keys(node.conf) && !examine_keys())
+        return false;
+    if (node.conf->auth_type == AUTH_TYPE_SLURM && node.conf->cred_type == AUTH_TYPE_SLURM)
+        return true;
+    const struct auth_options options = { node.conf->munge_socket, node.conf->auth_ttl };
     struct frame frame = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
     struct auth_sender sender;
     struct err err;
     check_begin(CHECK_MUNGE, OUTCOME_FAILED, "munged", "it hangs: run `systemctl restart munge`");
-    AUTO_FREE char *credential = auth_ops()->sign(&options, &frame, geteuid(), &err);
+    AUTO_FREE char *credential = auth_sign(&options, &frame, geteuid(), &err);
     frame.credential = credential;
-    if (credential && auth_ops()->verify(&options, &frame, &sender, &err) == AUTH_OK) {
+    if (credential && auth_verify(&options, &frame, &sender, &err) == AUTH_OK) {
         check_ok(CHECK_MUNGE, "munged signs and verifies");
         return true;
     }
@@ -55,9 +84,8 @@ static int ask(const struct contact *contact, enum dialect dialect, enum msg_typ
 {
     union address address = contact->address;
     struct addrinfo where = { .ai_addr = &address.any, .ai_addrlen = address_size(&address) };
-    *exchange = (struct exchange){
-        { node.conf->munge_socket, MUNGE_LONGEST_TTL }, node.conf->slurm_uid, answer_seconds, msg
-    };
+    *exchange = (struct exchange){ node_auth_options(), node.conf->slurm_uid, answer_seconds, msg };
+    exchange->auth.ttl_seconds = LONG_TTL;
     return exchange_run(exchange, &where, dialect, type, err);
 }
 
@@ -87,8 +115,11 @@ static void advise_on(const struct err *err)
 {
     if (err->code == EACCES)
         check_remedy(CHECK_CONTROLLER,
-                     "its log says why. Compare munge.key (`munge -n | ssh CONTROLLER unmunge`), "
-                     "the clocks and SlurmUser. drover supports Slurm %s to %s",
+                     "its log says why. Compare %s, the clocks and SlurmUser. drover supports "
+                     "Slurm %s to %s",
+                     node.conf->auth_type == AUTH_TYPE_SLURM
+                         ? "slurm.key or slurm.jwks"
+                         : "munge.key (`munge -n | ssh CONTROLLER unmunge`)",
                      dialect_release(DIALECT_SPOKEN), dialect_release(DIALECT_NEWEST));
     else
         check_remedy(CHECK_CONTROLLER, "see that slurmctld runs there; then check SlurmctldHost, "
@@ -143,7 +174,8 @@ static bool examine_controllers(struct contact *contact)
 static void judge_clock(int64_t ahead)
 {
     int64_t skew = llabs(ahead);
-    int64_t most = MIN(node.conf->munge_ttl ?: MUNGE_DEFAULT_TTL, node.conf->cred_expire);
+    uint32_t usual = conf_needs_keys(node.conf) ? TOKEN_DEFAULT_TTL : MUNGE_DEFAULT_TTL;
+    int64_t most = MIN(node.conf->auth_ttl ?: usual, node.conf->cred_expire);
     if (skew < MIN(NOTABLE_SKEW, most)) {
         check_ok(CHECK_CLOCK, "within %jd s of the controller's", (intmax_t)skew + 1);
         return;

@@ -53,7 +53,9 @@ static struct conf *load(const struct patient *patient, const struct daemon_stat
     const char *variable = getenv("SLURMD_NODENAME");
     if (!name && variable && *variable)
         name = variable;
-    return conf ?: conf_load(path, name, err);
+    const char *settings = patient->dynamic_settings ?: status_text(daemon, "dynamic_conf");
+    struct node_choice choice = { name, settings ? DYNAMIC_NEW : DYNAMIC_NONE, settings };
+    return conf ?: conf_load_as(path, &choice, err);
 }
 
 static void list_slips(const struct conf *conf)
@@ -85,7 +87,7 @@ struct conf *examine_configuration(const struct patient *patient, const struct d
     } else {
         check_fail(CHECK_CONFIGURATION, "%s", err.text);
         check_remedy(CHECK_CONFIGURATION,
-                     "correct the file; or name another with -f, or the node with -N");
+                     "correct the file; or name another with -f, or the node with -N or -Z");
     }
     return conf;
 }

@@ -11,12 +11,15 @@
 #include <signal.h>
 
 static const char USAGE[] =
-    "usage: drover doctor [-N NODE] [-f FILE] [--socket PATH] [--timeout S] [--json]\n"
+    "usage: drover doctor [-N NODE] [-f FILE] [-Z] [--conf TEXT] [--socket PATH] [--timeout S]\n"
+    "                     [--json]\n"
     "Checks whether this node can serve Slurm, with the daemon up or down. Changes nothing.\n"
     "\n"
     "  -N NODE        check this node (default: that of --socket, then $SLURMD_NODENAME,\n"
     "                 then the one with this host's name)\n"
     "  -f FILE        read FILE as slurm.conf (default: the daemon's, then $SLURM_CONF)\n"
+    "  -Z, --conf TEXT\n"
+    "                 check a dynamic node with these options (default: the daemon's)\n"
     "  --socket PATH  the daemon's diagnostic socket\n"
     "  --timeout S    wait S seconds for each answer (default: 3)\n"
     "  --json         print JSON\n"
@@ -47,16 +50,22 @@ static bool set_timeout(const char *text)
 static bool parse_options(int argc, char **argv, struct patient *patient, bool *json)
 {
     static const struct option long_options[] = {
-        { "help", no_argument, NULL, 'h' },          { "json", no_argument, NULL, 'j' },
-        { "node", required_argument, NULL, 'N' },    { "socket", required_argument, NULL, 's' },
-        { "timeout", required_argument, NULL, 't' }, { 0 },
+        { "help", no_argument, NULL, 'h' },
+        { "json", no_argument, NULL, 'j' },
+        { "node", required_argument, NULL, 'N' },
+        { "socket", required_argument, NULL, 's' },
+        { "conf", required_argument, NULL, 'c' },
+        { "timeout", required_argument, NULL, 't' },
+        { 0 },
     };
     argv[0] = "drover doctor"; /* for getopt's complaints */
-    for (int key; (key = getopt_long(argc, argv, "f:hN:", long_options, NULL)) >= 0;)
+    for (int key; (key = getopt_long(argc, argv, "f:hN:Z", long_options, NULL)) >= 0;)
         if (key == 'f')
             patient->conf_path = optarg;
         else if (key == 'N')
             patient->node = optarg;
+        else if (key == 'c' || key == 'Z')
+            patient->dynamic_settings = key == 'c' ? optarg : patient->dynamic_settings ?: "";
         else if (key == 's')
             patient->socket = optarg;
         else if (key == 'j')

@@ -8,6 +8,7 @@
 /* What the command line says; each may be NULL. */
 struct patient {
     const char *node, *conf_path, *socket;
+    const char *dynamic_settings; /* "" for -Z alone */
 };
 
 /* daemon.c */

@@ -74,11 +74,19 @@ static void start(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED in
     if (!stores)
         return;
     struct err err;
-    AUTO_FREE char *life = xasprintf("%u", node.conf->munge_ttl);
+    AUTO_FREE char *life = xasprintf("%u", node.conf->auth_ttl);
     AUTO_FREE char *timeout = xasprintf("%u", node.conf->slurmd_timeout);
     const char *policy = node.conf->node_oom_policy == NODE_OOM_REQUEUE ? "requeue" : "report";
-    const char *arguments[] = { "--stand-in", node.run_dir, node.spool_dir, node.name,
-                                policy,       life,         timeout,        node.conf->munge_socket,
+    bool has_tokens = node.conf->auth_type == AUTH_TYPE_SLURM;
+    const char *arguments[] = { "--stand-in",
+                                node.run_dir,
+                                node.spool_dir,
+                                node.name,
+                                policy,
+                                life,
+                                timeout,
+                                has_tokens ? "slurm" : "munge",
+                                has_tokens ? node.conf->path : node.conf->munge_socket,
                                 NULL };
     AUTO_FREE char *path = socket_path();
     int connection = spawn_program("drover-slurmd", arguments, &err);

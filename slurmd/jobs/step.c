@@ -1,6 +1,7 @@
 #include "slurmd/jobs/step.h"
 
 #include "common/loop.h"
+#include "proto/hostlist.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/launch_faults.h"
@@ -215,7 +216,25 @@ void step_free(struct step *step)
     driver_poke(&driver, &step->job->local);
     job_poke(step->job);
     strv_clear(&step->notices);
+    strv_clear(&step->nodes);
+    strv_clear(&step->peers);
     facts_clear(&step->facts);
     free(step);
     count--;
+}
+
+void step_read_nodes(struct step *step)
+{
+    if (step->nodes.count)
+        return;
+    struct step_spec spec = { 0 };
+    struct err gone;
+    AUTO_FREE char *path = step_spec_path(step->id);
+    if (spec_read(&spec, path, &gone) == 0 &&
+        hostlist_expand(spec.nodes, &step->nodes, &gone) == 0) {
+        strv_clear(&step->peers);
+        step->peers = spec.peers;
+        spec.peers = (struct strv){ 0 };
+    }
+    spec_clear(&spec);
 }

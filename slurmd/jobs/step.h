@@ -51,6 +51,7 @@ struct step {
     struct fd_store fd_store;
     struct srun_link srun;
     struct completion completion;
+    struct strv nodes, peers; /* from its description, once another node is called */
 
     double arrived_at;    /* of its launch, by the monotonic clock */
     uint64_t accepted_in; /* the driver's epoch then */
@@ -105,6 +106,9 @@ struct report step_report_of(const struct step *step, enum report_kind kind);
 void step_report(struct step *step, const struct report *report);
 /* Has the controller signal the step on all its nodes. `leader` is 0 for the step's own job. */
 void step_cancel_everywhere(struct step *step, uint32_t leader, int number, uint16_t flags);
+
+/* Fills in `nodes` and `peers`. They stay empty if the description is gone, as after a reboot. */
+void step_read_nodes(struct step *step);
 
 struct slurm_step slurm_id_of(const struct facts *facts);
 struct slurm_step step_slurm_id(const struct step *step);

@@ -36,6 +36,5 @@ struct completion {
     unsigned tries;
     uint32_t next_rank; /* to be reported */
     uint32_t awaited_rank;
-    struct strv nodes;
     ev_timer pause;
 };

@@ -4,6 +4,7 @@
 #include "common/env.h"
 #include "proto/codes.h"
 #include "proto/hostlist.h"
+#include "proto/peers.h"
 #include "proto/release_env.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/controller.h"
@@ -47,8 +48,8 @@ static void set_node_variables(struct strv *env, const struct job_cred *cred)
     env_set(env, "SLURM_CONF", "%s", conf->path);
     env_unset(env, "SLURM_CONF_SERVER");
     env_set(env, "SLURMD_NODENAME", "%s", node.name);
-    env_set(env, "SLURM_TOPOLOGY_ADDR", "%s", node.name);
-    env_set(env, "SLURM_TOPOLOGY_ADDR_PATTERN", "node");
+    env_set(env, "SLURM_TOPOLOGY_ADDR", "%s", conf->topology_address);
+    env_set(env, "SLURM_TOPOLOGY_ADDR_PATTERN", "%s", conf->topology_pattern);
     env_set(env, "SLURM_JOB_UID", "%u", cred->uid);
     env_set(env, "SLURM_JOB_GID", "%u", cred->gid);
     if (cred->user_name)
@@ -155,6 +156,8 @@ void launch_place(struct launch *launch, const char *nodes, uint32_t rank, uint3
 {
     struct err ignored; /* the credential's lists have been read before */
     launch->spec.nodes = xstrdup(nodes);
+    peers_add_all(&launch->spec.peers, launch->cred->job_nodes, &launch->cred->node_addresses,
+                  &ignored);
     launch->spec.placement = (struct record){
         .type = RECORD_PLACEMENT,
         .placement = { rank, hostlist_count(nodes, &ignored), het_component, dialect },

@@ -7,8 +7,8 @@
 #include "common/unix_socket.h"
 #include "proto/auth.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/controller/node_call.h"
 #include "slurmd/jobs/job.h"
-#include "slurmd/rpc/peer.h"
 #include "slurmd/rpc/stream.h"
 #include "stepd/shared/mpi_link.h"
 #include "stepd/shared/verdict.h"
@@ -48,7 +48,6 @@ struct request {
     struct step_id id;
     bool is_pmix;
     struct stream stream;
-    struct buf body;
 };
 
 static struct relay *find(struct step_id id)
@@ -84,7 +83,6 @@ static void end_request(struct stream *stream, UNUSED const struct err *failure)
     if (relay && relay->requests)
         relay->requests--;
     stream_close(stream);
-    buf_clear(&request->body);
 }
 
 static void answer(struct request *request, int32_t error)
@@ -102,7 +100,9 @@ static void on_forwarded(void *context, const struct frame *reply, const struct 
     struct msg_rc *code = reply && reply->type == MSG_RC
                               ? msg_decode(MSG_RC, reply->dialect, reply->body, &err)
                               : NULL;
-    if (!code)
+    if (failure && failure->code == NO_SUCH_NODE)
+        answer(request, EHOSTUNREACH);
+    else if (!code)
         answer(request, failure && failure->code ? failure->code : ECOMM);
     else if (code->rc == ENOENT && request->is_pmix) /* only stock looks for a file */
         answer(request, EPROTONOSUPPORT);
@@ -115,32 +115,20 @@ static void on_forwarded(void *context, const struct frame *reply, const struct 
 static void forward(struct request *request, const struct relay *relay, const char *name,
                     struct bytes data)
 {
-    struct err err;
-    const struct step *step = step_of(relay);
-    struct peer_address peer;
+    struct step *step = step_of(relay);
     AUTO_FREE char *path =
         xasprintf("%s/%s%u.%u", node.conf->spool_pattern,
                   relay->is_pmix ? PMIX_MAILBOX : PMI2_MAILBOX, relay->leader, relay->id.step);
-    if (!peer_find_address(name, &peer) || !step) {
+    if (!step) {
         answer(request, EHOSTUNREACH);
         return;
     }
+    step_read_nodes(step);
     enum dialect dialect = step->facts.placement.dialect; /* which all the step's nodes read */
-    struct msg_forward_data msg = { path, data };
-    if (msg_encode(MSG_FORWARD_DATA, dialect, &msg, &request->body, &err) < 0) {
-        answer(request, EMSGSIZE);
-        return;
-    }
+    node_call(&(struct node_call){ name, &step->peers, dialect, MSG_FORWARD_DATA,
+                                   &(struct msg_forward_data){ path, data }, AUTH_ANY_READER,
+                                   on_forwarded, request });
     buf_clear(&request->stream.buffer);
-    call_start(&(struct call_plan){
-        .host = peer.host,
-        .port = peer.port,
-        .frame = { dialect, .type = MSG_FORWARD_DATA, .body = buf_bytes(&request->body) },
-        .reader = AUTH_ANY_READER,
-        .timeout = node.conf->message_timeout,
-        .done = on_forwarded,
-        .context = request,
-    });
 }
 
 static void cancel_step(const struct relay *relay, int number)

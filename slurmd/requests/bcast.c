@@ -9,7 +9,7 @@
 #include <time.h>
 
 struct verification {
-    struct munge_job munge;
+    struct auth_job auth;
     struct request *request;
 };
 
@@ -41,18 +41,17 @@ static void admit(struct request *request)
 }
 
 /* One credential serves many blocks, so a replay is no fault. */
-static void on_verified(struct munge_job *munge)
+static void on_verified(struct auth_job *auth)
 {
-    AUTO_FREE struct verification *check = CONTAINER_OF(munge, struct verification, munge);
-    if (munge->status != AUTH_OK && munge->status != AUTH_REPLAYED)
+    AUTO_FREE struct verification *check = CONTAINER_OF(auth, struct verification, auth);
+    if (auth->status != AUTH_OK && auth->status != AUTH_REPLAYED)
         request_refuse(check->request,
-                       munge->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED
-                                                     : RC_INVALID_CREDENTIAL,
-                       "%s", munge->err.text);
-    else if (!is_privileged(munge->sender.uid))
+                       auth->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED : RC_INVALID_CREDENTIAL,
+                       "%s", auth->err.text);
+    else if (!is_privileged(auth->sender.uid))
         request_refuse(check->request, RC_INVALID_CREDENTIAL,
                        "user %u signed the credential, and is neither root nor SlurmUser",
-                       munge->sender.uid);
+                       auth->sender.uid);
     else
         admit(check->request);
 }
@@ -60,11 +59,13 @@ static void on_verified(struct munge_job *munge)
 void handle_file_bcast(struct request *request)
 {
     const struct msg_file_bcast *msg = request->body;
-    if (bcast_is_known(&msg->cred)) { /* a long transfer outlasts MUNGE's time to live */
+    if (bcast_is_known(&msg->cred)) { /* a long transfer outlasts the credential's life */
         admit(request);
         return;
     }
     struct verification *check = NEW(struct verification);
-    *check = (struct verification){ { on_verified, .signature = &msg->cred.signature }, request };
-    munge_verify(&check->munge);
+    *check = (struct verification){
+        { on_verified, .signature = &msg->cred.signature, .purpose = PURPOSE_BCAST }, request
+    };
+    auth_job_verify(&check->auth);
 }

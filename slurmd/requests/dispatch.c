@@ -2,6 +2,7 @@
 
 #include "slurmd/conf/node.h"
 #include "slurmd/diag/auth_failures.h"
+#include "slurmd/diag/probes.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/requests/handlers.h"
 #include "slurmd/requests/refusals.h"
@@ -116,6 +117,6 @@ static void note_munge_return(void)
 
 void dispatch_open(void)
 {
-    rpc_owner =
-        (struct rpc_owner){ find_route, serve, code_for, auth_failure_note, note_munge_return };
+    rpc_owner = (struct rpc_owner){ find_route,        serve,        code_for, auth_failure_note,
+                                    note_munge_return, probes_answer };
 }

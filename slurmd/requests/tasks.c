@@ -14,7 +14,7 @@
 /* The signature, then the history, then the launch. */
 struct credential_check {
     struct request *request;
-    struct munge_job munge;
+    struct auth_job auth;
     struct work_item item;
     char *history;
     int64_t used_credential_time;
@@ -109,7 +109,7 @@ static void refuse_replay(struct request *request)
         refuse(request, RC_CREDENTIAL_REPLAYED, "its credential is replayed");
 }
 
-/* MUNGE forgets what it has seen when it restarts; the journals do not. */
+/* A token may be replayed, and MUNGE forgets what it has seen when it restarts. */
 static void read_history(struct work_item *item)
 {
     struct credential_check *check = CONTAINER_OF(item, struct credential_check, item);
@@ -132,21 +132,21 @@ static void on_history_read(struct work_item *item)
         launch_if_current(request);
 }
 
-static void on_verified(struct munge_job *munge)
+static void on_verified(struct auth_job *auth)
 {
-    AUTO_FREE struct credential_check *check = CONTAINER_OF(munge, struct credential_check, munge);
+    AUTO_FREE struct credential_check *check = CONTAINER_OF(auth, struct credential_check, auth);
     struct request *request = check->request;
     const struct job_cred *cred = cred_of(request);
-    bool is_genuine = munge->status == AUTH_OK || munge->status == AUTH_REPLAYED;
+    bool is_genuine = auth->status == AUTH_OK || auth->status == AUTH_REPLAYED;
     if (!is_genuine) {
         refuse(request,
-               munge->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED : RC_INVALID_CREDENTIAL,
-               munge->err.text);
-    } else if (!is_privileged(munge->sender.uid)) {
+               auth->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED : RC_INVALID_CREDENTIAL,
+               auth->err.text);
+    } else if (!is_privileged(auth->sender.uid)) {
         refuse(request, RC_INVALID_CREDENTIAL, "neither root nor SlurmUser signed its credential");
     } else if (has_expired(cred)) {
         refuse(request, RC_CREDENTIAL_EXPIRED, "its credential has expired");
-    } else if (munge->status == AUTH_REPLAYED || is_in_use(cred)) {
+    } else if (auth->status == AUTH_REPLAYED || is_in_use(cred)) {
         refuse_replay(request);
     } else {
         check->history = spool_history_path(id_of(cred));
@@ -169,9 +169,10 @@ void handle_task_launch(struct request *request)
         refuse(request, RC_INVALID_CREDENTIAL, "the request and its credential disagree");
     } else {
         struct credential_check *check = NEW(struct credential_check);
-        *check =
-            (struct credential_check){ request, { on_verified, .signature = &cred->signature } };
-        munge_verify(&check->munge);
+        *check = (struct credential_check){
+            request, { on_verified, .signature = &cred->signature, .purpose = PURPOSE_LAUNCH }
+        };
+        auth_job_verify(&check->auth);
     }
 }
 

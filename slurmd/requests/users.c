@@ -1,14 +1,10 @@
 /* The signature covers the credential's bytes, so its decoded form may be filled in. */
 #include "slurmd/requests/users.h"
 
+#include "common/user.h"
 #include "slurmd/conf/node.h"
 
-#include <grp.h>
-#include <limits.h>
-#include <pwd.h>
 #include <string.h>
-
-static const size_t MAX_ENTRY_BYTES = 64 * KIB;
 
 /* Where a credential has its user. */
 struct user {
@@ -26,10 +22,9 @@ struct lookup {
     struct request *request;
     void (*handle)(struct request *request);
     struct user user;
-    char *name; /* NULL if the user is unknown, or after an error */
-    int error;
-    gid_t *groups;
-    int group_count;
+    struct user_entry found;
+    int status;
+    struct err err;
 };
 
 static struct user user_of(const struct request *request)
@@ -51,18 +46,7 @@ static struct user user_of(const struct request *request)
 static void look_up(struct work_item *item)
 {
     struct lookup *lookup = CONTAINER_OF(item, struct lookup, item);
-    AUTO_FREE char *strings = xmalloc(MAX_ENTRY_BYTES);
-    struct passwd entry, *found;
-    lookup->error = getpwuid_r(lookup->user.uid, &entry, strings, MAX_ENTRY_BYTES, &found);
-    if (!found)
-        return;
-    lookup->group_count = NGROUPS_MAX;
-    lookup->groups = xmalloc(NGROUPS_MAX * sizeof(gid_t));
-    /* With the user's own group, since the job's is another after newgrp. */
-    if (getgrouplist(found->pw_name, found->pw_gid, lookup->groups, &lookup->group_count) < 0)
-        lookup->error = E2BIG;
-    else
-        lookup->name = xstrdup(found->pw_name);
+    lookup->status = user_look_up(lookup->user.uid, &lookup->found, &lookup->err);
 }
 
 static void *keep(struct request *request, const void *bytes, size_t size)
@@ -73,22 +57,18 @@ static void *keep(struct request *request, const void *bytes, size_t size)
 static void on_looked_up(struct work_item *item)
 {
     AUTO_FREE struct lookup *lookup = CONTAINER_OF(item, struct lookup, item);
-    AUTO_FREE char *name = lookup->name;
-    AUTO_FREE gid_t *groups = lookup->groups;
+    AUTO_USER struct user_entry found = lookup->found;
     struct request *request = lookup->request;
-    if (lookup->error) {
-        request_refuse(request, RC_UID_NOT_FOUND, "look up uid %u and its groups: %s",
-                       lookup->user.uid, strerror(lookup->error));
+    if (lookup->status == 0)
+        err_fill(&lookup->err, 0, "this node has no user with uid %u", lookup->user.uid);
+    if (lookup->status <= 0) {
+        request_refuse(request, RC_UID_NOT_FOUND, "%s", lookup->err.text);
         return;
     }
-    if (!name) {
-        request_refuse(request, RC_UID_NOT_FOUND, "this node has no user with uid %u",
-                       lookup->user.uid);
-        return;
-    }
-    uint32_t count = lookup->group_count;
-    *lookup->user.name = keep(request, name, strlen(name) + 1);
-    *lookup->user.groups = (struct u32s){ count, keep(request, groups, count * sizeof *groups) };
+    uint32_t count = found.group_count;
+    *lookup->user.name = keep(request, found.entry.pw_name, strlen(found.entry.pw_name) + 1);
+    *lookup->user.groups =
+        (struct u32s){ count, keep(request, found.groups, count * sizeof(gid_t)) };
     lookup->handle(request);
 }
 
@@ -96,7 +76,8 @@ void users_look_up(struct request *request, void (*handle)(struct request *reque
 {
     struct user user = user_of(request);
     /* Another user's credential is the handler's to refuse. */
-    if (!node.conf->look_up_users || !user.groups || user.groups->count ||
+    bool may_lack_groups = node.conf->look_up_users || node.conf->cred_type == AUTH_TYPE_SLURM;
+    if (!may_lack_groups || !user.groups || user.groups->count ||
         !may_know_of(request->uid, user.uid)) {
         handle(request);
         return;

@@ -6,7 +6,7 @@
 #include "proto/msg.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/rpc/address.h"
-#include "slurmd/rpc/munge.h"
+#include "slurmd/rpc/auth_job.h"
 #include "slurmd/rpc/stream.h"
 
 #include <netinet/tcp.h>
@@ -16,7 +16,7 @@ struct call {
     struct call_plan plan;
     char *host;
     ev_timer start;
-    struct munge_job munge;
+    struct auth_job auth;
     struct stream stream;
     struct frame *reply;
 };
@@ -26,19 +26,19 @@ static void finish(struct call *call, const struct err *failure)
     call->plan.done(call->plan.context, failure ? NULL : call->reply, failure);
     arena_free(call->reply);
     stream_close(&call->stream);
-    free(call->munge.credential);
+    free(call->auth.credential);
     free(call->host);
     free(call);
 }
 
-static void on_verified(struct munge_job *munge)
+static void on_verified(struct auth_job *auth)
 {
-    struct call *call = CONTAINER_OF(munge, struct call, munge);
-    bool trusted = munge->status == AUTH_OK && is_privileged(munge->sender.uid);
-    if (munge->status == AUTH_OK && !trusted)
-        err_fill(&munge->err, 0, "the reply is from user %u, who is neither root nor SlurmUser",
-                 munge->sender.uid);
-    finish(call, trusted ? NULL : &munge->err);
+    struct call *call = CONTAINER_OF(auth, struct call, auth);
+    bool trusted = auth->status == AUTH_OK && is_privileged(auth->sender.uid);
+    if (auth->status == AUTH_OK && !trusted)
+        err_fill(&auth->err, 0, "the reply is from user %u, who is neither root nor SlurmUser",
+                 auth->sender.uid);
+    finish(call, trusted ? NULL : &auth->err);
 }
 
 /* The request's dialect counts, so that a reply cannot choose to go unsigned. */
@@ -65,9 +65,9 @@ static void on_reply(struct stream *stream, const struct err *failure)
     } else if (!call->reply->credential) {
         finish(call, check_unsigned(call, &err) < 0 ? &err : NULL);
     } else {
-        call->munge.frame = call->reply;
-        call->munge.done = on_verified;
-        munge_verify(&call->munge);
+        call->auth.frame = call->reply;
+        call->auth.done = on_verified;
+        auth_job_verify(&call->auth);
     }
 }
 
@@ -117,14 +117,14 @@ static void send_frame(struct call *call)
     stream_write(&call->stream, small ? node.conf->tcp_timeout : call->plan.timeout);
 }
 
-static void on_signed(struct munge_job *munge)
+static void on_signed(struct auth_job *auth)
 {
-    struct call *call = CONTAINER_OF(munge, struct call, munge);
-    call->plan.frame.credential = munge->credential;
-    if (munge->credential)
+    struct call *call = CONTAINER_OF(auth, struct call, auth);
+    call->plan.frame.credential = auth->credential;
+    if (auth->credential)
         send_frame(call);
     else
-        finish(call, &munge->err);
+        finish(call, &auth->err);
 }
 
 static void on_address(void *context, const union address *address, const struct err *err)
@@ -139,8 +139,8 @@ static void on_address(void *context, const union address *address, const struct
         send_frame(call);
         return;
     }
-    call->munge = (struct munge_job){ on_signed, &call->plan.frame, .reader = call->plan.reader };
-    munge_sign(&call->munge);
+    call->auth = (struct auth_job){ on_signed, &call->plan.frame, .reader = call->plan.reader };
+    auth_job_sign(&call->auth);
 }
 
 static void on_start(UNUSED struct ev_loop *loop, ev_timer *start, UNUSED int events)

@@ -1,8 +1,14 @@
 #include "slurmd/rpc/exchange.h"
 
 #include "common/alloc.h"
+#include "common/log.h"
+#include "common/loop.h"
 #include "proto/msg.h"
-#include "slurmd/rpc/auth_ops.h"
+
+#include <string.h>
+#include <systemd/sd-daemon.h>
+
+static const double FIRST_PAUSE = 0.25, LONGEST_PAUSE = 10;
 
 static int encode(const struct exchange *exchange, struct frame frame, struct buf *out,
                   struct err *err)
@@ -11,7 +17,7 @@ static int encode(const struct exchange *exchange, struct frame frame, struct bu
     if (msg_encode(frame.type, frame.dialect, exchange->msg, &body, err) < 0)
         return -1;
     frame.body = buf_bytes(&body);
-    AUTO_FREE char *credential = auth_ops()->sign(&exchange->munge, &frame, exchange->reader, err);
+    AUTO_FREE char *credential = auth_sign(&exchange->auth, &frame, exchange->reader, err);
     frame.credential = credential;
     return credential ? frame_encode(&frame, out, err) : -1;
 }
@@ -64,6 +70,32 @@ int exchange_run(struct exchange *exchange, const struct addrinfo *addresses, en
     if (send(fd, request.data, request.size, MSG_NOSIGNAL) < 0)
         return err_set(err, ENODATA, "send");
     return read_reply(exchange, fd, err);
+}
+
+int exchange_verify(const struct exchange *exchange, enum dialect asked, uid_t *sender,
+                    struct err *err)
+{
+    const struct frame *reply = exchange->reply;
+    struct auth_sender signer = { 0 };
+    if (reply->dialect != asked)
+        return err_set(err, EPROTONOSUPPORT, "it runs Slurm %s", dialect_release(reply->dialect));
+    if ((reply->credential || dialect_signs_replies(asked)) &&
+        auth_verify(&exchange->auth, reply, &signer, err) != AUTH_OK)
+        return -1;
+    *sender = signer.uid;
+    return 0;
+}
+
+void exchange_pause(const char *awaited, const struct err *why)
+{
+    static struct err said;
+    static double pause;
+    if (strcmp(said.text, why->text) != 0)
+        log_warning("waiting for %s: %s", awaited, why->text);
+    said = *why;
+    pause = pause ? MIN(2 * pause, LONGEST_PAUSE) : FIRST_PAUSE;
+    sd_notify(0, "EXTEND_TIMEOUT_USEC=300000000");
+    ev_sleep(jittered(pause));
 }
 
 void exchange_clear(struct exchange *exchange)

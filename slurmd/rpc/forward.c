@@ -5,6 +5,7 @@
 #include "proto/hostlist.h"
 #include "proto/msg.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/rpc/auth_job.h"
 #include "slurmd/rpc/peer.h"
 
 #include <string.h>
@@ -19,6 +20,7 @@ struct fan_out {
     size_t width;
     bool expects_reply;
     struct strv nodes;
+    struct auth_job addresses;
     struct replies *replies;
     size_t branches_left;
     ev_timer finished;
@@ -39,6 +41,7 @@ static void on_finished(UNUSED struct ev_loop *loop, ev_timer *finished, UNUSED 
     struct fan_out *fan_out = CONTAINER_OF(finished, struct fan_out, finished);
     fan_out->done(fan_out->context);
     strv_clear(&fan_out->nodes);
+    strv_clear(&fan_out->addresses.peers);
     free(fan_out);
 }
 
@@ -79,7 +82,7 @@ static double branch_timeout(const struct fan_out *fan_out, size_t count)
 static void start_branch(struct fan_out *fan_out, char **nodes, size_t count)
 {
     struct peer_address head;
-    for (; count && !peer_find_address(*nodes, &head); nodes++, count--)
+    for (; count && !peer_find_address(&fan_out->addresses.peers, *nodes, &head); nodes++, count--)
         replies_add_failure(fan_out->replies, *nodes, RC_UNKNOWN_FORWARD_ADDRESS);
     if (!count)
         return;
@@ -133,6 +136,29 @@ static int read_nodes(const struct forward *forward, struct strv *nodes, struct 
     return 0;
 }
 
+static void set_out(struct fan_out *fan_out)
+{
+    struct err err;
+    if (read_nodes(&fan_out->frame.forward, &fan_out->nodes, &err) == 0)
+        split(fan_out, fan_out->nodes.items, fan_out->nodes.count);
+    else
+        log_sparingly(LEVEL_ERROR, "cannot forward %s: %s", msg_name(fan_out->frame.type),
+                      err.text);
+    leave(fan_out);
+}
+
+/* One list serves many messages, so a replay is no fault. A user's own could aim root anywhere. */
+static void on_addresses_verified(struct auth_job *job)
+{
+    bool is_genuine = job->status == AUTH_OK || job->status == AUTH_REPLAYED;
+    if (!is_genuine || !is_privileged(job->sender.uid)) {
+        log_sparingly(LEVEL_ERROR, "the addresses to forward to are ignored: %s",
+                      is_genuine ? "neither root nor SlurmUser signed them" : job->err.text);
+        strv_clear(&job->peers);
+    }
+    set_out(CONTAINER_OF(job, struct fan_out, addresses));
+}
+
 void forward_start(const struct frame *frame, const union address *sender, bool expects_reply,
                    struct replies *replies, void (*done)(void *context), void *context)
 {
@@ -149,10 +175,11 @@ void forward_start(const struct frame *frame, const union address *sender, bool 
     if (frame->origin.any.sa_family == AF_UNSPEC)
         fan_out->frame.origin = *sender;
 
-    struct err err;
-    if (read_nodes(&frame->forward, &fan_out->nodes, &err) == 0)
-        split(fan_out, fan_out->nodes.items, fan_out->nodes.count);
+    fan_out->addresses =
+        (struct auth_job){ on_addresses_verified, .addresses = frame->forward.addresses,
+                           .purpose = PURPOSE_ADDRESSES };
+    if (frame->forward.addresses)
+        auth_job_verify(&fan_out->addresses);
     else
-        log_sparingly(LEVEL_ERROR, "cannot forward %s: %s", msg_name(frame->type), err.text);
-    leave(fan_out);
+        set_out(fan_out);
 }

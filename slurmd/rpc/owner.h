@@ -1,6 +1,7 @@
 /* What rpc/ needs of the layers above it: the routes, and where to say how authentication goes. */
 #pragma once
 
+#include "proto/http.h"
 #include "proto/msg.h"
 
 struct request;
@@ -40,4 +41,5 @@ extern struct rpc_owner {
     /* Returns whether it is worth a log line. */
     bool (*note_auth_failure)(enum auth_failure kind, const char *peer, const char *detail);
     void (*note_munge_return)(void);
+    void (*answer_http)(const struct http_request *request, struct buf *out);
 } rpc_owner;

@@ -2,16 +2,17 @@
 #pragma once
 
 #include "proto/msg.h"
+#include "proto/peers.h"
 #include "slurmd/rpc/call.h"
 
-struct peer_address {
-    const char *host; /* valid until the configuration is reloaded; call_start copies it */
-    uint16_t port;
-};
+/*
+ * From `peers`, which the controller has signed, or else from slurm.conf. `peers` and `name` may be
+ * NULL.
+ */
+bool peer_find_address(const struct strv *peers, const char *name, struct peer_address *address);
+/* Whether only the controller can say where the node is now. */
+bool peer_is_unplaced(const struct strv *peers, const char *name);
 
-/* The only source of another node's address. False if the name is NULL or not known. */
-bool peer_find_address(const char *name, struct peer_address *address);
-
-/* Returns false, and never calls `done`, if the node is not known. The message is copied. */
-bool peer_call(const char *name, enum dialect dialect, enum msg_type type, const void *msg,
+/* Returns false, and never calls `done`, if the node is not known. The body is copied. */
+bool peer_call(const struct strv *peers, const char *name, const struct frame *frame, uid_t reader,
                call_done *done, void *context);

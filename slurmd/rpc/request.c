@@ -67,7 +67,7 @@ static void finish(struct request *request, bool in_time)
     replies_clear(&request->reply.replies);
     buf_clear(&request->received);
     buf_clear(&request->reply_body);
-    free(request->munge.credential);
+    free(request->auth.credential);
     free(request);
     count--;
 }
@@ -92,11 +92,11 @@ static void send_reply(struct request *request)
     stream_write(&request->stream, node.conf->message_timeout);
 }
 
-static void on_signed(struct munge_job *munge)
+static void on_signed(struct auth_job *auth)
 {
-    struct request *request = CONTAINER_OF(munge, struct request, munge);
-    request->reply.credential = munge->credential;
-    if (munge->credential)
+    struct request *request = CONTAINER_OF(auth, struct request, auth);
+    request->reply.credential = auth->credential;
+    if (auth->credential)
         send_reply(request);
     else
         finish(request, false);
@@ -126,8 +126,8 @@ static void try_sending(struct request *request)
     }
     /* A user could otherwise show root's signature to somebody else. */
     uid_t reader = is_privileged(request->uid) ? AUTH_ANY_READER : request->uid;
-    request->munge = (struct munge_job){ on_signed, &request->reply, .reader = reader };
-    munge_sign(&request->munge);
+    request->auth = (struct auth_job){ on_signed, &request->reply, .reader = reader };
+    auth_job_sign(&request->auth);
 }
 
 void request_reply(struct request *request, enum msg_type type, const void *msg)
@@ -218,21 +218,21 @@ static void dispatch(struct request *request)
         rpc_owner.serve(route, request);
 }
 
-static void on_verified(struct munge_job *munge)
+static void on_verified(struct auth_job *auth)
 {
-    struct request *request = CONTAINER_OF(munge, struct request, munge);
+    struct request *request = CONTAINER_OF(auth, struct request, auth);
     unverified--;
     unverified_bytes -= request->received.size;
-    if (munge->status == AUTH_OK) {
-        request->uid = munge->sender.uid;
+    if (auth->status == AUTH_OK) {
+        request->uid = auth->sender.uid;
         log_debug("%s from user %u at %s", msg_name(request->frame->type), request->uid,
                   address_text(&request->peer).text);
         dispatch(request);
         return;
     }
     /* With no reply the controller requeues a launch; with an error it would fail the job. */
-    log_auth_failure(&request->peer, munge_failure(munge), msg_name(request->frame->type),
-                     munge->err.text);
+    log_auth_failure(&request->peer, auth_job_failure(auth), msg_name(request->frame->type),
+                     auth->err.text);
     finish(request, false);
 }
 
@@ -255,7 +255,6 @@ void request_admit(int fd, union address peer, struct buf frame)
     }
     unverified++;
     unverified_bytes += frame.size;
-    request->munge =
-        (struct munge_job){ on_verified, request->frame, .caller_counts_failure = true };
-    munge_verify(&request->munge);
+    request->auth = (struct auth_job){ on_verified, request->frame, .caller_counts_failure = true };
+    auth_job_verify(&request->auth);
 }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "proto/msg.h"
-#include "slurmd/rpc/munge.h"
+#include "slurmd/rpc/auth_job.h"
 #include "slurmd/rpc/stream.h"
 
 struct request {
     /* For handlers. The request lives until its handler has answered it and returned. */
     struct frame *frame;
     void *body; /* the struct that enum msg_type names */
-    uid_t uid;  /* of the sender, by MUNGE */
+    uid_t uid;  /* of the sender, by its credential */
     union address peer;
     double arrived_at; /* by the monotonic clock */
     /* Optional: learns whether the reply went to a sender that was still waiting for it. */
@@ -18,7 +18,7 @@ struct request {
 
     struct stream stream;
     struct buf received;
-    struct munge_job munge;
+    struct auth_job auth;
     bool expects_reply, answered, forwarding;
     struct frame reply;
     struct buf reply_body;
@@ -30,7 +30,7 @@ struct request {
 void request_admit(int fd, union address peer, struct buf frame);
 
 size_t request_count(void);
-/* Whether so much waits for MUNGE that new connections should wait in the kernel. */
+/* Whether so much waits to be verified that new connections should wait in the kernel. */
 bool request_backlog_is_full(void);
 
 /* A handler calls exactly one of these, at once or later. */

@@ -1,6 +1,7 @@
 #include "slurmd/rpc/server.h"
 
 #include "common/acceptor.h"
+#include "proto/http.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/rpc/request.h"
@@ -54,9 +55,34 @@ static void on_grown(struct stream *stream)
     }
 }
 
+static void on_http_answered(struct stream *stream, UNUSED const struct err *failure)
+{
+    drop(CONTAINER_OF(stream, struct connection, stream), NULL);
+}
+
+static void on_http_request(struct stream *stream, const struct err *failure)
+{
+    if (failure) {
+        drop(CONTAINER_OF(stream, struct connection, stream), failure->text);
+        return;
+    }
+    struct http_request request = http_decode(buf_bytes(&stream->buffer));
+    buf_clear(&stream->buffer);
+    rpc_owner.answer_http(&request, &stream->buffer);
+    stream->done = on_http_answered;
+    stream_write(stream, node.conf->message_timeout);
+}
+
 static void on_frame(struct stream *stream, const struct err *failure)
 {
     struct connection *connection = CONTAINER_OF(stream, struct connection, stream);
+    if (failure && !node.conf->no_http && http_begins(stream->prefix)) {
+        stream->missing = http_missing;
+        stream->done = on_http_request;
+        stream_read(stream, node.conf->message_timeout);
+        buf_append(&stream->buffer, stream->prefix, sizeof stream->prefix);
+        return;
+    }
     if (!failure) {
         request_admit(take_fd(&stream->fd), connection->peer, stream->buffer);
         stream->buffer = (struct buf){ 0 };
@@ -80,7 +106,7 @@ static void take_connection(struct acceptor *acceptor)
     if (connection_count >= server_connection_limit())
         drop(connections, "too many connections are idle, and it is the oldest");
     struct connection *connection = NEW(struct connection);
-    connection->stream = (struct stream){ on_frame, on_grown, fd };
+    connection->stream = (struct stream){ on_frame, on_grown, .fd = fd };
     connection->peer = address_unmapped(peer);
     DL_APPEND(connections, connection);
     connection_count++;

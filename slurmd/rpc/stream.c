@@ -11,7 +11,7 @@ static void finish(struct stream *stream, const struct err *failure)
     stream->done(stream, failure);
 }
 
-/* Both return 1 when finished, 0 to wait for the socket, or -1. */
+/* These return 1 when finished, 0 to wait for the socket, or -1. */
 static int read_some(struct stream *stream, struct err *err)
 {
     uint8_t chunk[64 * KIB];
@@ -46,6 +46,22 @@ static int read_some(struct stream *stream, struct err *err)
     }
 }
 
+static int read_other_format(struct stream *stream, struct err *err)
+{
+    uint8_t chunk[16 * KIB];
+    ssize_t wanted = stream->missing(buf_bytes(&stream->buffer), err);
+    while (wanted > 0) {
+        ssize_t got = read(stream->fd, chunk, MIN((size_t)wanted, sizeof chunk));
+        if (got < 0)
+            return errno == EAGAIN ? 0 : err_set(err, errno, "read");
+        if (got == 0)
+            return err_set(err, ENODATA, "read a whole request");
+        buf_append(&stream->buffer, chunk, got);
+        wanted = stream->missing(buf_bytes(&stream->buffer), err);
+    }
+    return wanted < 0 ? -1 : 1;
+}
+
 static int write_some(struct stream *stream, struct err *err)
 {
     size_t in_buffer = MIN(stream->progress, stream->buffer.size);
@@ -66,7 +82,9 @@ static void on_ready(struct ev_loop *loop, ev_io *io, int events)
 {
     struct stream *stream = CONTAINER_OF(io, struct stream, io);
     struct err err;
-    int status = events & EV_READ ? read_some(stream, &err) : write_some(stream, &err);
+    int status = !(events & EV_READ) ? write_some(stream, &err)
+                 : stream->missing   ? read_other_format(stream, &err)
+                                     : read_some(stream, &err);
     if (status) {
         finish(stream, status < 0 ? &err : NULL);
         return;

@@ -11,6 +11,8 @@ struct stream {
     void (*done)(struct stream *stream, const struct err *failure);
     /* Optional: called when a read has taken more memory. It may close and free any stream. */
     void (*grew)(struct stream *stream);
+    /* Optional, to read another format: how many more bytes it may have; 0 once whole; or -1. */
+    ssize_t (*missing)(struct bytes got, struct err *err);
 
     int fd;
     struct buf buffer; /* the frame that was read, or that is to be written */

@@ -2,8 +2,8 @@
 
 #include "common/alloc.h"
 #include "common/env.h"
+#include "common/file.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/scripts/script.h"
 
 #include <string.h>
 
@@ -13,8 +13,8 @@ enum {
 
 static void (*after_health_check)(void);
 
-static void run(struct script *script, const char *name, struct step_spec *spec,
-                enum script_mode mode, uint32_t seconds)
+void programs_run(struct script *script, const char *name, struct step_spec *spec,
+                  enum script_mode mode, uint32_t seconds)
 {
     env_set(&spec->env, "SLURMD_NODENAME", "%s", node.name);
     env_set(&spec->env, "SLURM_CONF", "%s", node.conf->path);
@@ -44,7 +44,7 @@ void programs_check_health(const char *opinion)
     struct step_spec spec = { 0 };
     strv_add(&spec.argv, conf->health_check_program);
     env_set_if(&spec.env, "SLURM_NODE_IS_HEALTHY", opinion);
-    run(&check, "health-check", &spec, SCRIPT_COMMAND, conf->health_check_timeout);
+    programs_run(&check, "health-check", &spec, SCRIPT_COMMAND, conf->health_check_timeout);
 }
 
 void programs_check_health_first(void (*then)(void))
@@ -62,29 +62,96 @@ bool programs_await_first_health_check(void)
     return after_health_check;
 }
 
-/* The setting is a shell command. With features, its first word gets them as its one argument. */
-void programs_reboot(const char *features)
+static void add_words(struct strv *argv, const char *command)
 {
-    static struct script reboot = { script_remove };
-    const char *command = node.conf->reboot_program;
-    if (!command)
-        log_error("the controller asks for a reboot, but slurm.conf has no RebootProgram");
-    if (!command || reboot.state)
+    AUTO_FREE char *words = xstrdup(command);
+    for (char *rest = words, *word; (word = strtok_r(rest, " ", &rest));)
+        strv_add(argv, word);
+}
+
+static void run_to_change_power(struct script *script, const char *name, struct step_spec *spec)
+{
+    env_set(&spec->env, "SLURM_NODE_NAME", "%s", node.name);
+    env_put(&spec->env, SYSTEM_PATH);
+    programs_run(script, name, spec, SCRIPT_LASTING, 0);
+}
+
+static void (*after_reboot)(void);
+
+static void on_rebooted(struct script *script)
+{
+    script_remove(script);
+    after_reboot();
+}
+
+/* RebootProgram is a shell command. With features, its first word gets them as its one argument. */
+static void add_reboot_program(struct strv *argv, const char *command, bool has_features)
+{
+    if (has_features) {
+        strv_take(argv, xstrndup(command, strcspn(command, " ")));
         return;
-    log_info("rebooting, with %s", command);
-    struct step_spec spec = { 0 };
-    if (features) {
-        strv_take(&spec.argv, xstrndup(command, strcspn(command, " ")));
-        if (*features)
-            strv_add(&spec.argv, features);
-    } else {
-        strv_add(&spec.argv, "/bin/sh");
-        strv_add(&spec.argv, "-c");
-        strv_add(&spec.argv, command);
     }
-    env_set(&spec.env, "SLURM_NODE_NAME", "%s", node.name);
-    env_put(&spec.env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-    run(&reboot, "reboot", &spec, SCRIPT_LASTING, 0);
+    strv_add(argv, "/bin/sh");
+    strv_add(argv, "-c");
+    strv_add(argv, command);
+}
+
+void programs_reboot(const char *action, const char *features, void (*then)(void))
+{
+    static struct script reboot = { on_rebooted };
+    const char *program = action ? NULL : node.conf->reboot_program;
+    const char *command = conf_find_power_action(node.conf, action ?: program);
+    if (!command && !program)
+        log_error("the controller asks for a reboot, but slurm.conf has no %s%s for this node",
+                  action ? "PowerAction=" : "RebootProgram", action ?: "");
+    if ((!command && !program) || reboot.state)
+        return;
+    log_info("rebooting, with %s", command ?: program);
+    struct step_spec spec = { 0 };
+    if (command)
+        add_words(&spec.argv, command);
+    else
+        add_reboot_program(&spec.argv, program, features);
+    if (features && *features)
+        strv_add(&spec.argv, features);
+    after_reboot = then;
+    run_to_change_power(&reboot, "reboot", &spec);
+}
+
+static char *power_file(void)
+{
+    return xasprintf("%s/power-action", node.run_dir);
+}
+
+static void on_power_action_done(struct script *script)
+{
+    AUTO_FREE char *path = power_file();
+    unlink(path);
+    script_remove(script);
+}
+
+int programs_run_power_action(const struct msg_power_action *order, struct err *err)
+{
+    static struct script action = { on_power_action_done };
+    const char *command = conf_find_power_action(node.conf, order->action);
+    if (!command)
+        return err_set(err, 0, "slurm.conf has no PowerAction=%s for this node",
+                       order->action ?: "");
+    if (action.state)
+        return err_set(err, 0, "the last PowerAction still runs");
+    struct step_spec spec = { 0 };
+    if (order->file && *order->file && order->file_variable) {
+        AUTO_FREE char *path = power_file();
+        AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        if (fd < 0 || write_all(fd, order->file, strlen(order->file)) < 0)
+            return err_set(err, errno, "write %s", path);
+        env_set(&spec.env, order->file_variable, "%s", path);
+    }
+    log_info("running PowerAction=%s", order->action);
+    add_words(&spec.argv, command);
+    strv_add(&spec.argv, node.name);
+    run_to_change_power(&action, "power-action", &spec);
+    return 0;
 }
 
 static void on_reported(struct script *script)
@@ -106,5 +173,5 @@ void programs_report_unkillable(struct step_id id)
     struct script *script = NEW(struct script);
     script->done = on_reported;
     AUTO_FREE char *name = xasprintf("unkillable-%s", step_id_name(id).text);
-    run(script, name, &spec, SCRIPT_COMMAND, UNKILLABLE_SECONDS);
+    programs_run(script, name, &spec, SCRIPT_COMMAND, UNKILLABLE_SECONDS);
 }

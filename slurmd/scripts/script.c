@@ -1,6 +1,7 @@
 #include "slurmd/scripts/script.h"
 
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/loop.h"
 #include "common/quota.h"
 #include "slurmd/conf/node.h"
@@ -29,6 +30,18 @@ static void set_path(struct script *script, const char *name)
 static char *status_path(const struct script *script)
 {
     return xasprintf("%s.status", script->path);
+}
+
+static char *output_path(const struct script *script)
+{
+    return xasprintf("%s.output", script->path);
+}
+
+char *script_output(const struct script *script)
+{
+    struct err none;
+    AUTO_FREE char *path = output_path(script);
+    return file_read(AT_FDCWD, path, MIB, NULL, &none);
 }
 
 static bool read_status(struct script *script)
@@ -66,6 +79,9 @@ void script_remove(struct script *script)
         AUTO_FREE char *status = status_path(script);
         unlink(script->path);
         unlink(status);
+        AUTO_FREE char *output = script->mode == SCRIPT_QUERY ? output_path(script) : NULL;
+        if (output)
+            unlink(output);
         free(script->path);
     }
     *script = (struct script){ script->done };
@@ -90,7 +106,7 @@ void script_describe(struct script *script, const char *name, struct step_spec *
 /* Returns something that becomes readable when the hook is gone, or -1. */
 static int find_or_spawn_hook(struct script *script)
 {
-    static const char *const modes[] = { "each", "serial", "command", "lasting" };
+    static const char *const modes[] = { "each", "serial", "command", "lasting", "query" };
     int hook = process_open_lock_holder(script->path);
     if (hook >= 0)
         return hook;

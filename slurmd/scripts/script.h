@@ -20,6 +20,7 @@ enum script_mode {
     SCRIPT_SERIAL,  /* the same, and it waits for others of this mode */
     SCRIPT_COMMAND, /* the arguments are one command */
     SCRIPT_LASTING, /* the same, and what it leaves running is not killed */
+    SCRIPT_QUERY,   /* as SCRIPT_COMMAND, and the start of what it prints is kept */
 };
 
 struct script {
@@ -48,6 +49,8 @@ void script_start(struct script *script, enum script_mode mode, uint32_t seconds
 void script_recover(struct script *script, const char *name);
 /* Whether an earlier daemon's hook is still at it. */
 bool script_may_have_hook(const struct script *script);
+/* Of a SCRIPT_QUERY that is done; or NULL. The caller frees it. */
+char *script_output(const struct script *script);
 /* Back to SCRIPT_NONE. A hook that runs is killed. */
 void script_remove(struct script *script);
 

@@ -4,6 +4,8 @@
 #include "common/alloc.h"
 #include "common/loop.h"
 #include "common/process.h"
+#include "common/quota.h"
+#include "slurmd/conf/key_file.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/stand_in.h"
 #include "slurmd/stand_in/streams.h"
@@ -27,6 +29,17 @@ static void on_silence(struct ev_loop *loop, ev_timer *timer, int events);
 static ev_timer silence = { .cb = on_silence };
 static bool awaits_pong;
 static double heard_at;
+
+/* Only when it must speak, since keys rotate. Without any, the sack socket signs. */
+static void read_keys(void)
+{
+    struct err err;
+    if (node.conf->auth_type != AUTH_TYPE_SLURM)
+        return;
+    token_keys_release(node.keys);
+    if (!(node.keys = key_file_read(node.conf->path, &err)))
+        log_sparingly(LEVEL_ERROR, "%s", err.text);
+}
 
 /* The controller may set the node down after a third of SlurmdTimeout without it. */
 static void give_up_on_launches_if_due(void)
@@ -55,6 +68,7 @@ static void on_message(UNUSED struct channel *channel, struct control_message *m
 static void on_hang_up(UNUSED struct channel *channel)
 {
     ev_timer_stop(main_loop(), &silence);
+    read_keys();
     if (awaits_pong) /* at once: the next daemon must find what the last one never read */
         streams_act();
     else
@@ -70,6 +84,7 @@ static void on_silence(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUS
     if (streams_are_empty())
         return;
     if (awaits_pong) {
+        read_keys();
         streams_act_beside(&daemon_link);
         give_up_on_launches_if_due();
     } else {
@@ -126,14 +141,19 @@ int stand_in_main(int argc, char **argv)
     static struct conf conf = {
         .message_timeout = 10, .tcp_timeout = 2, .ipv4 = true, .ipv6 = true
     };
-    if (argc < 6) {
+    if (argc < 7) {
         fputs("drover-slurmd starts its stand-in; it is not run by hand.\n", stderr);
         return EXIT_FAILURE;
     }
     conf.node_oom_policy = strcmp(argv[3], "requeue") == 0 ? NODE_OOM_REQUEUE : NODE_OOM_REPORT;
-    conf.munge_ttl = strtoul(argv[4], NULL, 10);
+    conf.auth_ttl = strtoul(argv[4], NULL, 10);
     conf.slurmd_timeout = strtoul(argv[5], NULL, 10);
-    conf.munge_socket = argv[6];
+    if (strcmp(argv[6], "slurm") == 0) {
+        conf.auth_type = AUTH_TYPE_SLURM;
+        conf.path = argv[7];
+    } else {
+        conf.munge_socket = argv[7];
+    }
     node =
         (struct node){ .conf = &conf, .run_dir = argv[0], .spool_dir = argv[1], .name = argv[2] };
     program_invocation_short_name = "drover-stand-in";

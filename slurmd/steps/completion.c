@@ -1,13 +1,11 @@
 #include "slurmd/steps/completion.h"
 
 #include "common/loop.h"
-#include "proto/hostlist.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/accounting.h"
-#include "slurmd/rpc/peer.h"
+#include "slurmd/controller/node_call.h"
 #include "slurmd/steps/status.h"
 #include "slurmd/steps/tree.h"
-#include "stepd/shared/spec.h"
 
 #include <math.h>
 
@@ -107,19 +105,13 @@ static void enter(struct step *step, enum completion_stage stage)
 static bool call_node(struct step *step, uint32_t rank, enum msg_type type, const void *msg,
                       call_done *done)
 {
-    struct completion *completion = &step->completion;
-    struct err ignored;
-    if (!completion->nodes.count) {
-        struct step_spec spec = { 0 };
-        AUTO_FREE char *path = step_spec_path(step->id);
-        if (spec_read(&spec, path, &ignored) == 0)
-            hostlist_expand(spec.nodes, &completion->nodes, &ignored);
-        spec_clear(&spec);
-    }
+    step_read_nodes(step);
     enum dialect dialect = step->facts.placement.dialect; /* which all the step's nodes read */
-    completion->calling = rank < completion->nodes.count &&
-                          peer_call(completion->nodes.items[rank], dialect, type, msg, done, step);
-    return completion->calling;
+    step->completion.calling = rank < step->nodes.count;
+    if (step->completion.calling)
+        node_call(&(struct node_call){ step->nodes.items[rank], &step->peers, dialect, type, msg,
+                                       .done = done, step });
+    return step->completion.calling;
 }
 
 static int rc_of(const struct frame *reply)
@@ -243,7 +235,6 @@ void completion_advance(struct step *step)
 void completion_forget(struct step *step)
 {
     ev_timer_stop(main_loop(), &step->completion.pause);
-    strv_clear(&step->completion.nodes);
 }
 
 int completion_take(struct step *step, const struct msg_step_complete *msg)

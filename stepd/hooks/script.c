@@ -5,7 +5,8 @@
  *
  * MODE "each" runs what each of the description's arguments matches as a glob, until one fails;
  * "serial" does so one hook at a time; "command" runs the arguments as one command; "lasting" does
- * so too, and spares the helpers that it leaves behind.
+ * so too, and spares the helpers that it leaves behind; "query" keeps the command's output in
+ * DESCRIPTION.output.
  */
 #include "stepd/hooks/kinds.h"
 
@@ -13,6 +14,7 @@
 #include "common/alloc.h"
 #include "common/crashpoint.h"
 #include "common/env.h"
+#include "common/file.h"
 #include "common/log.h"
 #include "common/loop.h"
 #include "stepd/entry/enter_job.h"
@@ -31,6 +33,7 @@
 enum {
     EXIT_CANNOT_RUN = 127,
     LOGGED_OUTPUT_BYTES = 600,
+    KEPT_OUTPUT_BYTES = 65536,
     HELPER_GRACE_US = 10000
 };
 
@@ -38,6 +41,7 @@ struct terms {
     char **env;
     uint64_t seconds; /* for each program; 0 for no limit */
     bool spares_helpers;
+    int copy;                   /* a file for the output, or -1 */
     const struct step_id *step; /* in whose cgroup the programs run, or NULL */
 };
 
@@ -45,6 +49,7 @@ struct terms {
 struct output_tail {
     char text[2 * LOGGED_OUTPUT_BYTES + 1];
     size_t size;
+    int copy;
 };
 
 __attribute__((noreturn)) static void exec_program(char **argv, const struct terms *terms,
@@ -84,6 +89,8 @@ static void log_failure(const char *program, int status, bool in_time, struct ou
 static bool read_more(int output, struct output_tail *tail)
 {
     ssize_t size = TEMP_FAILURE_RETRY(read(output, tail->text + tail->size, LOGGED_OUTPUT_BYTES));
+    if (size > 0 && tail->copy >= 0 && lseek(tail->copy, 0, SEEK_CUR) < KEPT_OUTPUT_BYTES)
+        write_all(tail->copy, tail->text + tail->size, size);
     size_t all = tail->size + MAX(size, 0);
     tail->size = MIN(all, LOGGED_OUTPUT_BYTES);
     memmove(tail->text, tail->text + all - tail->size, tail->size);
@@ -147,7 +154,7 @@ static int run(char **argv, const struct terms *terms)
         log_error("start %s: %s", argv[0], err.text);
         return W_EXITCODE(EXIT_CANNOT_RUN, 0);
     }
-    struct output_tail tail = { 0 };
+    struct output_tail tail = { .copy = terms->copy };
     bool in_time = await_end(pid, output, terms->seconds, &tail) == 0;
     if (!in_time && errno != ETIMEDOUT) {
         log_error("wait for %s: %m", argv[0]);
@@ -227,10 +234,15 @@ int hook_script(char **arguments, struct err *err)
     crash_point("before_script", NULL);
     struct terms terms = { .env = spec.env.items,
                            .seconds = seconds,
-                           .spares_helpers = strcmp(mode, "lasting") == 0 };
+                           .spares_helpers = strcmp(mode, "lasting") == 0,
+                           .copy = -1 };
+    AUTO_FREE char *output_path = xasprintf("%s.output", path);
+    if (strcmp(mode, "query") == 0 &&
+        (terms.copy = open(output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)) < 0)
+        return err_set(err, errno, "make %s", output_path);
     if (arguments[3] && find_step(arguments[3], &terms.step, err) < 0)
         return -1;
-    bool is_command = terms.spares_helpers || strcmp(mode, "command") == 0;
+    bool is_command = strcmp(mode, "each") != 0 && strcmp(mode, "serial") != 0;
     int status = is_command ? run(spec.argv.items, &terms) : 0;
     for (size_t i = 0; !is_command && !status && i < spec.argv.count; i++)
         status = run_matches(spec.argv.items[i], &terms);

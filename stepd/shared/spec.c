@@ -29,6 +29,7 @@ struct field {
 static const struct field step_fields[] = {
     { STEP(node), TEXT },
     { STEP(nodes), TEXT },
+    { STEP(peers), TEXTS },
     { STEP(run_dir), TEXT },
     { STEP(plain_command), NUMBER32, .required = true },
     { STEP(plain_messages), NUMBER32 },
@@ -266,6 +267,7 @@ void spec_drop_commands(struct step_spec *spec)
 {
     strv_clear(&spec->argv);
     strv_clear(&spec->env);
+    strv_clear(&spec->peers);
     for (size_t i = 0; i < spec->task_count; i++) {
         strv_clear(&spec->tasks[i].argv);
         strv_clear(&spec->tasks[i].env);

@@ -47,7 +47,8 @@ struct step_spec {
     /* Copies, which outlast the loss of the journal. The second has no type for a batch script. */
     struct record accepted, placement;
     char *node;
-    char *nodes; /* of the whole step, as a host list */
+    char *nodes;       /* of the whole step, as a host list */
+    struct strv peers; /* for the daemon: see proto/peers.h */
     char *run_dir;
     char *journal;
     uint32_t witnessed;

@@ -24,7 +24,7 @@ static const struct conf *no_slip(const char *lines)
 
 static void what_follows_a_number(UNUSED void **state)
 {
-    assert_int_equal(slip("AuthInfo=ttl=90s", ":3: AuthInfo=ttl=90s: it is read as 90")->munge_ttl,
+    assert_int_equal(slip("AuthInfo=ttl=90s", ":3: AuthInfo=ttl=90s: it is read as 90")->auth_ttl,
                      90);
     assert_int_equal(slip("AuthInfo=cred_expire=10m", "read as 10")->cred_expire, 10);
     assert_int_equal(no_slip("AuthInfo=cred_expire=060")->cred_expire, 60);
@@ -50,7 +50,7 @@ static void values_that_give_way_to_the_default(UNUSED void **state)
 {
     assert_false(slip("TreeWidth=0", ":3: TreeWidth=0: it cannot be 0")->tree_width_given);
     assert_int_equal(slip("AuthInfo=cred_expire=4", "from 5")->cred_expire, 120);
-    assert_int_equal(slip("AuthInfo=ttl=-1", "ignored")->munge_ttl, 0);
+    assert_int_equal(slip("AuthInfo=ttl=-1", "ignored")->auth_ttl, 0);
 }
 
 static void words_within_words(UNUSED void **state)

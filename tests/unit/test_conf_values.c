@@ -22,7 +22,7 @@ static void a_whole_site(UNUSED void **state)
     assert_int_equal(conf->controller_port, 7000);
     assert_int_equal(conf->controller_port_count, 4);
     assert_string_equal(conf->munge_socket, "/run/munge/other.socket");
-    assert_int_equal(conf->munge_ttl, 60);
+    assert_int_equal(conf->auth_ttl, 60);
     assert_int_equal(conf->cred_expire, 30);
     assert_string_equal(conf->node.address, "10.0.2.8");
     assert_int_equal(conf->node.port, 7100);

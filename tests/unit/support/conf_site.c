@@ -111,7 +111,7 @@ char *conf_summary(const struct conf *conf)
     put_addresses(out, conf);
     PUT_TEXT(cluster_name), PUT_TEXT(munge_socket), PUT_TEXT(spool_dir), PUT_TEXT(pid_file);
     PUT_TEXT(log_file), PUT_TEXT(tmp_fs), PUT_TEXT(task_prolog);
-    PUT(controller_port), PUT(controller_port_count), PUT(slurm_uid), PUT(munge_ttl);
+    PUT(controller_port), PUT(controller_port_count), PUT(slurm_uid), PUT(auth_ttl);
     PUT(cred_expire), PUT(layout.cpus), PUT(layout.boards), PUT(layout.sockets), PUT(layout.cores);
     PUT(layout.threads), PUT(real_memory_mib), PUT(shares_host), PUT(log_level), PUT(kill_wait);
     PUT(message_timeout), PUT(tree_width), PUT(job_file_append);

@@ -1,4 +1,4 @@
-#include "slurmd/rpc/munge.h"
+#include "slurmd/rpc/auth_job.h"
 
 #include "common/loop.h"
 #include "common/quota.h"
@@ -50,10 +50,16 @@ static bool seen_before(const struct auth_sender *sender)
     return false;
 }
 
-/* A munged that several nodes share calls each forwarded credential replayed. */
-static void judge_replay(struct munge_job *job)
+static enum auth_type type_of(const struct auth_job *job)
 {
-    if (!node.conf->shares_host || (job->status != AUTH_OK && job->status != AUTH_REPLAYED))
+    return job->purpose == PURPOSE_MESSAGE ? job->options.type : job->options.cred_type;
+}
+
+/* A munged that several nodes share calls each forwarded credential replayed. */
+static void judge_replay(struct auth_job *job)
+{
+    if (type_of(job) != AUTH_TYPE_MUNGE || !node.conf->shares_host ||
+        (job->status != AUTH_OK && job->status != AUTH_REPLAYED))
         return;
     job->status = seen_before(&job->sender) ? AUTH_REPLAYED : AUTH_OK;
     if (job->status == AUTH_REPLAYED)
@@ -62,22 +68,25 @@ static void judge_replay(struct munge_job *job)
 
 static void work(struct work_item *item)
 {
-    struct munge_job *job = CONTAINER_OF(item, struct munge_job, item);
+    struct auth_job *job = CONTAINER_OF(item, struct auth_job, item);
     job->expired = monotonic_seconds() > job->deadline; /* so that a backlog clears at once */
     if (job->expired) {
         job->status = AUTH_MUNGED_DOWN;
     } else if (job->worker == WORKER_SIGN) {
-        job->credential = job->ops->sign(&job->options, job->frame, job->reader, &job->err);
+        job->credential = auth_sign(&job->options, job->frame, job->reader, &job->err);
         job->status = job->credential ? AUTH_OK : AUTH_MUNGED_DOWN;
     } else if (job->signature) {
-        job->status =
-            job->ops->verify_signature(&job->options, job->signature, &job->sender, &job->err);
+        job->status = auth_verify_signature(&job->options, job->signature, job->purpose,
+                                            &job->sender, &job->err);
+    } else if (job->addresses) {
+        job->status = auth_verify_addresses(&job->options, job->addresses, &job->sender,
+                                            &job->peers, &job->err);
     } else {
-        job->status = job->ops->verify(&job->options, job->frame, &job->sender, &job->err);
+        job->status = auth_verify(&job->options, job->frame, &job->sender, &job->err);
     }
 }
 
-enum auth_failure munge_failure(const struct munge_job *job)
+enum auth_failure auth_job_failure(const struct auth_job *job)
 {
     switch (job->status) {
     case AUTH_MUNGED_DOWN:
@@ -106,14 +115,17 @@ static void name_outage(struct err *err)
     err->code = hung ? ETIMEDOUT : 0;
 }
 
-static void explain(struct munge_job *job)
+static void explain(struct auth_job *job)
 {
     long long age = time(NULL) - job->sender.signed_at;
+    bool uses_munge = type_of(job) == AUTH_TYPE_MUNGE;
     if (job->expired && munge_trouble())
         job->err = trouble;
     else if (job->expired)
-        err_fill(&job->err, ETIMEDOUT, "munged hangs, or cannot keep up");
-    else if (job->status == AUTH_MUNGED_DOWN)
+        err_fill(&job->err, ETIMEDOUT, "%s",
+                 uses_munge ? "munged hangs, or cannot keep up"
+                            : "the node cannot keep up with tokens");
+    else if (job->status == AUTH_MUNGED_DOWN && uses_munge)
         name_outage(&job->err);
     else if (job->status == AUTH_REPLAYED)
         err_prefix(&job->err, "a replay");
@@ -126,12 +138,12 @@ static void explain(struct munge_job *job)
                  age);
 }
 
-static void note_health(const struct munge_job *job)
+static void note_health(const struct auth_job *job)
 {
     bool down = job->status == AUTH_MUNGED_DOWN;
     if (down && (!munge_trouble() || trouble.code != job->err.code)) {
         log_error("%s", job->err.text);
-        rpc_owner.note_auth_failure(munge_failure(job), "munged", job->err.text);
+        rpc_owner.note_auth_failure(auth_job_failure(job), "munged", job->err.text);
     } else if (!down && munge_trouble()) {
         log_info("munged answers again");
         rpc_owner.note_munge_return();
@@ -143,16 +155,16 @@ static void note_health(const struct munge_job *job)
 }
 
 /* The only frames that are verified besides requests are the controller's replies. */
-static void count_bad_reply(const struct munge_job *job)
+static void count_bad_reply(const struct auth_job *job)
 {
-    if (!job->caller_counts_failure && !job->signature && job->status != AUTH_OK &&
+    if (!job->caller_counts_failure && job->purpose == PURPOSE_MESSAGE && job->status != AUTH_OK &&
         job->status != AUTH_MUNGED_DOWN)
-        rpc_owner.note_auth_failure(munge_failure(job), "controller", job->err.text);
+        rpc_owner.note_auth_failure(auth_job_failure(job), "controller", job->err.text);
 }
 
 static void on_done(struct work_item *item)
 {
-    struct munge_job *job = CONTAINER_OF(item, struct munge_job, item);
+    struct auth_job *job = CONTAINER_OF(item, struct auth_job, item);
     explain(job);
     note_health(job);
     if (job->status == AUTH_MUNGED_DOWN && monotonic_seconds() + RETRY_PAUSE < job->deadline) {
@@ -163,38 +175,42 @@ static void on_done(struct work_item *item)
         judge_replay(job);
     count_bad_reply(job);
     free((char *)job->options.socket);
+    free((char *)job->options.cluster);
+    token_keys_release(job->options.keys);
     job->done(job);
 }
 
 static void on_pause_over(UNUSED struct ev_loop *loop, ev_timer *pause, UNUSED int events)
 {
-    struct munge_job *job = CONTAINER_OF(pause, struct munge_job, pause);
+    struct auth_job *job = CONTAINER_OF(pause, struct auth_job, pause);
     worker_run(job->worker, &job->item, work, on_done);
 }
 
-static void begin(struct munge_job *job, enum worker_id worker)
+static void begin(struct auth_job *job, enum worker_id worker)
 {
-    const char *socket = node.conf->munge_socket;
+    struct auth_options *options = &job->options; /* a copy, since a reload may come meanwhile */
+    *options = node_auth_options();
+    options->socket = options->socket ? xstrdup(options->socket) : NULL;
+    options->cluster = options->cluster ? xstrdup(options->cluster) : NULL;
+    token_keys_hold(options->keys);
     job->worker = worker;
-    job->ops = auth_ops();
-    job->options = (struct auth_options){ socket ? xstrdup(socket) : NULL, node.conf->munge_ttl };
     job->deadline = monotonic_seconds() + node.conf->message_timeout;
     *job->err.text = '\0';
     ev_init(&job->pause, on_pause_over);
     worker_run(worker, &job->item, work, on_done);
 }
 
-void munge_sign(struct munge_job *job)
+void auth_job_sign(struct auth_job *job)
 {
     begin(job, WORKER_SIGN);
 }
 
-void munge_verify(struct munge_job *job)
+void auth_job_verify(struct auth_job *job)
 {
     begin(job, WORKER_VERIFY);
 }
 
-static void on_probed(struct munge_job *job)
+static void on_probed(struct auth_job *job)
 {
     free(job->credential);
     job->done = NULL;
@@ -203,12 +219,12 @@ static void on_probed(struct munge_job *job)
 void munge_probe(void)
 {
     static const struct frame ping = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
-    static struct munge_job job;
+    static struct auth_job job;
     static struct quota quota;
     if (job.done || !quota_take(&quota, 1, 1))
         return;
-    job = (struct munge_job){ on_probed, &ping };
-    munge_sign(&job);
+    job = (struct auth_job){ on_probed, &ping };
+    auth_job_sign(&job);
 }
 
 const char *munge_trouble(void)
