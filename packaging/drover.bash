@@ -20,7 +20,7 @@ _drover() {
 
     case $before:$command:$word in
     --socket:* | --report:* | --mem:* | --cpus:* | --time:* | --timeout:* | -[Nf]:*) return ;;
-    --since:* | --until:* | --limit:*) return ;;
+    --conf:* | --since:* | --until:* | --limit:*) return ;;
     --user:*) choices=$(compgen -u) ;;
     --verdict:*)
         choices='running completed failed signaled oom cancelled timeout launch_failed orphaned'
@@ -32,7 +32,7 @@ _drover() {
     *:jobs:*) choices='--user --since --until --verdict --limit --json' ;;
     *:metrics:*) choices='--jobs --socket' ;;
     *:events:*) choices='--follow --since --job --type --json' ;;
-    *:doctor:*) choices='-N -f --socket --timeout --json' ;;
+    *:doctor:*) choices='-N -f -Z --conf --socket --timeout --json' ;;
     *:run:*) choices='--mem --cpus --time --report --' ;;
     *) choices='--json --socket' ;;
     esac

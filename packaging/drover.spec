@@ -33,6 +33,8 @@ BuildRequires:  pkgconfig(liblz4)
 BuildRequires:  pkgconfig(libseccomp) >= 2.5
 BuildRequires:  pkgconfig(libsystemd) >= 247
 BuildRequires:  pkgconfig(munge)
+BuildRequires:  pkgconfig(libcrypto) >= 1.1.1
+BuildRequires:  pkgconfig(yaml-0.1)
 %if %{with pmix}
 BuildRequires:  pkgconfig(pmix) >= 3.2
 %endif
@@ -44,7 +46,7 @@ BuildRequires:  uthash-static
 BuildRequires:  munge
 BuildRequires:  pkgconfig(cmocka)
 
-Requires:       munge
+Recommends:     munge
 # For reloading the service
 Requires:       /usr/bin/kill
 Recommends:     logrotate

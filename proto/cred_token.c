@@ -3,8 +3,9 @@
 #include "proto/arena.h"
 #include "proto/token.h"
 
-#include <limits.h>
 #include <string.h>
+
+static const size_t MAX_VALUES = 16384; /* nearly all are groups */
 
 /* Fields begin with a step's id, whose second word is never these letters after so small a first.
  */
@@ -34,7 +35,7 @@ static json_t *read_token(struct wire *wire, struct signature *signature)
         return NULL;
     struct bytes bytes = { (const uint8_t *)token, strlen(token) + 1 };
     *signature = (struct signature){ bytes, bytes, .is_token = true };
-    return token_peek(token, wire->err);
+    return token_peek(token, MAX_VALUES, wire->err);
 }
 
 /* The members that both kinds of credential have. */
@@ -56,8 +57,6 @@ static int read_groups(struct wire *wire, json_t *identity, struct holder holder
 {
     json_t *named = json_object_get(identity, "groups"), *list = json_object_get(identity, "gids");
     size_t count = named ? json_object_size(named) : json_array_size(list);
-    if (count > NGROUPS_MAX)
-        return err_set(wire->err, 0, "the token has more than %d groups", NGROUPS_MAX);
     *holder.gids = (struct u32s){ count, arena_alloc(wire->arena, count + 1, sizeof(uint32_t)) };
     *holder.group_names =
         (struct strings){ named ? count : 0, arena_alloc(wire->arena, count + 1, sizeof(char *)) };

@@ -1,6 +1,5 @@
 #include "proto/peers.h"
 
-#include "common/env.h"
 #include "common/text.h"
 #include "proto/arena.h"
 #include "proto/hostlist.h"
@@ -13,6 +12,17 @@
 void peers_add(struct strv *peers, const char *name, const char *address, uint16_t port)
 {
     strv_take(peers, xasprintf("%s=%s %u", name, address, port));
+}
+
+static int compare_entries(const void *one, const void *other)
+{
+    return strcmp(*(char *const *)one, *(char *const *)other);
+}
+
+void peers_sort(struct strv *peers)
+{
+    if (peers->count)
+        qsort(peers->items, peers->count, sizeof(char *), compare_entries);
 }
 
 int peers_add_all(struct strv *peers, const char *nodes, const struct addresses *addresses,
@@ -30,6 +40,7 @@ int peers_add_all(struct strv *peers, const char *nodes, const struct addresses 
             peers_add(peers, names.items[i], text,
                       ntohs(is_ipv6 ? address->v6.sin6_port : address->v4.sin_port));
     }
+    peers_sort(peers);
     return 0;
 }
 
@@ -59,7 +70,7 @@ int peers_of_payload(struct strv *peers, struct bytes payload, struct err *err)
 /* Not the older claim "net", which merges nodes that share an address. */
 int peers_of_token(struct strv *peers, const char *token, struct err *err)
 {
-    json_auto_t *claims = token_peek(token, err);
+    json_auto_t *claims = token_peek(token, SIZE_MAX, err);
     if (!claims)
         return -1;
     json_t *list = json_object_get(json_object_get(claims, "netcred"), "addrs");
@@ -73,12 +84,22 @@ int peers_of_token(struct strv *peers, const char *token, struct err *err)
             return err_set(err, 0, "address %zu of the token is incomplete", i + 1);
         peers_add(peers, name, address, port);
     }
+    peers_sort(peers);
     return 0;
+}
+
+static int compare_with_entry(const void *start, const void *entry)
+{
+    return strncmp(start, *(char *const *)entry, strlen(start));
 }
 
 bool peers_find(const struct strv *peers, const char *name, struct peer_address *found)
 {
-    const char *entry = peers ? env_get(peers, name) : NULL;
+    AUTO_FREE char *start = xasprintf("%s=", name);
+    char **place = peers && peers->count ? bsearch(start, peers->items, peers->count,
+                                                   sizeof(char *), compare_with_entry)
+                                         : NULL;
+    const char *entry = place ? *place + strlen(start) : NULL;
     const char *space = entry ? strrchr(entry, ' ') : NULL;
     uint64_t port;
     if (!space || !text_to_number(space + 1, UINT16_MAX, &port))

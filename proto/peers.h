@@ -5,8 +5,9 @@
 #include "common/strv.h"
 #include "proto/cred.h"
 
-/* A list of peers has a "NAME=ADDRESS PORT" for each. */
+/* A list of peers has a "NAME=ADDRESS PORT" for each. Sort it after adding by hand. */
 void peers_add(struct strv *peers, const char *name, const char *address, uint16_t port);
+void peers_sort(struct strv *peers);
 /* Adds those of `nodes`, a host list, that have an address at their place in `addresses`. */
 int peers_add_all(struct strv *peers, const char *nodes, const struct addresses *addresses,
                   struct err *err);

@@ -11,7 +11,7 @@
 
 enum {
     USUAL_TTL = 60,
-    LONGEST_HEADER = 1024, /* the only part that is parsed before the signature is checked */
+    LONGEST_HEADER = 1024, /* it is parsed before the signature is checked */
 };
 
 bool token_begins(const void *bytes, size_t size)
@@ -82,14 +82,26 @@ static int split(const char *token, struct parts *parts, struct err *err)
     return 0;
 }
 
-/* `next` follows the part's dot. */
-static json_t *decode_part(const char *part, const char *next, struct err *err)
+static size_t count_values(struct bytes json)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json.size; i++)
+        count += json.data[i] == ',' || json.data[i] == '{' || json.data[i] == '[';
+    return count;
+}
+
+/* `next` follows the part's dot. Jansson's time and memory go by the number of values. */
+static json_t *decode_part(const char *part, const char *next, size_t most_values, struct err *err)
 {
     AUTO_BUF struct buf text = { 0 };
+    bool is_base64 = base64_decode(part, next - 1 - part, &text);
+    if (is_base64 && count_values(buf_bytes(&text)) > most_values) {
+        err_fill(err, 0, "the token has more than %zu values", most_values);
+        return NULL;
+    }
     json_t *object =
-        base64_decode(part, next - 1 - part, &text)
-            ? json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, NULL)
-            : NULL;
+        is_base64 ? json_loadb((const char *)text.data, text.size, JSON_REJECT_DUPLICATES, NULL)
+                  : NULL;
     if (json_is_object(object))
         return object;
     json_decref(object);
@@ -97,10 +109,12 @@ static json_t *decode_part(const char *part, const char *next, struct err *err)
     return NULL;
 }
 
-json_t *token_peek(const char *token, struct err *err)
+json_t *token_peek(const char *token, size_t most_values, struct err *err)
 {
     struct parts parts;
-    return split(token, &parts, err) < 0 ? NULL : decode_part(parts.claims, parts.signature, err);
+    return split(token, &parts, err) < 0
+               ? NULL
+               : decode_part(parts.claims, parts.signature, most_values, err);
 }
 
 static const char *text_in(const json_t *object, const char *name)
@@ -115,7 +129,7 @@ static enum auth_status check_signature(const struct token_keys *keys, const cha
 {
     struct parts parts;
     json_auto_t *header =
-        split(token, &parts, err) < 0 ? NULL : decode_part(token, parts.claims, err);
+        split(token, &parts, err) < 0 ? NULL : decode_part(token, parts.claims, SIZE_MAX, err);
     if (!header)
         return AUTH_MALFORMED;
     const char *algorithm = text_in(header, "alg") ?: "", *id = text_in(header, "kid");
@@ -184,7 +198,7 @@ enum auth_status token_verify(const struct token_keys *keys, const char *token,
     enum auth_status status = check_signature(keys, token, err);
     if (status != AUTH_OK)
         return status;
-    json_auto_t *found = token_peek(token, err);
+    json_auto_t *found = token_peek(token, SIZE_MAX, err);
     status = found ? check_claims(found, purpose, reader, sender, err) : AUTH_MALFORMED;
     if (status == AUTH_OK)
         *claims = TAKE(found);

@@ -30,8 +30,8 @@ enum auth_status token_verify(const struct token_keys *keys, const char *token,
                               enum auth_purpose purpose, uid_t reader, struct auth_sender *sender,
                               json_t **claims, struct err *err);
 
-/* The claims, on the token's own word; or NULL. */
-json_t *token_peek(const char *token, struct err *err);
+/* The claims, on the token's own word; or NULL. The limit is for one that anybody wrote. */
+json_t *token_peek(const char *token, size_t most_values, struct err *err);
 
 /* Returns false, and leaves `*number`, unless the value is a whole number that fits. */
 bool token_number(const json_t *value, uint32_t *number);

@@ -43,10 +43,12 @@ crash-build: tracer ## build the programs with crash points, into build/crash/bi
 check-e2e: all crash-build ## as root: run the end-to-end tests; CASES='oom cancel' picks some
 	set -f; tests/run --build $(BUILD) $(CASES)
 
-check-crash: ## as root: crash drover at every crash point, in every way
-	@scripts/install-deps check
+check-crash: ## as root: crash drover at every crash point, in every way; takes RELEASE, AUTH
+	@scripts/install-deps check $(if $(RELEASE),releases)
 	+@$(SUBMAKE) all crash-build
-	set -f; tests/run --build $(BUILD) --only matrix $(CASES)
+	$(if $(RELEASE),tests/make-root $(RELEASE) $(ROOTS)/$(RELEASE))
+	set -f; tests/run --build $(BUILD) --only matrix $(RELEASE:%=--root $(ROOTS)/%) \
+		$(AUTH:%=--auth %) $(CASES)
 
 check-slow: ## as root: run the end-to-end tests that take minutes
 	@scripts/install-deps check

@@ -95,5 +95,6 @@ void nodes_find_addresses(const struct strv *nodes, struct strv *peers)
     char name[256], address[256];
     for (uint16_t port; fscanf(output, " %255[^|]|%255[^|]|%hu", name, address, &port) == 3;)
         peers_add(peers, name, address, port);
+    peers_sort(peers);
     pclose(output);
 }

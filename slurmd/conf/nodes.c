@@ -227,6 +227,7 @@ int nodes_apply_own(struct load *load, struct err *err)
     struct conf *conf = &load->conf;
     if (load->is_for_client) {
         conf->node = (struct conf_node){ "", "", "" };
+        complete_layout(load);
         return 0;
     }
     const char *other =

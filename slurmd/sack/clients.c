@@ -12,20 +12,32 @@
 #include <utlist.h>
 
 static const double TIMEOUT = 10;
-/* For each user, so that none can keep the others out. */
-static const size_t MAX_CLIENTS = 1024, SHARES_OF_DESCRIPTORS = 8, MAX_BYTES = 16 * MIB;
+/* Past either the oldest goes, so that a flood cannot keep others out: their requests take no time.
+ */
+static const size_t MAX_CLIENTS = 4096, MAX_BYTES = 64 * MIB;
+
+/* One at a time for each user, so that none can hold up the others'. */
+struct lookup {
+    struct work_item item;
+    uid_t uid;
+    json_t *identity;
+    int status;
+    struct err err;
+    struct lookup *prev, *next;
+};
 
 static struct client {
     struct stream stream;
     const struct sack_settings *settings;
     struct ucred caller;
     struct sack_request request;
-    struct work_item item;
-    json_t *identity;
-    struct err err;
-    int status;
+    size_t counted_bytes;
+    bool awaits_identity;
     struct client *prev, *next;
 } * clients;
+
+static size_t client_count, client_bytes;
+static struct lookup *lookups;
 
 bool clients_are_served(void)
 {
@@ -39,7 +51,8 @@ static void drop(struct client *client, const char *reason)
                       reason);
     DL_DELETE(clients, client);
     stream_close(&client->stream);
-    json_decref(client->identity);
+    client_count--;
+    client_bytes -= client->counted_bytes;
     free(client);
 }
 
@@ -60,12 +73,12 @@ static void answer(struct client *client, const char *token)
     stream_write(&client->stream, TIMEOUT);
 }
 
-static void sign(struct client *client)
+static void sign(struct client *client, json_t *identity)
 {
     AUTO_FREE char *token = token_sign(
         &client->settings->auth,
         &(struct token_request){ "sack", client->caller.uid, client->request.reader,
-                                 client->caller.gid, client->request.payload, client->identity });
+                                 client->caller.gid, client->request.payload, identity });
     if (token)
         answer(client, token);
     else
@@ -75,71 +88,96 @@ static void sign(struct client *client)
 static void verify(struct client *client)
 {
     struct auth_sender sender;
+    struct err err;
     json_auto_t *claims = NULL;
     if (token_verify(client->settings->auth.keys, client->request.token, PURPOSE_MESSAGE,
-                     client->caller.uid, &sender, &claims, &client->err) == AUTH_OK)
+                     client->caller.uid, &sender, &claims, &err) == AUTH_OK)
         answer(client, NULL);
     else
-        drop(client, client->err.text);
+        drop(client, err.text);
 }
 
 static void look_up(struct work_item *item)
 {
-    struct client *client = CONTAINER_OF(item, struct client, item);
-    client->status = identity_of(client->caller.uid, &client->identity, &client->err);
+    struct lookup *lookup = CONTAINER_OF(item, struct lookup, item);
+    lookup->status = identity_of(lookup->uid, &lookup->identity, &lookup->err);
 }
 
 static void on_looked_up(struct work_item *item)
 {
-    struct client *client = CONTAINER_OF(item, struct client, item);
-    if (client->status < 0)
-        drop(client, client->err.text);
-    else
-        sign(client);
+    AUTO_FREE struct lookup *lookup = CONTAINER_OF(item, struct lookup, item);
+    struct client *client, *next;
+    DL_DELETE(lookups, lookup);
+    DL_FOREACH_SAFE(clients, client, next) {
+        if (!client->awaits_identity || client->caller.uid != lookup->uid)
+            continue;
+        client->awaits_identity = false;
+        if (lookup->status < 0)
+            drop(client, lookup->err.text);
+        else
+            sign(client, lookup->identity);
+    }
+    json_decref(lookup->identity);
 }
 
-static bool exceeds_share(const struct client *client)
+static void sign_with_identity(struct client *client)
 {
-    size_t count = 0, bytes = 0;
+    struct lookup *lookup;
+    client->awaits_identity = true;
+    DL_SEARCH_SCALAR(lookups, lookup, uid, client->caller.uid);
+    if (lookup)
+        return;
+    lookup = NEW(struct lookup);
+    lookup->uid = client->caller.uid;
+    DL_APPEND(lookups, lookup);
+    worker_run(WORKER_NAMES, &lookup->item, look_up, on_looked_up);
+}
+
+static void count_bytes(struct client *client)
+{
+    client_bytes += client->stream.buffer.size - client->counted_bytes;
+    client->counted_bytes = client->stream.buffer.size;
+}
+
+static void make_room(void)
+{
     struct rlimit files = { RLIM_INFINITY };
-    for (const struct client *each = clients; each; each = each->next)
-        if (each->caller.uid == client->caller.uid) {
-            count++;
-            bytes += each->stream.buffer.size;
-        }
     getrlimit(RLIMIT_NOFILE, &files);
-    return count > MIN(MAX_CLIENTS, files.rlim_cur / SHARES_OF_DESCRIPTORS) || bytes > MAX_BYTES;
+    while (clients &&
+           (client_count >= MIN(MAX_CLIENTS, files.rlim_cur / 2) || client_bytes > MAX_BYTES))
+        drop(clients, "too many callers wait, and it is the oldest");
 }
 
-static void check_share(struct stream *stream)
+static void on_grown(struct stream *stream)
 {
-    struct client *client = CONTAINER_OF(stream, struct client, stream);
-    if (exceeds_share(client))
-        drop(client, "it has too much under way");
+    count_bytes(CONTAINER_OF(stream, struct client, stream));
+    make_room();
 }
 
 static void on_request(struct stream *stream, const struct err *failure)
 {
     struct client *client = CONTAINER_OF(stream, struct client, stream);
+    struct err err;
+    count_bytes(client);
     if (failure)
         drop(client, failure->code == ENODATA ? NULL : failure->text);
-    else if (exceeds_share(client))
-        drop(client, "it has too much under way");
-    else if (sack_decode(buf_bytes(&stream->buffer), &client->request, &client->err) < 0)
-        drop(client, client->err.text);
+    else if (sack_decode(buf_bytes(&stream->buffer), &client->request, &err) < 0)
+        drop(client, err.text);
     else if (client->request.kind == SACK_VERIFY)
         verify(client);
     else if (client->settings->sends_identities)
-        worker_run(WORKER_NAMES, &client->item, look_up, on_looked_up);
+        sign_with_identity(client);
     else
-        sign(client);
+        sign(client, NULL);
 }
 
 void clients_admit(int fd, const struct sack_settings *settings)
 {
+    make_room();
     struct client *client = NEW(struct client);
-    *client = (struct client){ { on_request, check_share, sack_missing, fd }, settings };
+    *client = (struct client){ { on_request, on_grown, sack_missing, fd }, settings };
     DL_APPEND(clients, client);
+    client_count++;
     socklen_t size = sizeof client->caller;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client->caller, &size) < 0)
         drop(client, NULL);

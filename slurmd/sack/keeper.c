@@ -12,10 +12,11 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-static const double RESTART_PAUSE = 0.2, RETRY_PAUSE = 2;
+static const double RETRY_PAUSE = 2;
 
 static int listener = -1;
 static uint32_t inode;
+static struct quota quick_restarts;
 
 static void on_pause_over(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
@@ -32,7 +33,7 @@ static void ignore(UNUSED struct channel *channel, UNUSED struct control_message
 static void on_death(UNUSED struct channel *channel)
 {
     log_sparingly(LEVEL_WARNING, "the server of " SACK_PATH " has died");
-    timer_set(&restart, RESTART_PAUSE);
+    timer_set(&restart, quota_take(&quick_restarts, 3, 10) ? 0 : RETRY_PAUSE);
 }
 
 static struct channel server = { ignore, on_death };

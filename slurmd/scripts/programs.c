@@ -4,6 +4,7 @@
 #include "common/env.h"
 #include "common/file.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/controller/controller.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@ enum {
 }; /* as in stock */
 
 static void (*after_health_check)(void);
+static bool has_had_first_check;
 
 void programs_run(struct script *script, const char *name, struct step_spec *spec,
                   enum script_mode mode, uint32_t seconds)
@@ -25,6 +27,7 @@ void programs_run(struct script *script, const char *name, struct step_spec *spe
 static void on_health_checked(struct script *script)
 {
     script_remove(script);
+    has_had_first_check |= after_health_check != NULL;
     if (after_health_check)
         TAKE(after_health_check)();
 }
@@ -50,6 +53,7 @@ void programs_check_health(const char *opinion)
 void programs_check_health_first(void (*then)(void))
 {
     if (node.conf->health_check_reboot_only) { /* the controller knows of a reboot, and asks */
+        has_had_first_check = true;
         then();
         return;
     }
@@ -59,7 +63,7 @@ void programs_check_health_first(void (*then)(void))
 
 bool programs_await_first_health_check(void)
 {
-    return after_health_check;
+    return !has_had_first_check;
 }
 
 static void add_words(struct strv *argv, const char *command)
@@ -84,7 +88,7 @@ static void on_rebooted(struct script *script)
     after_reboot();
 }
 
-/* RebootProgram is a shell command. With features, its first word gets them as its one argument. */
+/* RebootProgram is a shell command. With features, only its first word counts before 26.05. */
 static void add_reboot_program(struct strv *argv, const char *command, bool has_features)
 {
     if (has_features) {
@@ -108,8 +112,8 @@ void programs_reboot(const char *action, const char *features, void (*then)(void
         return;
     log_info("rebooting, with %s", command ?: program);
     struct step_spec spec = { 0 };
-    if (command)
-        add_words(&spec.argv, command);
+    if (command || (features && controller_dialect() >= V26_05))
+        add_words(&spec.argv, command ?: program);
     else
         add_reboot_program(&spec.argv, program, features);
     if (features && *features)

@@ -18,6 +18,13 @@ def job(c):
     return {"node_cpu_ms": run_trivial_jobs(c, 200).node}
 
 
+@benchmark(auth=True)
+def auth(c):
+    """The node's figure leaves out munged, which the controller shares. The second has both."""
+    each = run_trivial_jobs(c, 200)
+    return {"node_cpu_ms": each.node, "with_controller_cpu_ms": each.node + each.controller}
+
+
 @benchmark()
 def bare_job(c):
     """The floor under `job`, in the cgroups that drover has prepared for the node."""

@@ -29,7 +29,7 @@ def charge(party, pid):
 def keep_accounts(c):
     """What is not the controller's or a client's is the node's: its software and its jobs."""
     charge("clients", os.getpid())
-    for name in ("slurmctld", "munged"):
+    for name in c.daemons.keys() & {"slurmctld", "munged"}:
         charge("controller", c.daemons[name].pid)
 
 

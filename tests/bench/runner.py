@@ -20,12 +20,12 @@ BENCHMARKS = {}
 TIMEOUT = 1200
 
 
-def benchmark(stock=False, sizes=(), once=False, **setup):
+def benchmark(stock=False, sizes=(), auth=False, once=False, **setup):
     """Declares function(cluster), which returns {figure: value}. Its two sides are stock and
-    drover, or drover at two sizes, which it then takes as an argument. One that is steady, or takes
-    medians itself, runs `once`."""
+    drover, or drover at two sizes, which it then takes as an argument. With `auth` they are drover
+    under each AuthType. One that is steady, or takes medians itself, runs `once`."""
     def declare(function):
-        sides = sizes or ("stock", "drover")[not stock:]
+        sides = ("munge", "tokens") if auth else sizes or ("stock", "drover")[not stock:]
         BENCHMARKS[function.__name__] = Benchmark(function, sides, once, setup)
         return function
     return declare
@@ -54,7 +54,7 @@ def _run_once(stage, name, side, number):
 
     def inside():
         nodes = ["stock" if side == "stock" else "drover"] * setup.get("nodes", 1)
-        c = Cluster(stage, home, Setup(**setup | {"nodes": nodes}))
+        c = Cluster(stage, home, Setup(**setup | {"nodes": nodes, "tokens": side == "tokens"}))
         meter.keep_accounts(c)
         figures = function(c) if isinstance(side, str) else function(c, side)
         (home / "figures").write_text(json.dumps(figures))
@@ -86,6 +86,9 @@ def main():
         version = release.version(stage.root)
         print(f"Slurm {version}, Linux {os.uname().release}, {os.cpu_count()} CPUs")
         for name in args.names or BENCHMARKS:
+            if "tokens" in BENCHMARKS[name].sides and version < "23.11":
+                print(f"\n{name} is skipped: auth/slurm needs a --root with a newer Slurm")
+                continue
             samples = defaultdict(lambda: defaultdict(list))
             for side in BENCHMARKS[name].sides * (1 if BENCHMARKS[name].once else args.rounds):
                 number += 1

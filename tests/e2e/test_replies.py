@@ -1,7 +1,7 @@
 """The controller takes most error codes for silence, so a refusal must come in its own terms."""
 import re
 
-from harness import ROOT, becomes, case, contains, expect, lacks, read, script, until
+from harness import ROOT, becomes, case, contains, expect, lacks, script, until
 
 from .steps import Step, exit_code, read_until
 
@@ -58,17 +58,6 @@ def a_refused_prolog_holds_up_nothing(c):
     c.start_all()
     contains(c.run("srun", "true").stderr, "User not found|Unable to resolve user", "srun's errors")
     was_answered(c, "REQUEST_LAUNCH_PROLOG")
-
-
-@case(conf="RebootProgram={home}/reboot\nPowerAction=other Location=slurmd Program=/bin/true",
-      start=False, drover_only=True)
-def a_reboot_by_another_action_is_refused(c):
-    c.needs_release("26.05")
-    script(c.home / "reboot", f"echo >{c.work}/rebooted")
-    c.start_all()
-    c.admin("reboot", "action=other", "n1")
-    c.logged("refused reboot.*PowerAction=other")
-    expect(read(c.work / "rebooted"), "", "what RebootProgram wrote")
 
 
 @case

@@ -3,11 +3,11 @@ FUZZ_NAMES := $(notdir $(basename $(wildcard tests/fuzz/$(or $(ONLY),*).c)))
 FUZZ_SECONDS ?= 300
 
 # Only what the targets call is built again, with clang's instrumentation.
-FUZZED := $(filter-out proto/auth.c proto/k12.c proto/release_env.c proto/stdio_frame.c, \
+FUZZED := $(filter-out proto/auth% proto/k12.c proto/release_env.c proto/stdio_frame.c, \
 		$(wildcard proto/*.c)) \
 	$(filter-out slurmd/conf/logging.c slurmd/conf/node.c,$(wildcard slurmd/conf/*.c)) \
 	$(wildcard slurmd/binding/*.c) cgroup/step_id.c \
-	$(patsubst %,common/%.c,alloc env err file log loop quota strv text) \
+	$(patsubst %,common/%.c,alloc env err file log loop quota strv text unix_socket) \
 	$(patsubst %,stepd/shared/%.c,facts journal mpi_link record spec task_usage verdict) \
 	$(wildcard stepd/mpi/pmi.c stepd/mpi/pmi_*.c) \
 	$(patsubst %,stepd/mpi/%.c,pmix_fence pmix_modex wire) \
@@ -39,7 +39,7 @@ $(BUILD)/libfuzzed.a: $(FUZZED:%.c=$(BUILD)/%.o)
 	@$(AR) qcs $@ $^
 
 $(BUILD)/fuzzers/%: $(BUILD)/tests/fuzz/%.o $(BUILD)/libfuzzed.a
-	$(link) -fsanitize=fuzzer $(STEPD_LIBS) $(CLI_LIBS) -lhwloc
+	$(link) -fsanitize=fuzzer $(STEPD_LIBS) $(CLI_LIBS) -lcrypto -lyaml -lhwloc
 
 run-fuzzer/%: $(BUILD)/fuzzers/%
 	@tests/fuzz/run $< $(FUZZ_OPTIONS)

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from . import config, release, sandbox
 from .checks import WAIT_TIMEOUT, SLOW, Failure, becomes, expect, skip_unless, until
@@ -28,6 +28,7 @@ class Setup:
     cgroup_conf: str = ""
     drover_conf: str = ""
     accounting: bool = False  # slurmdbd and MariaDB
+    tokens: bool = False  # auth/slurm, and no munged
     backup: bool = False  # a second controller
     variant: str = ""  # take drover from <build>/<variant>/bin
     start: bool = True  # False leaves start_all() to the case
@@ -41,6 +42,7 @@ class Cluster(Crashes, Daemons, Faults):
     """Lives inside a sandbox, whose end is the cluster's too."""
 
     def __init__(self, stage, home, setup):
+        setup = replace(setup, tokens=setup.tokens or stage.tokens)
         self.home, self.setup, self.helpers = home, setup, stage.helpers
         self.kinds = {f"n{number}": kind if stage.build else "stock"
                       for number, kind in enumerate(setup.kinds, 1)}

@@ -1,4 +1,6 @@
 """Writes a cluster's configuration files."""
+import os
+
 from . import cgroups
 
 FIRST_PORT = 17001
@@ -31,6 +33,10 @@ ACCOUNTING = """
     AccountingStorageType=accounting_storage/slurmdbd
     AccountingStorageHost=127.0.0.1
     AccountingStoragePass={home}/munge/socket
+"""
+TOKENS = """
+    AuthType=auth/slurm
+    CredType=cred/slurm
 """
 BACKUP = """
     SlurmctldHost=backup(127.0.0.3)
@@ -80,9 +86,13 @@ def write(home, setup, hardware):
         (home / name).write_text(text.replace("{home}", str(home)))
         (home / name).chmod(mode)
 
-    save("slurm.conf", SLURM + ACCOUNTING * setup.accounting + BACKUP * setup.backup, setup.conf)
+    save("slurm.conf", SLURM + ACCOUNTING * setup.accounting + BACKUP * setup.backup
+         + TOKENS * setup.tokens, setup.conf)
+    if setup.tokens:
+        (home / "slurm.key").touch(0o600)
+        (home / "slurm.key").write_bytes(os.urandom(1024))
     save("cgroup.conf", CGROUP, setup.cgroup_conf)
     if setup.drover_conf:
         save("drover.conf", "", setup.drover_conf)
     if setup.accounting:
-        save("slurmdbd.conf", SLURMDBD, "", 0o600)
+        save("slurmdbd.conf", SLURMDBD, "AuthType=auth/slurm" * setup.tokens, 0o600)

@@ -47,6 +47,8 @@ class Daemons:
         until(up, f"{name} to start")
 
     def start_munged(self):
+        if self.setup.tokens:
+            return
         folder = self.home / "munge"
         if not (folder / "key").exists():
             (folder / "key").touch(0o600)
@@ -77,6 +79,8 @@ class Daemons:
 
     def _start_slurmctld(self, name, host, address, through=()):
         """Each has a host name and a pid file of its own, or the second would oust the first."""
+        if self.setup.tokens:
+            self.needs_release("23.11")
         self.start(name, "unshare", "--uts", "--mount", "sh", "-ec",
                    f"hostname {host}; mount -nt tmpfs tmpfs controller; "
                    f'exec "$@" slurmctld -D -L "$PWD/log/{name}.log"', "sh", *through)

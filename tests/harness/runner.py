@@ -36,6 +36,8 @@ def _arguments():
         help="test the programs in DIR/bin")
     add("--stock", action="store_true", help="test Slurm's own slurmd instead")
     add("--root", type=Path, metavar="DIR", help="take Slurm from this root; see tests/make-root")
+    add("--auth", choices=["munge", "slurm"], default="munge",
+        help="the AuthType of every cluster; slurm needs a --root")
     add("--also", action="append", default=[], choices=TAGS, help=f"add tagged cases ({tags})")
     add("--only", choices=TAGS, help="run only the cases with this tag")
     add("-j", "--jobs", type=int, default=min(3 * len(os.sched_getaffinity(0)), 12), metavar="N",
@@ -181,7 +183,8 @@ def main():
     if args.list:
         print("\n".join(sorted(case.name for case in cases)))
         return 0
-    with Stage(None if args.stock else args.build, args.keep, args.root, traced=True) as stage:
+    with Stage(None if args.stock else args.build, args.keep, args.root, traced=True,
+               tokens=args.auth == "slurm") as stage:
         if stage.build:
             for variant in {case.setup.variant for case in cases}:
                 if not variant or stage.has(variant):

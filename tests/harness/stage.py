@@ -32,10 +32,11 @@ class Stage:
     they need is copied here. With no `build` folder, every node runs stock slurmd.
     Only a `traced` stage can check for crashes; the tracer would skew a benchmark."""
 
-    def __init__(self, build, keep=False, root=None, traced=False):
+    def __init__(self, build, keep=False, root=None, traced=False, tokens=False):
         self.build, self.keep = build and Path(build).resolve(), keep
         self.root = root and Path(root).resolve()  # to take Slurm from
         self.traced, self.tracer = traced, None
+        self.tokens = tokens  # every cluster has auth/slurm
         self.sandboxes = set()
 
     def __enter__(self):

@@ -11,7 +11,7 @@ VERSION = 38 << 8
 PING, PING_REPLY, SHUTDOWN, SIGNAL_TASKS, TERMINATE_JOB, RETURN_CODE = (
     1008, 1016, 1005, 6004, 6011, 8001)
 NO_VAL, BATCH_STEP = 0xfffffffe, 0xfffffffb
-AUTH_MUNGE, HASH_K12, SELECT_CONS_TRES, ONLY_THE_BATCH_SHELL = 101, 2, 109, 1
+AUTH_MUNGE, AUTH_SLURM, HASH_K12, SELECT_CONS_TRES, ONLY_THE_BATCH_SHELL = 101, 103, 2, 109, 1
 NO_CREDENTIAL = 0x40
 CANCELLED, REQUEUED = 4, 0x8000  # a job's states; the second is PENDING and COMPLETING
 
@@ -44,11 +44,11 @@ def credential(cluster, kind, body, user):
     return signed.strip()
 
 
-def frame(kind, body, signed, version=VERSION):
+def frame(kind, body, signed, version=VERSION, plugin=AUTH_MUNGE):
     """With `signed` None, the frame says that it has no credential."""
     header = struct.pack(">HHHIHHH", version, 0 if signed else NO_CREDENTIAL, kind, len(body),
                          0, 0, 0)  # no forwarding, no nested replies, no original sender
-    auth = struct.pack(">I", AUTH_MUNGE) + string(signed) if signed else b""
+    auth = struct.pack(">I", plugin) + string(signed) if signed else b""
     return struct.pack(">I", len(header + auth + body)) + header + auth + body
 
 

@@ -29,6 +29,8 @@ def _arguments():
         help="test the programs in DIR/bin")
     add("--stock", action="store_true", help="test Slurm's own slurmd instead")
     add("--root", type=Path, metavar="DIR", help="take Slurm from this root; see tests/make-root")
+    add("--auth", choices=["munge", "slurm"], default="munge",
+        help="the AuthType of every cluster; slurm needs a --root")
     add("--keep", action="store_true", help="keep the cluster's folder, with its logs")
     return parser.parse_args()
 
@@ -45,7 +47,8 @@ def _inside(stage, home, args):
 
 def main():
     args = _arguments()
-    with Stage(None if args.stock else args.build, args.keep, args.root, traced=True) as stage:
+    with Stage(None if args.stock else args.build, args.keep, args.root, traced=True,
+               tokens=args.auth == "slurm") as stage:
         if stage.build:
             stage.programs()
         home = stage.folder / "soak"

@@ -63,6 +63,8 @@ class Chaos:
     def inflict(self, fault):
         """A fault that finds nothing to hit is not counted."""
         blows = fault.blows
+        if "munged" in blows and self.cluster.setup.tokens:
+            return
         with contextlib.ExitStack() as stack:
             if fault.is_outage or blows.get("slurmctld") in ("kill", "restart"):
                 stack.enter_context(self.locks["timeout"])  # a new controller counts it anew

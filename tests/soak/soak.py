@@ -1,5 +1,6 @@
 """One soak, from the first job to the summary."""
 import contextlib
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from signal import SIGTERM
@@ -7,6 +8,7 @@ from signal import SIGTERM
 from harness import Failure, until
 from harness.checks import SLOW
 from harness.system import mount
+from harness.tokens import SACK
 
 from . import checker, gauges, records, truth
 from .chaos import Chaos
@@ -74,9 +76,17 @@ class Soak:
         self.cluster.start_controller()
         for node in self.cluster.nodes:
             self.chaos.start(node, gauges.PLAIN_HEAP if node == SURVIVOR else {})
+            if node == SURVIVOR and self.cluster.setup.tokens:
+                self._keep_sack_socket()
         self.cluster.start_all()
         if self.cluster.is_drover():
             self.cluster.needs_witness()  # without it, some faults rightly make a job run again
+
+    def _keep_sack_socket(self):
+        """The nodes share /run, where each takes the socket's name. Commands keep to this one."""
+        until(lambda: os.path.exists(SACK), "the sack socket")
+        os.link(SACK, SACK + ".kept")
+        self.cluster.env["SLURM_SACK_SOCKET"] = SACK + ".kept"
 
     def _warm_up(self):
         """A daemon opens some files only when it first needs them."""

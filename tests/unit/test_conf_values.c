@@ -123,7 +123,7 @@ static void expect_finding(const struct conf *conf, const char *key, const char 
 
 static void findings(UNUSED void **state)
 {
-    expect_finding(site_with("authtype=auth/slurm"), "AuthType", "auth/slurm", 3, true);
+    expect_finding(site_with("authtype=auth/jwt"), "AuthType", "auth/jwt", 3, true);
     expect_finding(site_with("AuthType=auth/none"), "AuthType", "auth/none", 3, true);
     expect_finding(site_with("TLSType=tls/s2n"), "TLSType", "tls/s2n", 3, true);
     expect_finding(site_with("\nUsePAM=1"), "UsePAM", "1", 4, true);

@@ -204,14 +204,16 @@ static enum auth_status verify_launch(struct bytes body)
 {
     AUTO_ARENA struct msg_task_launch *launch = msg_decode(MSG_TASK_LAUNCH, V22_05, body, &err);
     assert_non_null(launch);
-    return auth_verify_signature(&ours.options, &launch->cred.signature, &sender, &err);
+    return auth_verify_signature(&ours.options, &launch->cred.signature, PURPOSE_LAUNCH, &sender,
+                                 &err);
 }
 
 static void checks_a_step_credential(UNUSED void **state)
 {
     AUTO_ARENA struct msg_task_launch *launch = fixture_msg("task_launch");
     struct signature *signature = &launch->cred.signature;
-    assert_int_equal(auth_verify_signature(&ours.options, signature, &sender, &err), AUTH_INVALID);
+    assert_int_equal(auth_verify_signature(&ours.options, signature, PURPOSE_LAUNCH, &sender, &err),
+                     AUTH_INVALID);
 
     AUTO_FREE char *value = sign_payload(signature->covered.data, signature->covered.size);
     signature->value = (struct bytes){ (uint8_t *)value, strlen(value) + 1 };
@@ -227,7 +229,8 @@ static void checks_a_step_credential(UNUSED void **state)
     assert_int_equal(verify_launch(buf_bytes(&altered)), AUTH_MISMATCH);
 
     signature->value.size = 0;
-    assert_int_equal(auth_verify_signature(&ours.options, signature, &sender, &err), AUTH_MISSING);
+    assert_int_equal(auth_verify_signature(&ours.options, signature, PURPOSE_LAUNCH, &sender, &err),
+                     AUTH_MISSING);
 }
 
 int main(void)

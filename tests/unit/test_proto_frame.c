@@ -151,8 +151,8 @@ static void refuses_with_the_cause(UNUSED void **state)
     expect_refusal(LITERAL("\x23\0"), EPROTONOSUPPORT, "version 35.0");
     expect_refusal(LITERAL("\x2e\0"), EPROTONOSUPPORT, "version 46.0");
     expect_refusal(LITERAL(BODYLESS_PING "\0\0\0\0"
-                                         "\0\0\0\x67"),
-                   EPROTONOSUPPORT, "auth/slurm");
+                                         "\0\0\0\x66"),
+                   EPROTONOSUPPORT, "AuthType 102");
     expect_refusal(LITERAL(BODYLESS_PING "\0\0\0\0"
                                          "\0\0\0\x65"
                                          "\0\0\0\0"),
