@@ -5,6 +5,7 @@
 #include "slurmd/rpc/dialect_search.h"
 #include "slurmd/rpc/exchange.h"
 
+#include <string.h>
 #include <time.h>
 
 struct inquiry {
@@ -77,7 +78,9 @@ static int ask_for_new_name(struct inquiry *inquiry, struct err *err)
     if (ask(inquiry, MSG_REGISTRATION, &registration, MSG_REGISTRATION_REPLY, &reply, err) < 0)
         return -1;
     const struct msg_registration_reply *mapping = reply;
-    inquiry->name = mapping && mapping->node ? xstrdup(mapping->node) : NULL;
+    /* Slurm 22.05 gives the host's own name back if no node fits. */
+    bool is_mapped = mapping && mapping->node && strcmp(mapping->node, conf->node.name) != 0;
+    inquiry->name = is_mapped ? xstrdup(mapping->node) : NULL;
     return 0;
 }
 

@@ -7,27 +7,27 @@
 
 static const char VARIABLE[] = "DROVER_OOM_RETRY";
 
-static char *objection_to(const struct strv *env, uint64_t *ceiling)
+/* The controller is later asked in the user's name. It takes user 99 for no name, and so for root.
+ */
+static char *objection_to(const struct strv *env, uid_t user, uint64_t *ceiling)
 {
     const char *text = env_get(env, VARIABLE);
+    if (user == SLURM_NO_ONE)
+        return xasprintf("%s for uid %u", VARIABLE, user);
     if (!text_to_size(text, MIB, ceiling))
         return xasprintf("%s=%.40s; give the most memory for a node, such as 8G", VARIABLE, text);
     return env_get(env, "SLURM_MEM_PER_GPU") ? xasprintf("%s with --mem-per-gpu", VARIABLE) : NULL;
 }
 
-/*
- * The environment is the user's, but the controller is later asked only in the user's name. It
- * would take user 99 for no name, and so for root.
- */
 void oom_retry_plan(struct launch *launch)
 {
     struct step_spec *spec = &launch->spec;
     struct accepted *accepted = &spec->accepted.accepted;
     const char *wish = env_get(&spec->env, VARIABLE);
     uint64_t ceiling, now = launch->share.job_memory_mib;
-    if (!node.conf->oom_retry || !wish || !*wish || accepted->uid == SLURM_NO_ONE)
+    if (!node.conf->oom_retry || !wish || !*wish)
         return;
-    AUTO_FREE char *objection = objection_to(&spec->env, &ceiling);
+    AUTO_FREE char *objection = objection_to(&spec->env, accepted->uid, &ceiling);
     if (objection && accepted->id.step == STEP_BATCH && !spec->refusal)
         spec->refusal = xstrdup(objection);
     if (objection)

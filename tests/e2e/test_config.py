@@ -97,6 +97,6 @@ def a_missing_file(c):
     contains(refusal(c), re.escape(str(c.conf)), "message")
 
 
-@case(start=False, drover_only=True, conf="AuthType=auth/slurm")
+@case(start=False, drover_only=True, conf="AuthType=auth/jwt")
 def an_unsupported_setting_is_named(c):
-    contains(refusal(c), "auth/slurm|AuthType", "message")
+    contains(refusal(c), "auth/jwt|AuthType", "message")

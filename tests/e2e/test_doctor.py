@@ -194,7 +194,7 @@ def faulty_configuration(c):
         contains(check["detail"], pattern, name)
     checked(good + "KillWait=soon\n", "configuration", "failed", r"slurm.conf:\d+.*KillWait")
     checked(good + "NoSuchKey=\033[2J\n", "settings", "warning", r"NoSuchKey=\\x1b")
-    checked(good + "AuthType=auth/slurm\n", "settings", "failed", "AuthType=auth/slurm")
+    checked(good + "AuthType=auth/jwt\n", "settings", "failed", "AuthType=auth/jwt")
     checked(good.replace("NodeAddr=", "TmpDisk=4000000000 NodeAddr="), "hardware", "failed",
             "TmpDisk=4000000000, but")
     checked(good.replace(" RealMemory=", " RealMemory=99999"), "hardware", "failed",

@@ -1,5 +1,5 @@
 """Nodes that slurm.conf does not place: dynamic, future and cloud nodes."""
-import re
+import select
 import signal
 import socket
 import struct
@@ -9,8 +9,9 @@ from harness import ROOT, becomes, case, contains, expect, nothing_left, sandbox
 
 from .steps import no_steps_run
 from .test_mpi import build, by_rank, mpi_option, pmi2_lines, pmix_lines
+from .test_why_job import ask_cluster
 
-ROOM = "MaxNodeCount=16\n"
+ROOM = "MaxNodeCount=16\nSlurmdPort=17001\n"  # Slurm 22.05 reads no Port from --conf
 
 
 def replace_nodes(c, lines=""):
@@ -22,9 +23,9 @@ def replace_nodes(c, lines=""):
     c.start_controller()
 
 
-def start_on_own_host(c, node, *flags):
-    c.start(node, "unshare", "--uts", "sh", "-c", f'hostname {node}; exec "$@"', "-", c.slurmd(node),
-            "-D", *flags)
+def start_on_own_host(c, node, *flags, host=None):
+    c.start(node, "unshare", "--uts", "sh", "-c", f'hostname {host or node}; exec "$@"', "-",
+            c.slurmd(node), "-D", *flags)
 
 
 def join(c, node, settings=""):
@@ -72,9 +73,12 @@ def a_mistake_is_named(c, flags, code, complaint):
     contains(done.stderr, complaint, "the complaint")
 
 
-@case(start=False, conf=ROOM + "TreeWidth=2", nodes=8, label="drover", drover_only=True)
-@case(start=False, conf=ROOM + "TreeWidth=2", nodes=8, label="tokens", tokens=True, drover_only=True)
-@case(start=False, conf=ROOM + "TreeWidth=2", nodes=["drover", "stock"] * 4, label="mixed")
+WIDE = {"start": False, "conf": ROOM + "TreeWidth=2"}
+
+
+@case(**WIDE, nodes=8, label="drover", drover_only=True)
+@case(**WIDE, nodes=8, label="tokens", tokens=True, drover_only=True)
+@case(**WIDE, nodes=["drover", "stock"] * 4, label="mixed")
 def eight_nodes_find_each_other(c):
     """By forwarding, PMI and the completion tree. They join out of their names' order."""
     c.needs_release("24.11")
@@ -90,52 +94,50 @@ def eight_nodes_find_each_other(c):
     nothing_left(c)
 
 
-@case(start=False, conf=ROOM + "TreeWidth=65533\nTmpFS={home}/work", nodes=2, drover_only=True)
-def pmix_and_why_reach_a_dynamic_node(c):
-    """Slurm 22.05 signs no addresses, so there the node asks the controller."""
-    replace_nodes(c)
+def start_future(c, node, feature=None):
+    start_on_own_host(c, node, f"-F{feature or node}", host=f"spare-{node}")
+
+
+def with_future_nodes(c):
+    """Only the controller has their addresses: slurm.conf's lead nowhere."""
+    replace_nodes(c, "\n".join(f"NodeName={node} State=FUTURE Port={c.port(node)} Feature={node} "
+                               "{hardware}" for node in reversed(c.nodes)))
     for node in c.nodes:
-        join(c, node)
-    job = c.sbatch(f"srun {mpi_option(c, 'pmix')} -O -n4 {build(c, 'pmix')}; echo >$HERE/done; gate",
-                   "-N2")
+        start_future(c, node)
+        c.wait_for_node(node)
+    c.all_idle()
+
+
+@case(start=False, conf="TreeWidth=65533\nTmpFS={home}/work", nodes=2, drover_only=True)
+def pmix_and_why_reach_a_future_node(c):
+    """Slurm 22.05 signs no addresses, so there the node asks the controller."""
+    with_future_nodes(c)
+    job = c.sbatch(f"srun {mpi_option(c, 'pmix')} -O -n4 {build(c, 'pmix')}\n"
+                   "echo >$HERE/done; gate", "-N2")
     job.wrote("done")
-    answer = c.run(c.programs() / "drover", "why", "--cluster", job.id).stdout
-    expect(bool(re.search("n2|n\\[1-2", answer)) and "no such node" not in answer, True, answer)
+    expect([node.get("code") for node in ask_cluster(c, job.id)["nodes"]], [None, None], "refusals")
     job.go()
     expect(by_rank("\n".join(job.ends_once())), pmix_lines(2), "output")
 
 
-@case(start=False, conf=ROOM + "TreeWidth=65533", nodes=2, drover_only=True)
+@case(start=False, conf="TreeWidth=65533", nodes=2, drover_only=True)
 def an_orphaned_step_finds_the_scripts_node(c):
-    replace_nodes(c)
-    for node in c.nodes:
-        join(c, node)
+    with_future_nodes(c)
     job = c.sbatch("srun -N1 -n1 -w n2 bash -c 'echo $$ >$HERE/pid; gate'", "-N2")
     c.orphan(job.pid(), node="n2")
-    start_on_own_host(c, "n2", "-Z", "--conf", f"Port={c.port('n2')}")
+    start_future(c, "n2")
     job.started(2)
     job.go()
     job.ends()
 
 
-FUTURE = ("NodeName=n0 State=FUTURE Port=17009 Feature=red {hardware}\n"
-          "NodeName=n1 State=FUTURE Port=17001 Feature=blue {hardware}")
-
-
-def start_spare(c, feature):
-    c.start("n1", "unshare", "--uts", "sh", "-c", 'hostname spare; exec "$@"', "-", c.slurmd(), "-D",
-            f"-F{feature}")
-
-
-@case(start=False, drover_only=True)
+@case(start=False, nodes=2, drover_only=True)
 def a_future_node_keeps_its_name_and_its_job(c):
-    replace_nodes(c, FUTURE)
-    start_spare(c, "blue")
-    c.wait_for_node()
-    job = c.sbatch("gate; srun printenv SLURMD_NODENAME")
+    with_future_nodes(c)
+    job = c.sbatch("gate; srun printenv SLURMD_NODENAME", "-C n1")
     job.started()
     c.stop("n1")
-    start_spare(c, "blue")
+    start_future(c, "n1")
     c.wait_for_node()
     c.outbox_empties()
     job.go()
@@ -144,8 +146,8 @@ def a_future_node_keeps_its_name_and_its_job(c):
 
 @case(start=False, drover_only=True)
 def no_future_node_fits(c):
-    replace_nodes(c, FUTURE)
-    start_spare(c, "green")
+    replace_nodes(c, "NodeName=n1 State=FUTURE Feature=red {hardware}")
+    start_future(c, "n1", "green")
     expect(c.wait("n1"), 1, "exit code")
     contains(c.log(), r"no free FUTURE node with CPUs=\d+ .* the feature green", "the log")
 
@@ -172,9 +174,9 @@ def serve_names(server):
         query, client = server.recvfrom(512)
         question = query[12:query.index(0, 12) + 5]
         is_known = question.startswith(b"\x0a_slurmctld\x04_tcp\x07cluster\x04test\0")
-        server.sendto(query[:2] + struct.pack(">5H", 0x8580 if is_known else 0x8583, 1, 2 * is_known,
-                                              0, 0)
-                      + question + (answer(20, 6999) + answer(10, 6817)) * is_known, client)
+        head = struct.pack(">5H", 0x8580 if is_known else 0x8583, 1, 2 * is_known, 0, 0)
+        records = (answer(20, 6999) + answer(10, 6817)) * is_known
+        server.sendto(query[:2] + head + question + records, client)
 
 
 @case(start=False, conf=ROOM + "SlurmctldParameters=enable_configless", drover_only=True)
@@ -188,9 +190,4 @@ def dns_names_the_controller(c):
             "Port=17001", f"--authinfo=socket={c.home}/munge/socket")
     until(lambda: c.node_states().get("n1") == "idle", "the node to join")
     c.sbatch("true").ends_once()
-    decoy.setblocking(False)
-    try:
-        decoy.accept()
-    except BlockingIOError:
-        return
-    expect("asked", "spared", "the server of the higher priority")
+    expect(select.select([decoy], [], [], 0)[0], [], "calls to the server of the higher priority")

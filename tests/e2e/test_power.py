@@ -15,8 +15,9 @@ def add_helpers(c, setting="echo $1 >$0.now"):
         (c.home / f"{name}.now").write_text(f"{now}\n")
         script(c.home / name, f"if [ $# = 0 ]; then cat $0.now; echo noise; else {setting}; fi")
     flags = " Flags=rebootless" * (c.release >= "24.11")
-    (c.home / "helpers.conf").write_text(f"Feature=whole,split Helper={c.home}/mode\n"
-                                         f"Feature=slow,fast Helper={c.home}/pace{flags}\n")
+    (c.home / "helpers.conf").write_text("".join(
+        f"Feature={feature} Helper={c.home}/{helper}\n" for feature, helper in
+        [("whole", "mode"), ("split", "mode"), ("slow", f"pace{flags}"), ("fast", f"pace{flags}")]))
     c.start_all()
 
 
@@ -46,7 +47,7 @@ def a_rebootless_feature_needs_none(c):
     expect(read(c.work / "rebooted"), "", "what RebootProgram wrote")
 
 
-@case(start=False, conf=HELPERS, drover_only=True)
+@case(start=False, conf=HELPERS + "\nReturnToService=0", drover_only=True)
 def a_helper_that_fails_sets_the_node_down(c):
     add_helpers(c, "exit 1")
     c.sbatch("true", "-C split", user=0)

@@ -209,7 +209,8 @@ def commands_and_srun_work_while_the_daemon_is_dead(c):
 @case(tokens=True, drover_only=True)
 def restarts_fail_no_command(c):
     hide_the_controllers_socket()
-    job = c.sbatch("echo >$HERE/up; until [ -e $HERE/go ]; do scontrol ping >/dev/null || exit; done")
+    job = c.sbatch("echo >$HERE/up\n"
+                   "until [ -e $HERE/go ]; do scontrol ping >/dev/null || exit; done")
     job.wrote("up")
     for number in (signal.SIGTERM, signal.SIGKILL) * 2:
         c.stop("n1", number)
@@ -221,7 +222,8 @@ def restarts_fail_no_command(c):
 
 @case(tokens=True, conf="AuthInfo=ttl=3\nProlog={home}/prolog", start=False)
 def a_launch_outlasts_its_token_behind_a_prolog(c):
-    script(c.home / "prolog", f"echo >{c.work}/began; until [ -e {c.work}/free ]; do /bin/sleep 0.05; done")
+    script(c.home / "prolog", f"""cd {c.work}; echo >began
+        until [ -e free ]; do /bin/sleep 0.05; done""")
     c.start_all()
     job = c.sbatch("exit 4")
     until(lambda: read(c.work / "began"), "the prolog")
