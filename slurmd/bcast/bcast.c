@@ -18,6 +18,7 @@ static const uint64_t MAX_BYTES = GIB;
 static struct broadcast {
     uint32_t uid, job, step;
     struct buf covered, signature; /* of the credential */
+    char *file;                    /* as its sender named it, or NULL */
     char *libraries;               /* their folder, or NULL */
 
     char *path; /* of the latest block, with its number and outcome */
@@ -35,18 +36,27 @@ static bool holds(const struct buf *buf, struct bytes bytes)
     return buf->size == bytes.size && memcmp(buf->data, bytes.data, bytes.size) == 0;
 }
 
-static struct broadcast *find(const struct bcast_cred *cred)
+/* All tokens of a job from one second are equal, so the file tells their broadcasts apart. */
+static const char *file_of(const struct msg_file_bcast *msg)
+{
+    if (!msg->cred.signature.is_token)
+        return NULL;
+    return msg->flags & BCAST_LIBRARY ? msg->executable : msg->path;
+}
+
+static struct broadcast *find(const struct bcast_cred *cred, const char *file)
 {
     for (struct broadcast *each = broadcasts; each; each = each->next)
         if (holds(&each->signature, cred->signature.value) &&
-            holds(&each->covered, cred->signature.covered))
+            holds(&each->covered, cred->signature.covered) &&
+            (!file || strcmp(each->file ?: "", file) == 0))
             return each;
     return NULL;
 }
 
 bool bcast_is_known(const struct bcast_cred *cred)
 {
-    return find(cred);
+    return find(cred, NULL);
 }
 
 static void close_hook(struct broadcast *broadcast)
@@ -74,6 +84,7 @@ static void forget(struct broadcast *broadcast, int rc)
     DL_DELETE(broadcasts, broadcast);
     buf_clear(&broadcast->covered);
     buf_clear(&broadcast->signature);
+    free(broadcast->file);
     free(broadcast->libraries);
     free(broadcast->path);
     free(broadcast);
@@ -106,7 +117,7 @@ static void on_hook(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
 }
 
 /* NULL if the user has too many under way. Those that are over make room, the oldest first. */
-static struct broadcast *remember(const struct bcast_cred *cred)
+static struct broadcast *remember(const struct bcast_cred *cred, const char *file)
 {
     struct broadcast *spare = NULL;
     size_t count = 0;
@@ -122,6 +133,7 @@ static struct broadcast *remember(const struct bcast_cred *cred)
 
     struct broadcast *broadcast = NEW(struct broadcast);
     *broadcast = (struct broadcast){ cred->uid, cred->job, cred->step };
+    broadcast->file = file ? xasprintf("%.*s", PATH_MAX, file) : NULL;
     buf_append(&broadcast->covered, cred->signature.covered.data, cred->signature.covered.size);
     buf_append(&broadcast->signature, cred->signature.value.data, cred->signature.value.size);
     ev_init(&broadcast->idle, on_idle);
@@ -221,9 +233,10 @@ static int take_block(struct broadcast *broadcast, struct request *request, stru
         return -1;
 
     bool same_file = broadcast->path && strcmp(broadcast->path, path) == 0;
-    if (same_file && msg->block_number == broadcast->block_number)
-        return answer_again(broadcast, request, err);
     bool is_open = ev_is_active(&broadcast->hook);
+    bool may_be_new = !is_open && msg->block_number == 1 && msg->cred.signature.is_token;
+    if (same_file && msg->block_number == broadcast->block_number && !may_be_new)
+        return answer_again(broadcast, request, err);
     bool is_next = same_file && msg->block_number == broadcast->block_number + 1;
     if (is_open && (broadcast->request || !is_next))
         return err_set(err, EBUSY, "block %u of %s is out of turn", msg->block_number, path);
@@ -245,7 +258,8 @@ static int take_block(struct broadcast *broadcast, struct request *request, stru
 void bcast_store(struct request *request)
 {
     const struct msg_file_bcast *msg = request->body;
-    struct broadcast *broadcast = find(&msg->cred) ?: remember(&msg->cred);
+    const char *file = file_of(msg);
+    struct broadcast *broadcast = find(&msg->cred, file) ?: remember(&msg->cred, file);
     if (!broadcast) {
         request_refuse(request, EAGAIN, "user %u has %zu broadcasts under way", request->uid,
                        MAX_BROADCASTS);

@@ -7,8 +7,7 @@
 
 static const char VARIABLE[] = "DROVER_OOM_RETRY";
 
-/* The controller is later asked in the user's name. It takes user 99 for no name, and so for root.
- */
+/* The controller is later asked in the user's name, and takes uid 99 for no name, so for root. */
 static char *objection_to(const struct strv *env, uid_t user, uint64_t *ceiling)
 {
     const char *text = env_get(env, VARIABLE);
@@ -24,7 +23,7 @@ void oom_retry_plan(struct launch *launch)
     struct step_spec *spec = &launch->spec;
     struct accepted *accepted = &spec->accepted.accepted;
     const char *wish = env_get(&spec->env, VARIABLE);
-    uint64_t ceiling, now = launch->share.job_memory_mib;
+    uint64_t ceiling = 0, now = launch->share.job_memory_mib;
     if (!node.conf->oom_retry || !wish || !*wish)
         return;
     AUTO_FREE char *objection = objection_to(&spec->env, accepted->uid, &ceiling);

@@ -60,8 +60,8 @@ def bad_directories_and_files(c):
         done = c.run("srun", "-D", folder, "pwd")
         expect((done.returncode, done.stdout), (0, "/tmp\n"), f"a step in {folder}")
         contains(done.stderr, f"couldn't chdir to .{folder}.*going to /tmp instead", "stderr")
-    for option in ("-o private/out%t", "-e missing/err%t", "-l -o private/out%n",
-                   "-i private/secret%t"):
+    for option in ("-o private/out%t", "-e private/err%t", "-l -o private/out%n",
+                   "-i private/secret%t", *["-e missing/err%t"] * (c.release < "23.02")):
         done = srun(c, f"-N2 {option}", "touch ran")
         contains(done.stderr, "task 1 launch failed: Slurmd could not connect IO", option)
         if c.is_drover():

@@ -1,5 +1,6 @@
 """auth/slurm and cred/slurm. The cases with no controller run under any release."""
 import os
+import re
 import signal
 import struct
 import time
@@ -9,9 +10,10 @@ from harness import (NOBODY, OTHER_USER, ROOT, becomes, case, contains, expect, 
                      nothing_left, proc, read, sandbox, script, tokens, until, wire)
 from harness.k12 import kangaroo_twelve
 
-from .steps import Step, no_steps_run
+from .steps import Step, allocate, exit_code, no_steps_run
 from .test_auth import refused_as
 from .test_mpi import build, by_rank, pmi2_lines
+from .test_step_credentials import REPLAYED, HeldLaunch, runs
 
 ALONE = {"tokens": True, "start": False, "drover_only": True}
 PING = bytes([wire.HASH_K12]) + kangaroo_twelve(b"", struct.pack(">H", wire.PING))
@@ -168,6 +170,32 @@ def a_job_spans_nodes(c):
     expect(len(list(job.here.glob("copy.*"))), 1, "copies")
     expect("munged" in c.daemons, False, "whether munged runs")
     nothing_left(c)
+
+
+@case(tokens=True)
+def broadcasts_of_one_second_are_told_apart(c):
+    job = c.sbatch("""cd $HERE; head -c 3M /dev/urandom >big; echo small >small
+        for n in 1 2 3 4; do sbcast --size=64K big $HERE/big$n & done; wait
+        for n in 1 2 3 4; do cmp big big$n; sbcast small $HERE/copy; rm copy; done""")
+    expect(job.ends_once(), [], "output")
+
+
+@case(tokens=True, nodes=2)
+def a_launch_token_serves_its_holder_once(c):
+    job, inside = allocate(c, "-w n1")
+    launch = HeldLaunch(c, inside)
+    token = re.search(rb"eyJ[\w-]+\.[\w-]+\.([\w-]+)", launch.body)
+    forged = launch.body.replace(token[1], token[1][-2::-1] + token[1][-1:])
+    for what, request in {"a changed signature": {"body": forged},
+                          "another sender": {"user": OTHER_USER},
+                          "another step": {"body": launch.with_number(launch.job_at + 4, 7)},
+                          "another node": {"node": "n2"}}.items():
+        expect(launch.send(**request) != 0, True, f"whether a launch with {what} is refused")
+    expect((launch.send(), exit_code(launch.srun)), (0, 0), "the answer, and srun's exit code")
+    expect(launch.send(), REPLAYED, "the answer to the same launch")
+    job.go()
+    job.ends_once()
+    expect(runs(c), [str(NOBODY)], "tasks that ran")
 
 
 @case(tokens=True, drover_only=True)

@@ -9,7 +9,6 @@ import struct
 import time
 
 from .checks import SLOW, WAIT_TIMEOUT
-from .wire import string
 
 SACK = "/run/slurm/sack.socket"
 SIGN, VERIFY = 64001, 64002
@@ -69,4 +68,5 @@ def from_sack(user, reader=ANYBODY, payload=b""):
 
 
 def sack_accepts(token, user):
-    return ask(VERIFY, string(token.encode()), user) == bytes(4)
+    body = struct.pack(">I", len(token) + 1) + token.encode() + b"\0"
+    return ask(VERIFY, body, user) == bytes(4)

@@ -4,6 +4,7 @@ import struct
 import subprocess
 import time
 
+from . import tokens
 from .checks import WAIT_TIMEOUT, SLOW, expect
 from .k12 import kangaroo_twelve
 
@@ -37,6 +38,9 @@ def signal_body(job, number):
 
 def credential(cluster, kind, body, user):
     payload = bytes([HASH_K12]) + kangaroo_twelve(body, struct.pack(">H", kind))
+    if cluster.setup.tokens:
+        key = (cluster.home / "slurm.key").read_bytes()
+        return tokens.make(key, payload, uid=user, gid=user).encode()
     munge = cluster.popen("munge", f"--socket={cluster.home}/munge/socket", user=user,
                           stdin=subprocess.PIPE, text=False, errors=None)
     signed, problem = munge.communicate(payload)
@@ -53,7 +57,8 @@ def frame(kind, body, signed, version=VERSION, plugin=AUTH_MUNGE):
 
 
 def request(cluster, kind, body, user, version=VERSION):
-    return frame(kind, body, credential(cluster, kind, body, user), version)
+    plugin = AUTH_SLURM if cluster.setup.tokens else AUTH_MUNGE
+    return frame(kind, body, credential(cluster, kind, body, user), version, plugin)
 
 
 def connect(cluster, node="n1"):

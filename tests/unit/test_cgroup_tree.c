@@ -49,11 +49,16 @@ static void lists_and_removes_steps(UNUSED void **state)
     assert_int_equal(access(job, F_OK), -1);
 }
 
+static void work_stop(void)
+{
+    raise(SIGSTOP);
+}
+
 static void keeps_a_cgroup_that_has_a_process(UNUSED void **state)
 {
     struct step_id id = make_step(1, 0, 0, 0);
-    pid_t pid = task_start(id, work_sleep);
-    await_members(id, 1);
+    pid_t pid = task_start(id, work_stop);
+    assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid); /* by now it has joined every hierarchy */
     struct err refusal;
     assert_int_equal(cgroup_remove(id, &refusal), -1);
     assert_int_equal(refusal.code, EBUSY);
