@@ -24,7 +24,7 @@ def running(c, user=ROOT):
 def why_gives_each_verdict(c):
     jobs = {"completed": c.sbatch("true"), "failed": c.sbatch("exit 137"),
             "signaled": c.sbatch("kill -9 $$"), "cancelled": c.sbatch("gate"),
-            "launch_failed": c.sbatch("true", "-o missing/out")}
+            "launch_failed": c.sbatch("true", "-o /dev/null/out")}
     jobs["cancelled"].started()
     c.output("scancel", jobs["cancelled"].id)
     for verdict, job in jobs.items():
@@ -34,7 +34,7 @@ def why_gives_each_verdict(c):
     has(jobs["completed"].why(), exit_code=0, reached_limit=False, limit_bytes=64 * MIB)
     has(jobs["failed"].why(), exit_code=137)
     contains(c.output(*c.cli("why", jobs["failed"].id)), r"\b137\b", "the words for people")
-    contains(c.output(*c.cli("why", jobs["launch_failed"].id)), "No such file", "the cause")
+    contains(c.output(*c.cli("why", jobs["launch_failed"].id)), "Not a directory", "the cause")
 
 
 @case(drover_only=True)

@@ -73,7 +73,8 @@ def a_mistake_is_named(c, flags, code, complaint):
     contains(done.stderr, complaint, "the complaint")
 
 
-WIDE = {"start": False, "conf": ROOM + "TreeWidth=2"}
+# By a port that is not SlurmdPort, each knows that it shares its host, and so its munged.
+WIDE = {"start": False, "conf": "MaxNodeCount=16\nSlurmdPort=17000\nTreeWidth=2"}
 
 
 @case(**WIDE, nodes=8, label="drover", drover_only=True)

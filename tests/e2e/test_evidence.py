@@ -149,7 +149,8 @@ def the_drain_names_the_process_and_lifts_with_the_last(c):
     thaw_first()
     expect(c.output("sinfo", "-h", "-o", "%E"), "Kill task failed\n", "the reason, with one left")
     thaw_second()
-    node_is(c, "idle none")
+    keeps_reasons = c.release.startswith("24.11")  # its controller, if there is no accounting
+    node_is(c, "idle Kill task failed" if keeps_reasons else "idle none")
     c.sbatch("true").ends()
 
 

@@ -1,7 +1,7 @@
 """HTTP on the node's port."""
 import http.client
 
-from harness import case, contains, expect, lacks, wire
+from harness import case, contains, expect, lacks, until, wire
 from harness.checks import SLOW, WAIT_TIMEOUT
 
 ALONE = {"start": False, "drover_only": True}
@@ -52,6 +52,7 @@ def it_can_be_turned_off(c):
 def the_metrics_name_no_job(c):
     c.start_munged()
     c.start_controller()
+    until(lambda: c.run("scontrol", "ping").returncode == 0, "the controller")
     c.conf.write_text(c.conf.read_text() + METRICS)  # which an older controller does not know
     c.start_node()
     c.conf.write_text(c.conf.read_text().replace(METRICS, ""))

@@ -121,7 +121,7 @@ def body_cut_short(c):
 
 @case(each={
     "noise": (struct.pack(">I", 64) + random.Random(1).randbytes(64), COMPLAINT),
-    "http": (b"GET / HTTP/1.0\r\n\r\n", COMPLAINT),
+    "ssh": (b"SSH-2.0-OpenSSH_9.2\r\n", COMPLAINT),
     "empty": (bytes(4), COMPLAINT),
     "oversized": (b"\xff" * 4, "length|size|large|long|limit"),
     "unknown_version": (wire.frame(wire.PING, b"", b"x", version=99 << 8), "version|dialect")})

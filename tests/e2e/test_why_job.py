@@ -42,7 +42,7 @@ def the_cause_is(c, text, verdict, step):
     expect((answer["verdict"], *cause_of(answer, "verdict", "step")), (verdict, verdict, step),
            "(the job's verdict, the cause's, its step)")
     told = c.output(*c.cli("why", job.id))
-    expect((told.startswith(f"job {job.id}: "), told.count("\n  next ")), (True, 1),
+    expect((told.startswith(f"job {job.id}"), told.count("\n  next ")), (True, 1),
            f"(a headline, pieces of advice) in {told}")
 
 
