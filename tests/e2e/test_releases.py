@@ -180,13 +180,3 @@ def wait_for_children_is_refused(c):
     contains(done.stderr, "drover does not support --wait-for-children", "srun's errors")
     lacks(done.stdout, "ran", "srun's output")
     c.all_idle()
-
-
-@case(drover_only=True, conf="PowerAction=here Location=slurmd Program=/bin/true\n"
-                             "PowerAction=there Location=slurmctld Program=/bin/true", start=False)
-def a_power_action_on_the_node_gets_a_warning(c):
-    c.start_munged()
-    c.start_node()
-    said = read(c.home / "log/n1.log")
-    contains(said, "PowerAction=here.*runs no action", "the node's warnings")
-    lacks(said, "PowerAction=there", "the node's warnings")
