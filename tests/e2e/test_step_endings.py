@@ -24,13 +24,18 @@ def each_task_is_reported_as_it_exits(c):
     nothing_left(c)
 
 
+def says_cancelled(c, step, reason):
+    tail = f" {reason}" if c.release >= "26.05" else ""
+    contains(step.err, rf"\*\*\* STEP {step.id} ON n1 CANCELLED {WHEN}{tail} \*\*\*", "stderr")
+
+
 @case(nodes=2)
 def kill_on_bad_exit(c):
     step = Step(c, "-N2 -n4 -O -K", "[ $rank != 3 ] || { gate; exit 3; }; exec sleep 600")
     step.pids(4)
     step.go()
     step.ends(143)
-    contains(step.err, rf"\*\*\* STEP {step.id} ON n1 CANCELLED {WHEN} \*\*\*", "stderr")
+    says_cancelled(c, step, "DUE TO TASK FAILURE")
     nothing_left(c)
 
 
@@ -54,7 +59,7 @@ def signals_reach_one_step(c):
     received(other, "USR2")
     c.output("scancel", step.id)
     step.ends(137)
-    contains(step.err, rf"\*\*\* STEP {step.id} ON n1 CANCELLED {WHEN} \*\*\*", "stderr")
+    says_cancelled(c, step, "DUE to SIGNAL Killed")
     expect(step.err.count("***"), 2, f"marks of status lines in {step.err!r}")
     other.go()
     other.ends()
