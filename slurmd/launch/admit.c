@@ -7,6 +7,7 @@
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
+#include "slurmd/jobs/stand_in.h"
 #include "slurmd/jobs/suspension.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/rpc/server.h"
@@ -117,6 +118,8 @@ static void on_written(struct work_item *item)
         if (admission->script) /* a job that is under way goes on, with its facts in memory */
             step_fail_launch(step, FAULT_SPOOL, "spool", &admission->err);
     }
+    if (step->facts.placement.has_stream) /* with the reply, srun begins to wait without limit */
+        stand_in_add_step(&step->fd_store);
     admission->request->replied = on_replied;
     admission->request->context = step;
     request_reply_rc(admission->request, RC_OK);

@@ -82,17 +82,21 @@ def srun_ends_while_the_daemon_stands_still(c):
 
 
 @case(drover_only=True, start=False, each={"dead": signal.SIGKILL, "stopped": signal.SIGSTOP},
-      conf="SlurmdTimeout=30\nProlog={home}/work/prolog")
+      variant="crash", conf="SlurmdTimeout=30\nProlog={home}/work/prolog")
 def srun_fails_if_its_step_waits_for_long_while_the_daemon_is(c, number):
     """Else it would hear only that the node is down, and exit with 0."""
     prolog = c.work / "prolog"
-    prolog.write_text(f"#!/bin/sh\ncd {c.work}\ntouch begun\n"
-                      "until [ -e ended ]; do sleep 0.05; done\n")
+    prolog.write_text(f"#!/bin/sh\ncd {c.work}\nuntil [ -e ended ]; do sleep 0.05; done\n")
     prolog.chmod(0o755)
-    c.start_all()
+    (points := c.home / "points").mkdir()
+    (points / "drover-slurmd.after_reply.task launch").touch()
+    c.start_munged()
+    c.start_controller()
+    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
     step = Step(c, "", "touch ran")
-    until(lambda: (c.work / "begun").exists() and c.stand_ins(), "the prolog and a stand-in")
-    c.stop("n1") if number == signal.SIGKILL else c.daemons["n1"].send_signal(number)
+    until(lambda: list(points.glob("reached.*")), "the daemon to stop itself after its reply")
+    if number == signal.SIGKILL:
+        c.stop("n1")
     until(lambda: step.srun.poll() is not None, "srun to end", 30)
     expect(step.srun.returncode, 1, "srun's exit code")
     (c.work / "ended").touch()
