@@ -367,7 +367,9 @@ class RunCheck:
     def record(self):
         """sacct's for this run. One whose launch was forgotten shares it with the next, and so
         does one whose requeue was never finished."""
-        records = [record for record in self.job.records if record.start]
+        # A controller that is killed may never send the start, and yet send the steps.
+        records = [record for record in self.job.records
+                   if record.start or (record.steps and not self.following)]
         is_unfinished = not any(event.kind == "requeued" for event in self.events) and any(
             self.allocation.time < time < self.until and node in self.nodes
             for time, node in self.job.checker.downs)
