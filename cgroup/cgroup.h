@@ -154,10 +154,13 @@ int cgroup_read_oom_kills(struct step_id id, uint32_t task, uint64_t *kills, str
 /* As job_limit_hits; 0 if the job has no cgroup yet. `id.step` is not used. */
 int cgroup_job_limit_hits(struct step_id id, uint64_t *hits, struct err *err);
 
-/* Bytes that count against a limit on memory, other than anonymous ones. */
+/* Bytes that count against a limit on memory. */
 struct cgroup_fill {
     uint64_t shared; /* tmpfs too */
-    uint64_t cache, kernel;
+    uint64_t cache, anonymous, kernel;
 };
 
+/* Whether the parts agree with their sum, as it was read `before` and `after` them. */
+bool cgroup_fill_adds_up(const struct cgroup_fill *fill, uint64_t before, uint64_t after);
+/* EAGAIN if they do not. */
 int cgroup_read_fill(struct step_id id, uint32_t task, struct cgroup_fill *fill, struct err *err);

@@ -36,7 +36,7 @@ struct cgroup_backend {
                        struct err *err);
     /* `stat` is the text of its memory.stat. */
     struct cgroup_fill (*read_fill)(const char *cgroup, const char *stat);
-    const char *peak_file;
+    const char *sum_file, *peak_file;
     /* Adds the peak and the times, as far as they can be had. */
     void (*read_totals)(struct step_id id, uint32_t task, struct cgroup_usage *usage);
 };

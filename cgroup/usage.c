@@ -84,13 +84,30 @@ int cgroup_job_limit_hits(struct step_id id, uint64_t *hits, struct err *err)
     return cgroup_tree.backend->read_limit_hits(job, hits, err) < 0 ? -1 : 0;
 }
 
+/*
+ * memory.stat can be 2 seconds old if the cgroups beneath have just been read. The sum that the
+ * limit is held against is never old. Both are off by what each CPU has in hand.
+ */
+bool cgroup_fill_adds_up(const struct cgroup_fill *fill, uint64_t before, uint64_t after)
+{
+    uint64_t sum = fill->anonymous + fill->shared + fill->cache + fill->kernel;
+    uint64_t slack = 4 * MIB + MAX(before, after) / 32;
+    return sum + slack >= MIN(before, after) && sum <= MAX(before, after) + slack;
+}
+
 int cgroup_read_fill(struct step_id id, uint32_t task, struct cgroup_fill *fill, struct err *err)
 {
     AUTO_FREE char *cgroup = tree_task_path(MEMORY, id, task);
+    const char *sum_file = cgroup_tree.backend->sum_file;
+    uint64_t before, after;
+    if (cgroupfs_number(cgroup, sum_file, NULL, &before, err) <= 0)
+        return spell_gone(err);
     AUTO_FREE char *stat = cgroupfs_read(cgroup, "memory.stat", err);
     if (!stat)
         return spell_gone(err);
     *fill = cgroup_tree.backend->read_fill(cgroup, stat);
     fill->cache -= MIN(fill->cache, fill->shared); /* the kernel counts that among the files */
-    return 0;
+    if (cgroupfs_number(cgroup, sum_file, NULL, &after, err) <= 0)
+        return spell_gone(err);
+    return cgroup_fill_adds_up(fill, before, after) ? 0 : err_set(err, EAGAIN, "memory.stat");
 }

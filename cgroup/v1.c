@@ -305,7 +305,9 @@ static int read_memory(struct step_id id, uint32_t task, struct cgroup_usage *us
 static struct cgroup_fill read_fill(const char *cgroup, const char *stat)
 {
     struct cgroup_fill fill = { cgroupfs_field(stat, "total_shmem"),
-                                cgroupfs_field(stat, "total_cache") };
+                                cgroupfs_field(stat, "total_cache"),
+                                cgroupfs_field(stat, "total_rss") +
+                                    cgroupfs_field(stat, "total_swapcached") };
     cgroupfs_number(cgroup, "memory.kmem.usage_in_bytes", NULL, &fill.kernel, &(struct err){ 0 });
     return fill;
 }
@@ -325,6 +327,7 @@ const struct cgroup_backend cgroup_v1 = {
     .read_oom_kills = read_oom_kills,
     .read_memory = read_memory,
     .read_fill = read_fill,
+    .sum_file = "memory.usage_in_bytes",
     .peak_file = "memory.max_usage_in_bytes",
     .read_totals = read_totals,
 };

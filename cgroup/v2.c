@@ -249,6 +249,8 @@ static struct cgroup_fill read_fill(UNUSED const char *cgroup, const char *stat)
     uint64_t parts = cgroupfs_field(stat, "slab") + cgroupfs_field(stat, "pagetables") +
                      cgroupfs_field(stat, "kernel_stack") + cgroupfs_field(stat, "percpu");
     return (struct cgroup_fill){ cgroupfs_field(stat, "shmem"), cgroupfs_field(stat, "file"),
+                                 cgroupfs_field(stat, "anon") + cgroupfs_field(stat, "swapcached") +
+                                     cgroupfs_field(stat, "hugetlb"),
                                  MAX(cgroupfs_field(stat, "kernel"), parts) +
                                      cgroupfs_field(stat, "sock") };
 }
@@ -268,6 +270,7 @@ const struct cgroup_backend cgroup_v2 = {
     .read_oom_kills = read_oom_kills,
     .read_memory = read_memory,
     .read_fill = read_fill,
+    .sum_file = "memory.current",
     .peak_file = "memory.peak",
     .read_totals = read_totals,
 };

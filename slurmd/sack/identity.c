@@ -17,9 +17,8 @@ static json_t *text_of(const char *text)
 }
 
 /* A group whose name is unknown, taken or no UTF-8 goes by its number. */
-static void add_group(json_t *groups, gid_t gid)
+static void add_group(json_t *groups, gid_t gid, char *strings)
 {
-    AUTO_FREE char *strings = xmalloc(MAX_GROUP_BYTES);
     AUTO_FREE char *number = xasprintf("%u", gid);
     struct group entry, *found = NULL;
     getgrgid_r(gid, &entry, strings, MAX_GROUP_BYTES, &found);
@@ -35,8 +34,9 @@ int identity_of(uid_t uid, json_t **identity, struct err *err)
     if (found <= 0)
         return found;
     json_t *groups = json_object();
+    AUTO_FREE char *strings = xmalloc(MAX_GROUP_BYTES);
     for (int i = 0; i < user.group_count; i++)
-        add_group(groups, user.groups[i]);
+        add_group(groups, user.groups[i], strings);
     *identity = json_pack("{so so so so so}", "name", text_of(user.entry.pw_name), "gecos",
                           text_of(user.entry.pw_gecos ?: ""), "dir", text_of(user.entry.pw_dir),
                           "shell", text_of(user.entry.pw_shell), "groups", groups);

@@ -11,6 +11,7 @@
 #include <string.h>
 
 static const double FILL_LIFE = 1; /* seconds */
+static const int FILL_TRIES = 30;  /* nothing adds up while the victim's memory is being freed */
 
 enum event {
     ON_TERM_ASKED,
@@ -32,10 +33,11 @@ static void record_all(struct ending *ending, struct evidence evidence)
 }
 
 /* A cue may come just before the kill, and a job may remove its files just after it. */
-static void read_fill(struct ending *ending, enum oom_cause cause)
+static void read_fill(struct ending *ending, enum oom_cause cause, int tries)
 {
-    struct memory_fill fill = evidence_of_fill(ending->facts, cause);
-    if (fill.limit == ending->fill.limit && fill.shared < ending->fill.shared &&
+    struct memory_fill fill = evidence_of_fill(ending->facts, cause, tries);
+    if (ending->fill.limit == evidence_limit(ending->facts, cause) &&
+        (!fill.limit || fill.shared < ending->fill.shared) &&
         monotonic_seconds() < ending->fill_read_at + FILL_LIFE)
         return;
     ending->fill = fill;
@@ -45,7 +47,7 @@ static void read_fill(struct ending *ending, enum oom_cause cause)
 static void record_first_kill(struct ending *ending, struct record *kill)
 {
     enum oom_cause cause = kill->oom_kill.cause;
-    read_fill(ending, cause);
+    read_fill(ending, cause, FILL_TRIES);
     struct evidence largest = evidence_of_largest(ending->facts, cause, kill->oom_kill.pid);
     ending->record(ending, kill);
     /* Without the witness, only a limit that was reached can have been the cause. */
@@ -102,7 +104,7 @@ static void on_oom_cue(void *context)
 {
     struct ending *ending = context;
     if (!ending->facts->victim_count)
-        read_fill(ending, OOM_CAUSE_UNKNOWN);
+        read_fill(ending, OOM_CAUSE_UNKNOWN, 1);
     ending_check_oom(ending);
 }
 

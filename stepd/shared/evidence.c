@@ -98,15 +98,25 @@ struct evidence evidence_of_unkillable(const struct facts *facts)
     return evidence;
 }
 
-struct memory_fill evidence_of_fill(const struct facts *facts, enum oom_cause cause)
+uint64_t evidence_limit(const struct facts *facts, enum oom_cause cause)
 {
     const struct accepted *accepted = &facts->accepted;
-    bool is_jobs = is_at_jobs_limit(accepted, cause);
+    if (cause == OOM_CAUSE_PARENT || cause == OOM_CAUSE_NODE)
+        return 0;
+    return is_at_jobs_limit(accepted, cause) ? accepted->job_memory : accepted->step_memory;
+}
+
+struct memory_fill evidence_of_fill(const struct facts *facts, enum oom_cause cause, int tries)
+{
+    uint64_t limit = evidence_limit(facts, cause);
+    uint32_t whole = is_at_jobs_limit(&facts->accepted, cause) ? WHOLE_JOB : WHOLE_STEP;
     struct cgroup_fill fill;
-    if (cause == OOM_CAUSE_PARENT || cause == OOM_CAUSE_NODE ||
-        cgroup_read_fill(accepted->id, is_jobs ? WHOLE_JOB : WHOLE_STEP, &fill,
-                         &(struct err){ 0 }) < 0)
-        return (struct memory_fill){ 0 };
-    return (struct memory_fill){ is_jobs ? accepted->job_memory : accepted->step_memory,
-                                 fill.shared, fill.cache, fill.kernel };
+    struct err err = { 0 };
+    while (limit && cgroup_read_fill(facts->accepted.id, whole, &fill, &err) < 0) {
+        if (err.code != EAGAIN || --tries <= 0)
+            return (struct memory_fill){ 0 };
+        usleep(1000);
+    }
+    return limit ? (struct memory_fill){ limit, fill.shared, fill.cache, fill.kernel }
+                 : (struct memory_fill){ 0 };
 }

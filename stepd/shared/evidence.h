@@ -15,5 +15,7 @@ struct evidence evidence_of_tasks(const struct facts *facts);
 struct evidence evidence_of_largest(const struct facts *facts, enum oom_cause cause, pid_t victim);
 struct evidence evidence_of_unkillable(const struct facts *facts);
 
-/* Of the limit that `cause` points to. Its `limit` is 0 if it has none, or cannot be read. */
-struct memory_fill evidence_of_fill(const struct facts *facts, enum oom_cause cause);
+/* The limit that `cause` points to, or 0. */
+uint64_t evidence_limit(const struct facts *facts, enum oom_cause cause);
+/* Its `limit` is 0 if there is none, or if no reading adds up in `tries` milliseconds. */
+struct memory_fill evidence_of_fill(const struct facts *facts, enum oom_cause cause, int tries);

@@ -142,6 +142,16 @@ static void a_killed_cgroup_takes_new_processes(UNUSED void **state)
     assert_int_equal(task_wait(task_start(id, exit_if_a_member)), 7 << 8);
 }
 
+static void stale_parts_do_not_add_up(UNUSED void **state)
+{
+    struct cgroup_fill fill = { .shared = 70 * MIB, .anonymous = 8 * MIB, .kernel = MIB };
+    assert_true(cgroup_fill_adds_up(&fill, 80 * MIB, 80 * MIB));
+    assert_true(cgroup_fill_adds_up(&fill, 100 * MIB, 70 * MIB));
+    assert_false(cgroup_fill_adds_up(&fill, 10 * MIB, 10 * MIB));
+    fill.shared = 9 * MIB;
+    assert_false(cgroup_fill_adds_up(&fill, 80 * MIB, 80 * MIB));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +159,7 @@ int main(void)
         NODE_TEST(what_is_gone_is_said_to_be),
         NODE_TEST(a_drain_with_no_descriptors_waits),
         NODE_TEST(a_killed_cgroup_takes_new_processes),
+        cmocka_unit_test(stale_parts_do_not_add_up),
     };
     return cmocka_run_group_tests_name("cgroup faults", tests, test_node_setup, test_node_teardown);
 }
