@@ -114,6 +114,7 @@ void show_status(const json_t *status)
     show_part(status, "munge", "MUNGE", "ok");
     show_part(status, "disk", "disk", "ok");
     show_part(status, "names", "names", "");
+    show_part(status, "gpus", "GPUs", "");
     show_witness(status);
     show_outbox(status);
     show_lanes(status);

@@ -142,6 +142,36 @@ static void show_memory(const json_t *step)
     show_chart(step);
 }
 
+static void show_gpu(const json_t *gpu)
+{
+    AUTO_FREE char *label = xasprintf("GPU %" PRIu64, count_in(gpu, "gpu"));
+    AUTO_FREE char *card = xasprintf(" of its %s", size_in(gpu, "memory_bytes").text);
+    AUTO_FREE char *load =
+        xasprintf(", and %.0f%% busy on average", seconds_in(gpu, "mean_percent"));
+    if (has(gpu, "peak_bytes"))
+        row(label, PLAIN, "%s%s at the peak%s", size_in(gpu, "peak_bytes").text,
+            has(gpu, "memory_bytes") ? card : "", has(gpu, "mean_percent") ? load : "");
+}
+
+static void show_gpus(const json_t *step)
+{
+    size_t i;
+    const json_t *each;
+    json_array_foreach(json_object_get(step, "gpus"), i, each)
+        show_gpu(each);
+    if (has(step, "energy_joules"))
+        row("energy", PLAIN, "%" PRIu64 " J", count_in(step, "energy_joules"));
+}
+
+static void show_gpu_errors(const json_t *step)
+{
+    size_t i;
+    const json_t *error;
+    json_array_foreach(json_object_get(step, "gpu_errors"), i, error)
+        row(i ? "" : "GPU error", RED, "%s  %s", text_moment(seconds_in(error, "time")).text,
+            text_in(error, "text"));
+}
+
 static void show_evidence(const json_t *step)
 {
     static const struct {
@@ -187,9 +217,11 @@ static void show_step(const json_t *step, bool requeued)
     row("what", PLAIN, "%s", text_in(step, "summary"));
     show_times(step);
     show_victims(step);
+    show_gpu_errors(step);
     show_fill(step);
     show_stop(step);
     show_memory(step);
+    show_gpus(step);
     show_evidence(step);
     show_incidents(step);
     row("Slurm", has(step, "delivered") ? PLAIN : YELLOW, "%s", text_in(step, "delivery_text"));
@@ -223,6 +255,9 @@ static void show_job(const json_t *reply, const json_t *steps, uint64_t restart)
         row("peak", PLAIN, "%s with page cache, on %s",
             text_size(count_in(reply, "peak_bytes")).text,
             has(reply, "node") ? text_in(reply, "node") : "the node that used most");
+    if (count_in(reply, "idle_gpus"))
+        row("idle", YELLOW, "%" PRIu64 " of its %" PRIu64 " GPUs did no work in any sample",
+            count_in(reply, "idle_gpus"), count_in(reply, "gpu_count"));
     show_scripts(reply);
     row("next", BOLD, "%s", text_in(reply, "advice"));
 }
@@ -242,6 +277,7 @@ static void show_run(const json_t *reply, const json_t *steps, uint64_t restart,
         show_headline(step, requeued);
         row("nodes", PLAIN, "%s", text_in(step, "nodes"));
         row("what", PLAIN, "%s", text_in(step, "summary"));
+        show_gpu_errors(step);
     }
 }
 

@@ -50,6 +50,15 @@ int file_write(int dir, const char *path, const char *text, struct err *err)
     return 0;
 }
 
+int file_replace(const char *path, const void *bytes, size_t size, struct err *err)
+{
+    AUTO_FREE char *draft = xasprintf("%s.new", path);
+    AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (fd < 0 || write_all(fd, bytes, size) < 0 || rename(draft, path) < 0)
+        return err_set(err, errno, "write %s", draft);
+    return 0;
+}
+
 bool file_is_missing(const char *path)
 {
     return access(path, F_OK) < 0 && errno == ENOENT;

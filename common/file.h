@@ -17,6 +17,9 @@ char *file_read(int dir, const char *path, size_t most, size_t *size, struct err
 /* Writes `text` to a file that exists, such as one of the kernel's. */
 int file_write(int dir, const char *path, const char *text, struct err *err);
 
+/* Makes the file anew, for its owner alone, by way of PATH.new: no reader sees a part of it. */
+int file_replace(const char *path, const void *bytes, size_t size, struct err *err);
+
 /* True only if the kernel says so: a call that fails for another reason proves nothing. */
 bool file_is_missing(const char *path);
 

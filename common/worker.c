@@ -38,6 +38,7 @@ static struct worker workers[WORKER_END] = {
     [WORKER_LISTING] = { "listing" },
     [WORKER_EVENTS] = { "events" },
     [WORKER_CENSUS] = { "census" },
+    [WORKER_CLOCKS] = { "clocks" },
     [WORKER_OOM_PROGRAM] = { "oom-program" },
     [WORKER_LOG] = { "log" },
 };

@@ -19,6 +19,7 @@ enum worker_id {
     WORKER_LISTING, /* the same for `drover jobs`, which may read them all */
     WORKER_EVENTS,  /* the copy of the events in the spool */
     WORKER_CENSUS,  /* /proc, for accounting */
+    WORKER_CLOCKS,  /* cpufreq */
     WORKER_OOM_PROGRAM,
     WORKER_LOG,
     WORKER_END,

@@ -49,6 +49,7 @@ const struct wire_type wire_acct = WIRE_RECORD(acct_fields);
 enum tres_id {
     TRES_CPU = 1,
     TRES_MEMORY = 2,
+    TRES_ENERGY = 3,
     TRES_DISK = 6,
     TRES_VIRTUAL_MEMORY = 7,
     TRES_PAGES = 8,
@@ -58,6 +59,7 @@ enum tres_id {
 static const struct {
     enum tres_id id;
     bool out;
+    const char *gres; /* in place of an id, which is the site's */
 } places[ACCT_MEASURES] = {
     [ACCT_CPU_MILLIS] = { TRES_CPU },
     [ACCT_RSS_BYTES] = { TRES_MEMORY },
@@ -65,6 +67,10 @@ static const struct {
     [ACCT_MAJOR_FAULTS] = { TRES_PAGES },
     [ACCT_READ_BYTES] = { TRES_DISK },
     [ACCT_WRITTEN_BYTES] = { TRES_DISK, .out = true },
+    [ACCT_GPU_BYTES] = { .gres = "gpumem" },
+    [ACCT_GPU_PERCENT] = { .gres = "gpuutil" },
+    [ACCT_JOULES] = { TRES_ENERGY },
+    [ACCT_WATTS] = { TRES_ENERGY, .out = true },
 };
 
 static void merge_spread(struct acct_spread *into, const struct acct_spread *from)
@@ -99,6 +105,7 @@ void acct_merge(struct acct_figures *into, const struct acct_figures *from)
 {
     into->user_micros += from->user_micros;
     into->system_micros += from->system_micros;
+    into->lacks_energy |= from->lacks_energy;
     for (size_t measure = 0; measure < ACCT_MEASURES; measure++)
         merge_spread(&into->of[measure], &from->of[measure]);
 }
@@ -134,10 +141,16 @@ static void make_columns(struct acct *acct, struct acct_columns *columns)
     }
 }
 
-static ssize_t find_slot(const struct acct *acct, enum acct_measure measure)
+static ssize_t find_slot(const struct acct *acct, const struct tres_list *tres,
+                         enum acct_measure measure)
 {
-    for (uint32_t slot = 0; slot < acct->tres_ids.count; slot++)
-        if (acct->tres_ids.items[slot] == places[measure].id)
+    uint32_t id = places[measure].id;
+    for (uint32_t i = 0; !id && i < tres->count; i++)
+        if (compare_text(tres->items[i].type, "gres") == 0 &&
+            compare_text(tres->items[i].name, places[measure].gres) == 0)
+            id = tres->items[i].id;
+    for (uint32_t slot = 0; id && slot < acct->tres_ids.count; slot++)
+        if (acct->tres_ids.items[slot] == id)
             return slot;
     return -1;
 }
@@ -146,7 +159,7 @@ static void put_spread(struct acct *acct, enum acct_measure measure,
                        const struct acct_spread *spread)
 {
     struct acct_columns *columns = places[measure].out ? &acct->out : &acct->in;
-    ssize_t slot = find_slot(acct, measure);
+    ssize_t slot = find_slot(acct, &acct->tres, measure);
     if (slot < 0 || !spread->known)
         return;
     columns->max.items[slot] = spread->max;
@@ -158,10 +171,11 @@ static void put_spread(struct acct *acct, enum acct_measure measure,
     columns->total.items[slot] = spread->total;
 }
 
-static struct acct_spread get_spread(const struct acct *acct, enum acct_measure measure)
+static struct acct_spread get_spread(const struct acct *acct, const struct tres_list *tres,
+                                     enum acct_measure measure)
 {
     const struct acct_columns *columns = places[measure].out ? &acct->out : &acct->in;
-    ssize_t slot = find_slot(acct, measure);
+    ssize_t slot = find_slot(acct, tres, measure);
     if (slot < 0 || columns->max.items[slot] == INFINITE64)
         return (struct acct_spread){ .known = false };
     return (struct acct_spread){
@@ -187,6 +201,7 @@ struct acct *acct_from_figures(const struct acct_figures *figures, const struct 
         .user_micros = figures->user_micros % MICROS,
         .system_seconds = figures->system_micros / MICROS,
         .system_micros = figures->system_micros % MICROS,
+        .energy_joules = figures->lacks_energy ? NO_VAL64 : figures->of[ACCT_JOULES].total,
         .tres_ids = { count, arena_alloc(acct, count, sizeof(uint32_t)) },
         .tres = { count, arena_alloc(acct, count, sizeof(struct tres)) },
     };
@@ -198,11 +213,12 @@ struct acct *acct_from_figures(const struct acct_figures *figures, const struct 
     make_columns(acct, &acct->in);
     make_columns(acct, &acct->out);
     for (size_t measure = 0; measure < ACCT_MEASURES; measure++)
-        put_spread(acct, measure, &figures->of[measure]);
+        if (!figures->lacks_energy || places[measure].id != TRES_ENERGY)
+            put_spread(acct, measure, &figures->of[measure]);
     return acct;
 }
 
-struct acct_figures acct_to_figures(const struct acct *acct)
+struct acct_figures acct_to_figures(const struct acct *acct, const struct tres_list *tres)
 {
     struct acct_figures figures = { 0 };
     if (!acct)
@@ -210,6 +226,7 @@ struct acct_figures acct_to_figures(const struct acct *acct)
     figures.user_micros = acct->user_seconds * MICROS + acct->user_micros;
     figures.system_micros = acct->system_seconds * MICROS + acct->system_micros;
     for (size_t measure = 0; measure < ACCT_MEASURES; measure++)
-        figures.of[measure] = get_spread(acct, measure);
+        figures.of[measure] = get_spread(acct, tres, measure);
+    figures.lacks_energy = acct->energy_joules == NO_VAL64;
     return figures;
 }

@@ -36,6 +36,10 @@ enum acct_measure {
     ACCT_MAJOR_FAULTS,
     ACCT_READ_BYTES,
     ACCT_WRITTEN_BYTES,
+    ACCT_GPU_BYTES,
+    ACCT_GPU_PERCENT,
+    ACCT_JOULES,
+    ACCT_WATTS,
     ACCT_MEASURES,
 };
 
@@ -50,6 +54,7 @@ struct acct_spread {
 struct acct_figures {
     uint64_t user_micros, system_micros;
     struct acct_spread of[ACCT_MEASURES];
+    bool lacks_energy; /* a node that measures it could not, so no sum is true */
 };
 
 /* Counts in one task's `value`. */
@@ -65,4 +70,4 @@ void acct_merge(struct acct_figures *into, const struct acct_figures *from);
 struct acct *acct_from_figures(const struct acct_figures *figures, const struct tres_list *tres);
 
 /* The reverse. `acct` may be NULL. */
-struct acct_figures acct_to_figures(const struct acct *acct);
+struct acct_figures acct_to_figures(const struct acct *acct, const struct tres_list *tres);

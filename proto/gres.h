@@ -44,7 +44,13 @@ enum node_gres_flag {
     GRES_ENV_RSMI = 0x40,
     GRES_ENV_OPENCL = 0x80,
     GRES_ENV_DEFAULT = 0x100,
+    GRES_SHARED = 0x200,
+    GRES_ONE_SHARING = 0x400, /* only one GPU of the node is shared at a time */
     GRES_ENV_ONEAPI = 0x800,
+    GRES_EXPLICIT = 0x1000, /* this and the rest mean nothing to Slurm 22.05 */
+    GRES_ENV_UUID = 0x4000,
+    GRES_DETECTED = 0x8000,
+    GRES_MIG = 0x20000,
 };
 
 /* A line of gres.conf, as a node registers it. */

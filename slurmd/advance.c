@@ -2,6 +2,7 @@
 
 #include "common/crashpoint.h"
 #include "common/loop.h"
+#include "slurmd/clocks/clocks.h"
 #include "slurmd/delivery/reports.h"
 #include "slurmd/delivery/stalls.h"
 #include "slurmd/jobs/array_ids.h"
@@ -11,9 +12,11 @@
 #include "slurmd/mpi/mpi.h"
 #include "slurmd/requests/stopping.h"
 #include "slurmd/steps/completion.h"
+#include "slurmd/steps/gpu_use.h"
 #include "slurmd/steps/oom_kill_step.h"
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/srun.h"
+#include "slurmd/steps/step_energy.h"
 #include "slurmd/steps/task_epilog.h"
 #include "slurmd/steps/unkillable.h"
 #include "slurmd/stepsock/stepsock.h"
@@ -126,7 +129,7 @@ static void try_launching(struct step *step)
         return;
     if (step->merge_due) /* a shepherd takes all that it is first told for journaled */
         merge_journal(step);
-    if (has_to_wait(step))
+    if (has_to_wait(step) || !clocks_are_set(step))
         return;
     supervisor_prepare(step);
     if (has_to_wait(step)) /* starting a process takes long enough for a stall to fall in it */
@@ -149,6 +152,9 @@ void step_advance(struct step *step)
     mpi_advance(step);
     stepsock_advance(step);
     sampling_advance(step);
+    gpu_use_advance(step);
+    step_energy_advance(step);
+    clocks_advance(step);
     task_epilog_advance(step);
     unkillable_advance(step);
     if (!awaits_shutdown(step))

@@ -5,6 +5,7 @@
 #include "common/loop.h"
 #include "common/worker.h"
 #include "slurmd/advance.h"
+#include "slurmd/clocks/clocks.h"
 #include "slurmd/cluster/ask.h"
 #include "slurmd/conf/logging.h"
 #include "slurmd/conf/node.h"
@@ -19,6 +20,9 @@
 #include "slurmd/diag/metrics.h"
 #include "slurmd/diag/step_events.h"
 #include "slurmd/doctor/doctor.h"
+#include "slurmd/energy/meter.h"
+#include "slurmd/gpu/detect.h"
+#include "slurmd/gpu/process.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/launch/resources.h"
@@ -36,6 +40,7 @@
 #include "slurmd/scripts/spawn.h"
 #include "slurmd/service.h"
 #include "slurmd/stand_in/process.h"
+#include "slurmd/steps/step_energy.h"
 #include "slurmd/stepsock/stepsock.h"
 
 #include <malloc.h>
@@ -170,11 +175,13 @@ static void register_if_healthy(void)
 static void on_reload(void)
 {
     sack_renew();
+    meter_renew();
     features_read(registration_send);
 }
 
 static int start(const struct options *options, struct err *err)
 {
+    gpu_finder = gpu_detect_or_recall;
     if (kernel_check(err) < 0 || load_once_devices_exist(options, err) < 0)
         return -1;
     if (geteuid() != 0)
@@ -198,10 +205,13 @@ static int start(const struct options *options, struct err *err)
     step_watchers = (struct step_watchers){ step_advance, step_events_emit };
     job_scripts_watcher = metrics_count_script;
     reload_watcher = on_reload;
+    meter_watcher = step_energy_update_all;
+    meter_renew();
     dispatch_open();
     host_open();
     if (recover_node(err) < 0)
         return -1;
+    clocks_recover();
     apply_options(options);
     step_events_catch_up();
     registration_hold(node.conf->feature_count);
@@ -235,6 +245,8 @@ int main(int argc, char **argv)
         return local_main(argc - 1, argv + 1);
     if (argc > 1 && strcmp(argv[1], "--ask-cluster") == 0)
         return cluster_main(argc - 2, argv + 2);
+    if (argc > 1 && strcmp(argv[1], "--gpus") == 0)
+        return gpu_process_main(argc - 2, argv + 2);
     mallopt(M_ARENA_MAX, 1); /* the workers allocate little, and an arena each would cost memory */
     if (argc > 1 && strcmp(argv[1], "--stand-in") == 0)
         return stand_in_main(argc - 2, argv + 2);

@@ -1,7 +1,7 @@
 #include "slurmd/options.h"
 
 #include "common/alloc.h"
-#include "slurmd/conf/hardware.h"
+#include "slurmd/printing.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -25,6 +25,7 @@ static const char USAGE[] =
     "  -f FILE    read FILE as slurm.conf (default: $SLURM_CONF, then the usual places)\n"
     "  -F[FEATURE]\n"
     "             become one of the controller's FUTURE nodes\n"
+    "  -G         print the node's GPUs and other generic resources, and exit\n"
     "  --instance-id TEXT\n"
     "  --instance-type TEXT\n"
     "             set the node's InstanceId and InstanceType\n"
@@ -68,26 +69,10 @@ static const struct option long_options[] = {
     { 0 },
 };
 
-__attribute__((noreturn)) static void refuse(const char *dashes, const char *name)
+__attribute__((noreturn)) static void refuse(const char *name)
 {
-    fprintf(stderr, "drover-slurmd: %s%s is an option of slurmd that is not supported\n", dashes,
-            name);
+    fprintf(stderr, "drover-slurmd: --%s is an option of slurmd that is not supported\n", name);
     exit(EXIT_USAGE);
-}
-
-static int print_hardware(const char *parameters)
-{
-    struct conf conf = { 0 };
-    struct hardware hardware;
-    struct err err;
-    conf_add_parameters(&conf, parameters ?: "");
-    if (hardware_detect(&hardware, &conf, &err) < 0) {
-        fprintf(stderr, "drover-slurmd: %s\n", err.text);
-        return EXIT_FAILURE;
-    }
-    AUTO_FREE char *text = hardware_describe(&hardware);
-    hardware_clear(&hardware);
-    return fputs(text, stdout) < 0;
 }
 
 /* The kernel brings a number into range. */
@@ -175,10 +160,8 @@ static void take_option(struct options *options, int key, int long_index)
         exit(puts("drover-slurmd " DROVER_VERSION) < 0);
     case '?':
         complain("-h lists the options");
-    case OPTION_UNSUPPORTED:
-        refuse("--", long_options[long_index].name);
     default:
-        refuse("-", (char[]){ (char)key, 0 });
+        refuse(long_options[long_index].name);
     }
 }
 
@@ -186,19 +169,21 @@ struct options options_parse(int argc, char **argv)
 {
     static const char SHORT_OPTIONS[] = "bcCd:Df:F::GhL:Mn:N:svVZ";
     struct options options = { 0 };
-    bool prints_hardware = false;
+    int prints = 0;
     for (int key, index = 0;
          (key = getopt_long(argc, argv, SHORT_OPTIONS, long_options, &index)) >= 0;) {
         const char **text = text_of(&options, key);
         if (text)
             *text = optarg;
-        else if (key == 'C')
-            prints_hardware = true;
+        else if (key == 'C' || key == 'G')
+            prints = key;
         else
             take_option(&options, key, index);
     }
-    if (prints_hardware)
+    if (prints == 'C')
         exit(print_hardware(options.choice.parameters));
+    if (prints == 'G')
+        exit(print_gres(options.conf_path, &options.choice));
     if (options.choice.dynamic == DYNAMIC_FUTURE && options.choice.name)
         complain("-F lets the controller name the node, so it cannot go with -N");
     if (options.choice.settings && options.choice.dynamic != DYNAMIC_NEW)

@@ -38,8 +38,8 @@ static json_t *list_groups(json_t *groups)
 
 static json_t *fold_steps(const json_t *accounts)
 {
-    static const char *const keys[] = { "job",  "array_job", "array_task", "restart", "step",
-                                        "name", "verdict",   "summary",    NULL };
+    static const char *const keys[] = { "job",  "array_job", "array_task", "restart",    "step",
+                                        "name", "verdict",   "summary",    "gpu_errors", NULL };
     json_auto_t *groups = json_object();
     size_t i;
     const json_t *account;

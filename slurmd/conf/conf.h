@@ -7,6 +7,7 @@
 #include "common/strv.h"
 #include "proto/auth.h"
 #include "proto/msg_node.h"
+#include "slurmd/conf/clock_wish.h"
 #include "slurmd/conf/gres.h"
 
 #define CONF_USUAL_PATH "/etc/slurm/slurm.conf"
@@ -44,6 +45,7 @@ struct node_choice {
     enum dynamic_kind dynamic;
     const char *settings;   /* --conf, for a new node */
     const char *parameters; /* which add to SlurmdParameters */
+    bool only_told_gpus;    /* a new node adds none that it finds, as before Slurm 26.05 */
 };
 
 struct conf_feature {
@@ -119,9 +121,10 @@ struct conf {
     uint32_t auth_ttl;              /* 0 for the AuthType's default */
     uint32_t cred_expire;
 
-    struct conf_node node; /* this node */
-    const char *host;      /* this machine's short name */
-    const char *node_line; /* that a new dynamic node registers with; or NULL */
+    struct conf_node node;         /* this node */
+    const char *host;              /* this machine's short name */
+    const char *node_line;         /* that a new dynamic node registers with; or NULL */
+    const char *line_without_gpus; /* the same before found ones were added; or NULL */
     const char *topology_address, *topology_pattern;
     struct cpu_layout layout; /* as its NodeName line has it */
     uint64_t real_memory_mib;
@@ -157,6 +160,13 @@ struct conf {
     bool accounting;             /* JobAcctGatherType names a plugin */
     bool accounts_by_process;    /* and that is jobacct_gather/linux */
     uint32_t accounting_period;  /* 0 to sample only at the end */
+    bool no_gpu_accounting;
+    bool rapl_energy, gpu_energy;
+    uint32_t node_energy_period;  /* 0 if the controller does not ask */
+    struct gpu_clocks gpu_clocks; /* GpuFreqDef */
+    uint32_t cpu_governor;        /* CpuFreqDef; or 0 */
+    uint32_t cpu_governors;       /* that users may ask for */
+    bool batch_sets_cpu_clock, interactive_sets_cpu_clock;
     bool task_cgroup;
     bool task_affinity;
     bool autobind_threads; /* TaskPluginParam=Autobind= */

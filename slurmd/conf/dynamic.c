@@ -51,6 +51,6 @@ int dynamic_add_node(struct load *load, const char *parameters, struct err *err)
     struct setting line = { .rest = (char *)load_keep(load, text), .file = "--conf", .line = 1 };
     if (reader_next(&line, err) < 0 || parse_node_line(load, &line, err) < 0)
         return err_wrap(err, "--conf");
-    load->conf.node.may_move = true;
+    load->conf.node.may_move = load->writes_own_line = true;
     return 0;
 }

@@ -12,25 +12,26 @@ const struct key gres_keys[] = {
     { "Count", KEY_HONOURED }, { "Cores", KEY_HONOURED }, { "CPUs", KEY_HONOURED },
     { "Link", KEY_HONOURED }, { "Links", KEY_HONOURED },
     { "AutoDetect=off", KEY_HONOURED },
-    { "AutoDetect=*", KEY_UNSUPPORTED, "drover detects no GPUs: name each with File=" },
+    { "AutoDetect=nvml", KEY_HONOURED, .anywhere = true },
+    { "AutoDetect=nvidia", KEY_HONOURED, .anywhere = true },
+    { "AutoDetect=rsmi", KEY_HONOURED, .anywhere = true },
+    { "AutoDetect=full", KEY_HONOURED, .anywhere = true },
+    { "AutoDetect=*", KEY_UNSUPPORTED,
+      "drover detects only NVIDIA's and AMD's GPUs: name each of the others with File=" },
     { "Flags=CountOnly", KEY_HONOURED }, { "Flags=explicit", KEY_HONOURED },
     { "Flags=nvidia_gpu_env", KEY_HONOURED }, { "Flags=amd_gpu_env", KEY_HONOURED },
     { "Flags=intel_gpu_env", KEY_HONOURED }, { "Flags=opencl_env", KEY_HONOURED },
     { "Flags=no_gpu_env", KEY_HONOURED },
-    { "Flags=env_uuid", KEY_UNSUPPORTED, "drover names GPUs by number only" },
-    { "Flags=one_sharing", KEY_IRRELEVANT }, { "Flags=all_sharing", KEY_IRRELEVANT },
+    { "Flags=env_uuid", KEY_HONOURED },
+    { "Flags=one_sharing", KEY_HONOURED }, { "Flags=all_sharing", KEY_HONOURED },
     { 0 },
 };
 /* clang-format on */
 
-enum {
-    GRES_EXPLICIT = 0x1000 /* for controllers since 23.02 */
-};
-
 struct reading {
     struct load *load;
     struct gres_lines *lines;
-    size_t file_count;
+    size_t file_counts[2];                          /* of devices, and of their shares */
     struct setting common_detection, own_detection; /* AutoDetect */
 };
 
@@ -73,9 +74,10 @@ static int take_files(struct reading *reading, const struct section *keys, struc
     if (!each && !together->value)
         return 0;
     const struct setting *files = each ?: together;
-    if (gres_parse_files(files->value, GRES_MAX_FILES - reading->file_count, &line->files, err))
+    size_t *count = &reading->file_counts[gres_is_shared(line->record.name)];
+    if (gres_parse_files(files->value, GRES_MAX_FILES - *count, &line->files, err))
         return blame(files, err);
-    reading->file_count += line->files.count;
+    *count += line->files.count;
     line->record.flags |= GRES_HAS_FILE | (each ? 0 : GRES_HAS_MULTIPLE_FILES);
     line->record.count = each ? line->files.count : 1;
     return 0;
@@ -87,7 +89,7 @@ static int take_count(const struct section *keys, struct node_gres *record, stru
     uint64_t count = record->count;
     if (given->value && gres_parse_count(given->value, &count, err) < 0)
         return blame(given, err);
-    if (record->flags & GRES_HAS_FILE && count != record->count)
+    if (record->flags & GRES_HAS_FILE && count != record->count && !gres_is_shared(record->name))
         return err_set(err, 0, "Count=%.40s, but its files make %ju", given->value,
                        (uintmax_t)record->count);
     record->count = count;
@@ -124,11 +126,19 @@ static uint32_t flags_in(const char *text)
         uint32_t flag;
     } flags[] = { { "CountOnly", GRES_COUNT_ONLY },     { "explicit", GRES_EXPLICIT },
                   { "nvidia_gpu_env", GRES_ENV_NVML },  { "amd_gpu_env", GRES_ENV_RSMI },
-                  { "intel_gpu_env", GRES_ENV_ONEAPI }, { "opencl_env", GRES_ENV_OPENCL } };
+                  { "intel_gpu_env", GRES_ENV_ONEAPI }, { "opencl_env", GRES_ENV_OPENCL },
+                  { "env_uuid", GRES_ENV_UUID } };
     uint32_t found = 0;
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         found |= strcasestr(text, flags[i].word) ? flags[i].flag : 0;
     return found;
+}
+
+uint32_t gres_sharing_flags(const char *name, const char *text)
+{
+    bool keeps_to_one = strcasestr(text, "one_sharing") ||
+                        (strcasecmp(name, "mps") == 0 && !strcasestr(text, "all_sharing"));
+    return GRES_SHARED | (keeps_to_one ? GRES_ONE_SHARING : 0);
 }
 
 /* The first GPU line chooses the variables for those that follow. */
@@ -136,6 +146,8 @@ static int take_flags(const char *text, struct node_gres *record, const struct g
                       struct err *err)
 {
     record->flags |= flags_in(text);
+    if (gres_is_shared(record->name))
+        record->flags |= gres_sharing_flags(record->name, text);
     uint32_t chosen = record->flags & GRES_ENV_ALL;
     bool none = strcasestr(text, "no_gpu_env") != NULL;
     if (chosen && none)
@@ -188,8 +200,6 @@ static int add_line(struct reading *reading, const struct section *keys, struct 
                     .flags = type ? GRES_HAS_TYPE : 0 },
         .names_node = section_value(keys, "NodeName") != NULL,
     };
-    if (gres_is_shared(line->record.name)) /* refused if Gres= asks for it, and else unused */
-        return 0;
     const struct gres_line *first = earlier_namesake(lines, line);
     if (take_files(reading, keys, line, err) < 0 || take_count(keys, &line->record, err) < 0 ||
         take_flags(section_value(keys, "Flags") ?: "", &line->record, first, err) < 0 ||
@@ -244,6 +254,14 @@ static int take_line(void *context, struct setting *first, struct err *err)
     return 0;
 }
 
+static enum gpu_method method_in(const char *text)
+{
+    for (enum gpu_method method = DETECT_FULL; text && method; method--)
+        if (strcasestr(text, gpu_method_name(method)))
+            return method;
+    return DETECT_NOTHING;
+}
+
 int gres_read_lines(struct load *load, struct gres_lines *lines, struct err *err)
 {
     AUTO_FREE char *path = path_beside(load->conf.path, "gres.conf");
@@ -255,6 +273,8 @@ int gres_read_lines(struct load *load, struct gres_lines *lines, struct err *err
     AUTO_SECTION struct section keys = section_new(gres_keys);
     *section_setting(&keys, "AutoDetect") =
         reading.own_detection.value ? reading.own_detection : reading.common_detection;
+    lines->names_method = section_value(&keys, "AutoDetect");
+    lines->method = method_in(section_value(&keys, "AutoDetect"));
     return section_apply(&keys, load, err);
 }
 

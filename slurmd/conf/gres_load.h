@@ -29,6 +29,8 @@ struct gres_line {
 struct gres_lines {
     struct gres_line *items;
     size_t count;
+    enum gpu_method method;
+    bool names_method; /* if only as "off" */
 };
 
 /* An entry of Gres=, such as gpu:a100:2. */
@@ -42,9 +44,47 @@ struct gres_entries {
     size_t count;
 };
 
+/* What an entry takes of one line; or the rest of it, which has no files. */
+struct gres_piece {
+    struct setting place;
+    struct node_gres record;
+    const char *files; /* with commas between them; or NULL */
+    const char *near_cores;
+    const struct gpu_card *card;
+};
+
+struct gres_pieces {
+    struct gres_piece *items;
+    size_t count;
+};
+
+/* gres_pieces.c */
+void gres_pieces_add(struct gres_pieces *pieces, struct gres_piece piece);
+void gres_cut_pieces(struct load *load, struct gres_entry entry, struct gres_lines *lines,
+                     struct gres_pieces *pieces);
+/* Into pieces of one unit each. */
+void gres_split_pieces(struct load *load, struct gres_pieces *pieces);
+/* The files of each of its units. */
+struct strv gres_piece_units(const struct gres_piece *piece);
+
+/* gres_detect.c. For single GPUs. One that contradicts its card is left with a count of 0. */
+int gres_match_cards(struct load *load, struct gres_pieces *gpus, const struct gpu_cards *cards,
+                     struct err *err);
+
+/* gres_shares.c. Replaces the pieces, of which there are some, with one for each single GPU. */
+int gres_share_gpus(struct load *load, struct gres_pieces *pieces, const struct gres_pieces *gpus,
+                    struct err *err);
+
+/* gres_units.c */
+void gres_add_record(struct load *load, const struct gres_piece *piece);
+int gres_add_units(struct load *load, struct gres_kind *kind, const struct gres_piece *piece,
+                   struct err *err);
+
 /* gres_file.c. A missing file has no lines. */
 int gres_read_lines(struct load *load, struct gres_lines *lines, struct err *err);
 void gres_lines_clear(struct gres_lines *lines);
+/* For shard or mps, with this text of Flags=. */
+uint32_t gres_sharing_flags(const char *name, const char *text);
 
 /* gres_values.c. An error gives the cause alone. */
 int gres_parse_count(const char *text, uint64_t *count, struct err *err);

@@ -189,16 +189,16 @@ char *hardware_describe_processors(const struct hardware *hardware)
                      layout->threads);
 }
 
-char *hardware_describe(const struct hardware *hardware)
+char *hardware_describe(const struct hardware *hardware, const char *more)
 {
     struct utsname system = { 0 };
     uname(&system);
     AUTO_FREE char *processors = hardware_describe_processors(hardware);
     uint32_t up = hardware_uptime();
-    return xasprintf("NodeName=%.*s%s RealMemory=%ju\nUpTime=%u-%02u:%02u:%02u\n",
+    return xasprintf("NodeName=%.*s%s RealMemory=%ju%s\nUpTime=%u-%02u:%02u:%02u\n",
                      (int)strcspn(system.nodename, "."), system.nodename, processors,
-                     (uintmax_t)hardware->memory_mib, up / 86400, up / 3600 % 24, up / 60 % 60,
-                     up % 60);
+                     (uintmax_t)hardware->memory_mib, more, up / 86400, up / 3600 % 24,
+                     up / 60 % 60, up % 60);
 }
 
 /*

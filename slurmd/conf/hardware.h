@@ -32,8 +32,8 @@ uint32_t hardware_uptime(void);
 
 /* Their keys in a NodeName line, each after a space. The caller frees them. */
 char *hardware_describe_processors(const struct hardware *hardware);
-/* The two lines of `slurmd -C`, each with its newline; the caller frees them. */
-char *hardware_describe(const struct hardware *hardware);
+/* The two lines of `slurmd -C`, with `more` at the end of the first. The caller frees them. */
+char *hardware_describe(const struct hardware *hardware, const char *more);
 
 /* Where a thread of one of Slurm's abstract cores is in `linux_cpu` and `numa_node`. */
 uint32_t hardware_cpu_index(const struct hardware *hardware, uint32_t core, uint32_t thread);

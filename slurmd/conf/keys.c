@@ -30,8 +30,7 @@
 #define NO_PLUGINS    "drover loads no Slurm plugins"
 #define NO_X11        "drover does not forward X11"
 #define NO_NAMESPACE  "drover gives jobs no private namespaces"
-#define NO_GATHERING  "drover gathers no energy, network, file system or profile data"
-#define NO_FREQUENCY  "drover sets no CPU or GPU frequency"
+#define NO_GATHERING  "drover gathers no network, file system or profile data"
 #define NO_KEEPALIVE  "drover leaves TCP keep-alive to the kernel's settings"
 #define OWN_CGROUPS   "drover finds and lays out its cgroups by itself"
 
@@ -179,9 +178,11 @@ const struct key slurm_keys[] = {
     { "TaskPluginParam=SlurmdOffSpec", FLAG(conf.daemon_avoids_reserved) },
     { "TaskPluginParam=*", UNSUPPORTED("drover knows only the options that bind tasks") },
     { "CoreSpecPlugin", REFUSED(NO_PLUGINS) },
-    { "CpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
+    { "CpuFreqDef", STORE(parse_governor, uint32_t, conf.cpu_governor) },
+    { "CpuFreqGovernors", STORE(parse_governors, uint32_t, conf.cpu_governors),
+      DEFAULT(USUAL_GOVERNORS) },
     { "GresTypes", TEXT(gres_names) },
-    { "GpuFreqDef", UNSUPPORTED(NO_FREQUENCY) },
+    { "GpuFreqDef", STORE(parse_gpu_clocks, struct gpu_clocks, conf.gpu_clocks) },
     { "VSizeFactor", U16(conf.vsize_factor) },
     { "PropagatePrioProcess", U16(conf.propagate_priority) },
     { "PropagateResourceLimits", STORE(parse_limits, uint32_t, conf.propagate_limits),
@@ -196,7 +197,9 @@ const struct key slurm_keys[] = {
     { "UnkillableStepTimeout", U16(conf.unkillable_timeout) },
     { "GetEnvTimeout", U16(conf.get_env_timeout), DEFAULT("120") }, /* what stock in fact allows */
     { "LaunchParameters=disable_send_gids", FLAG(conf.look_up_users), ANYWHERE },
-    { "LaunchParameters=*_set_cpu_freq", UNSUPPORTED(NO_FREQUENCY) },
+    { "LaunchParameters=batch_step_set_cpu_freq", FLAG(conf.batch_sets_cpu_clock), ANYWHERE },
+    { "LaunchParameters=interactive_step_set_cpu_freq", FLAG(conf.interactive_sets_cpu_clock),
+      ANYWHERE },
     { "LaunchParameters=enable_nss_slurm", UNSUPPORTED("drover does not answer nss_slurm") },
     { "LaunchParameters=mem_sort", UNSUPPORTED("drover does not sort NUMA memory") },
     { "LaunchParameters=slurmstepd_memlock*", UNSUPPORTED("shepherds lock no memory") },
@@ -252,13 +255,16 @@ const struct key slurm_keys[] = {
       DEFAULT("30") },
     { "JobAcctGatherParams=OverMemoryKill", REFUSED("drover limits memory by cgroup only") },
     { "JobAcctGatherParams=NoOverMemoryKill", HONOURED },
-    { "JobAcctGatherParams=DisableGPUAcct", HONOURED },
+    { "JobAcctGatherParams=DisableGPUAcct", FLAG(conf.no_gpu_accounting) },
     { "JobAcctGatherParams=*", UNSUPPORTED("drover has one way to measure memory: the cgroup's") },
-    { "AcctGatherEnergyType", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherEnergyType=rapl", FLAG(conf.rapl_energy) },
+    { "AcctGatherEnergyType=gpu", FLAG(conf.gpu_energy) },
+    { "AcctGatherEnergyType=none", HONOURED },
+    { "AcctGatherEnergyType=*", UNSUPPORTED("drover reads energy from RAPL or the GPUs only") },
     { "AcctGatherFilesystemType", UNSUPPORTED(NO_GATHERING) },
     { "AcctGatherInfinibandType", UNSUPPORTED(NO_GATHERING) },
     { "AcctGatherInterconnectType", UNSUPPORTED(NO_GATHERING) },
-    { "AcctGatherNodeFreq", UNSUPPORTED(NO_GATHERING) },
+    { "AcctGatherNodeFreq", U16(conf.node_energy_period) },
     { "AcctGatherProfileType", UNSUPPORTED(NO_GATHERING) },
 
     /* For the controller and the clients */
@@ -280,7 +286,7 @@ const struct key slurm_keys[] = {
     { "BurstBufferType", IRRELEVANT }, { "CertgenParameters", IRRELEVANT },
     { "CertgenType", IRRELEVANT }, { "CertmgrParameters", IRRELEVANT },
     { "CliFilterParameters", IRRELEVANT }, { "CliFilterPlugins", IRRELEVANT },
-    { "CompleteWait", IRRELEVANT }, { "CpuFreqGovernors", IRRELEVANT },
+    { "CompleteWait", IRRELEVANT },
     { "DataParserParameters", IRRELEVANT },
     { "DefCPUPerGPU", IRRELEVANT }, { "DefMemPerCPU", IRRELEVANT }, { "DefMemPerGPU", IRRELEVANT },
     { "DefMemPerNode", IRRELEVANT }, { "DependencyParameters", IRRELEVANT },

@@ -42,6 +42,10 @@ value_parser parse_text, parse_path, parse_full_path, parse_spool, parse_flag, p
     parse_age, parse_size, parse_switch, parse_ttl, parse_cred_expire, parse_sampling,
     parse_swappiness, parse_not_zero, parse_program, parse_timeout, parse_script_timeouts;
 
+/* clock_wish.c */
+#define USUAL_GOVERNORS "OnDemand,Performance,UserSpace"
+value_parser parse_governor, parse_governors, parse_gpu_clocks;
+
 /* conf.c, nodes.c, partitions.c and power.c */
 line_parser parse_cluster_line, parse_controller_line, parse_node_line, parse_prolog_line,
     parse_epilog_line, parse_power_action_line, parse_partition_line, skip_line;

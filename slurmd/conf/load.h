@@ -37,6 +37,7 @@ struct load {
     struct section node_line; /* the one being read */
     struct section own_line;  /* the best match for this node so far */
     int own_match;
+    bool writes_own_line; /* with -Z, for a name that the files lack */
     size_t nodes_expanded;
     char *node_by_alias; /* set where the files must be read again, as this node */
 

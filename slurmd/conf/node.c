@@ -47,6 +47,8 @@ void node_log_findings(const struct conf *conf)
     for (size_t i = 0; i < conf->slip_count; i++)
         if (!conf->slips[i].only_before)
             log_finding(&conf->slips[i]);
+    if (conf->gres.cards.has_failed)
+        log_error("%s", conf->gres.cards.trouble);
     bool is_first_fatal = true; /* that one is the caller's to report */
     for (size_t i = 0; i < conf->finding_count; i++) {
         const struct conf_finding *found = &conf->findings[i];

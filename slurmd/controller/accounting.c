@@ -23,6 +23,29 @@ static struct task_usage usage_of_task(const struct facts *facts, uint32_t task,
     return usage;
 }
 
+static void add_gpu_use(struct acct_figures *figures, const struct task_gpu *use, uint32_t rank,
+                        uint32_t id)
+{
+    if (use->known & GPU_MEMORY_KNOWN)
+        acct_add_task(figures, ACCT_GPU_BYTES, use->memory, rank, id);
+    if (use->known & GPU_LOAD_KNOWN)
+        acct_add_task(figures, ACCT_GPU_PERCENT, use->percent, rank, id);
+}
+
+/* The node's first task bears it all, and the total of watts is their mean, as in stock. */
+static void add_energy(struct acct_figures *figures, const struct facts *facts)
+{
+    uint32_t rank = facts->placement.node_rank;
+    uint32_t id = facts->accepted.task_count ? facts->tasks[0].global_id : rank;
+    figures->lacks_energy = facts->energy.stage == ENERGY_UNKNOWN;
+    if (!facts_know_energy(facts))
+        return;
+    acct_add_task(figures, ACCT_JOULES, facts->energy.joules, rank, id);
+    acct_add_task(figures, ACCT_WATTS, MAX(facts->energy.peak_watts, facts->energy.mean_watts),
+                  rank, id);
+    figures->of[ACCT_WATTS].total = facts->energy.mean_watts;
+}
+
 struct acct_figures accounting_so_far(const struct facts *facts, const struct cgroup_usage *usage)
 {
     struct acct_figures figures = { usage->user_us, usage->system_us };
@@ -39,7 +62,10 @@ struct acct_figures accounting_so_far(const struct facts *facts, const struct cg
             acct_add_task(&figures, ACCT_READ_BYTES, own.read, rank, id);
             acct_add_task(&figures, ACCT_WRITTEN_BYTES, own.written, rank, id);
         }
+        if (facts->accepted.task_count)
+            add_gpu_use(&figures, &facts->tasks[i].gpu_sampled, rank, id);
     }
+    add_energy(&figures, facts);
     return figures;
 }
 
@@ -64,6 +90,7 @@ void accounting_store(const struct acct_figures *figures, struct ranks_done *don
 {
     done->user_us = figures->user_micros;
     done->system_us = figures->system_micros;
+    done->lacks_energy = figures->lacks_energy;
     for (size_t i = 0; i < ACCT_MEASURES; i++) {
         const struct acct_spread *of = &figures->of[i];
         done->spreads[i] =
@@ -74,7 +101,8 @@ void accounting_store(const struct acct_figures *figures, struct ranks_done *don
 
 struct acct_figures accounting_load(const struct ranks_done *done)
 {
-    struct acct_figures figures = { done->user_us, done->system_us };
+    struct acct_figures figures = { done->user_us, done->system_us,
+                                    .lacks_energy = done->lacks_energy };
     for (size_t i = 0; i < ACCT_MEASURES; i++) {
         const struct spread *of = &done->spreads[i];
         figures.of[i] =

@@ -3,7 +3,9 @@
 #include "common/loop.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/controller.h"
+#include "slurmd/controller/reload.h"
 #include "slurmd/controller/tres.h"
+#include "slurmd/energy/meter.h"
 
 #include <sys/utsname.h>
 #include <time.h>
@@ -45,6 +47,12 @@ static bool may_send(UNUSED void *context)
     return driver_may_register(&driver);
 }
 
+/* Which GPUs a new dynamic node has depends on a release that it does not know at first. */
+static bool has_gpus_unasked(enum dialect release)
+{
+    return node.conf->line_without_gpus && release < V26_05;
+}
+
 static void on_answer(void *message, struct answer *answer)
 {
     if (answer && answer->type == MSG_REGISTRATION_REPLY) {
@@ -55,6 +63,10 @@ static void on_answer(void *message, struct answer *answer)
         }
         last_dialect = controller_dialect();
         tres_learn(TAKE(answer->body));
+        if (has_gpus_unasked(last_dialect) && !node.choice.only_told_gpus) {
+            node.choice.only_told_gpus = true;
+            node_reload();
+        }
     } else if (answer && !answer->is_withheld) {
         log_error("the controller did not accept this node%s%s; see `scontrol show node %s`",
                   answer->rc ? ": " : "", answer->rc ? rc_text(answer->rc) : "", node.name);
@@ -65,7 +77,7 @@ static void on_answer(void *message, struct answer *answer)
     driver_end_attempt(&driver, message, outcome_of(answer));
 }
 
-static void set_layout(void *msg, enum dialect release)
+static void fit_to_release(void *msg, enum dialect release)
 {
     struct msg_registration *message = msg;
     struct cpu_layout layout = hardware_registration(&node.hardware, node.conf, release);
@@ -74,6 +86,9 @@ static void set_layout(void *msg, enum dialect release)
     message->sockets = layout.sockets;
     message->cores_per_socket = layout.cores;
     message->threads_per_core = layout.threads;
+    if (message->node_line)
+        message->node_line =
+            has_gpus_unasked(release) ? node.conf->line_without_gpus : node.conf->node_line;
 }
 
 static void send_registration(struct outbox_message *pending)
@@ -104,6 +119,7 @@ static void send_registration(struct outbox_message *pending)
         .tmp_disk_mib = node.tmp_disk_mib,
         .steps = list_steps(),
         .gres = node.conf->gres.records,
+        .energy = meter_of_node(),
         .parameters = node.choice.parameters,
         .available_features = node.available_features,
         .active_features = node.active_features,
@@ -117,7 +133,7 @@ static void send_registration(struct outbox_message *pending)
     }
     node_load_and_memory(&message.load_hundredths, &message.free_memory_mib);
     controller_call(&(struct controller_question){ MSG_REGISTRATION, &message, on_answer, pending,
-                                                   may_send, set_layout });
+                                                   may_send, fit_to_release });
     free(message.steps.items);
 }
 

@@ -46,7 +46,9 @@ static void on_written(struct work_item *item)
 
 void tres_learn(struct msg_registration_reply *reply)
 {
-    bool is_news = reply->tres.count != tres_known()->count; /* those that drover fills are fixed */
+    bool is_news = reply->tres.count != tres_known()->count;
+    for (uint32_t i = 0; !is_news && i < reply->tres.count; i++)
+        is_news = reply->tres.items[i].id != tres_known()->items[i].id;
     arena_free(known);
     known = reply;
     if (!is_news)

@@ -24,7 +24,7 @@ struct receipt {
     uint64_t run;
     uint32_t job, step, het_component;
     uint16_t has_figures, is_whole_step;
-    struct ranks_done report;
+    uint8_t report[320]; /* the start of a struct ranks_done */
     uint8_t room[152];
 };
 
@@ -112,8 +112,9 @@ static void read_receipts(void)
         const struct run *run = job ? run_last(&job->local) : NULL;
         if (!run) /* its job ended long ago */
             continue;
-        struct step_end end = { receipt.step,        receipt.het_component, receipt.credential_time,
-                                receipt.has_figures, receipt.is_whole_step, receipt.report };
+        struct step_end end = { receipt.step, receipt.het_component, receipt.credential_time,
+                                receipt.has_figures, receipt.is_whole_step };
+        memcpy(&end.ranks, receipt.report, sizeof receipt.report);
         if (!job_find_step(job, run->state.name.restart, end.step))
             run_fold(&job->local, &(struct run_entry){ .has_end = true, .state = run->state, end });
     }

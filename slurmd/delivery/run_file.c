@@ -10,7 +10,7 @@
 #include <string.h>
 #include <zlib.h>
 
-_Static_assert(sizeof(struct run_entry) == 512, "a kill cannot tear a write within one page");
+_Static_assert(sizeof(struct run_entry) == 1024, "a kill cannot tear a write within one page");
 
 static const char HEADER[sizeof(struct run_entry)] = "drover runs 1\n";
 static const size_t MAX_FILE_SIZE = 256 * MIB;
@@ -62,12 +62,11 @@ static void add_everything(struct buf *bytes)
 
 static int write_out(const struct writing *writing, struct err *err)
 {
-    AUTO_FREE char *target = xasprintf("%s%s", writing->path, writing->replaces ? ".new" : "");
-    int flags = writing->replaces ? O_CREAT | O_TRUNC : O_APPEND;
-    AUTO_CLOSE int fd = open(target, O_WRONLY | O_NOFOLLOW | O_CLOEXEC | flags, 0600);
-    if (fd < 0 || write_all(fd, writing->bytes.data, writing->bytes.size) < 0 ||
-        (writing->replaces && rename(target, writing->path) < 0))
-        return err_set(err, errno, "write %s", target);
+    if (writing->replaces)
+        return file_replace(writing->path, writing->bytes.data, writing->bytes.size, err);
+    AUTO_CLOSE int fd = open(writing->path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || write_all(fd, writing->bytes.data, writing->bytes.size) < 0)
+        return err_set(err, errno, "write %s", writing->path);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "slurmd/diag/account_evidence.h"
+#include "slurmd/diag/account_gpus.h"
 #include "slurmd/diag/wording.h"
 #include "stepd/shared/verdict.h"
 
@@ -66,11 +67,14 @@ static void add_outcome(json_t *account, const struct facts *facts)
     bool over = facts->result_us;
     AUTO_FREE char *summary = wording_summary(facts);
     AUTO_FREE char *advice = wording_advice(facts);
+    enum verdict verdict = facts->result.verdict;
+    bool may_be_for_gpu = verdict == VERDICT_FAILED || verdict == VERDICT_SIGNALED ||
+                          verdict == VERDICT_CANCELLED || verdict == VERDICT_TIMEOUT;
     put_text(account, "verdict", over ? verdict_name(facts->result.verdict) : "running");
     put_status(account, over ? facts->result.status : NO_STATUS);
     put_time(account, "ended", facts->result_us);
     put_text(account, "summary", summary);
-    put_text(account, "advice", advice);
+    put_text(account, "advice", (may_be_for_gpu ? gpu_errors_advice(facts) : NULL) ?: advice);
     put_text(account, "stop_reason", facts->stop_us ? stop_words(facts->stop.reason).name : NULL);
     put_time(account, "stopped", facts->stop_us);
     put_text(account, "failed_stage", facts->failure ? facts->failure->stage : NULL);
@@ -170,6 +174,7 @@ json_t *account_of(const struct facts *facts)
     add_memory(account, facts);
     add_timeline(account, facts);
     account_add_evidence(account, facts);
+    account_add_gpus(account, facts);
     return account;
 }
 

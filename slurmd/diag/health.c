@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/worker.h"
 #include "slurmd/controller/controller.h"
+#include "slurmd/gpu/monitor.h"
 #include "slurmd/rpc/auth_job.h"
 
 /* A call that has taken this long is said to hang. */
@@ -56,10 +57,16 @@ static char *health_of_names(void)
     return first_hung("a look-up of a host, user or file", workers, COUNT_OF(workers));
 }
 
+static char *health_of_gpus(void)
+{
+    return monitor_trouble() ? xstrdup(monitor_trouble()) : NULL;
+}
+
 const struct health_part health_parts[] = {
     { "controller", health_of_controller },
     { "munge", health_of_munge },
     { "disk", health_of_disk },
     { "names", health_of_names },
+    { "gpus", health_of_gpus },
     { 0 },
 };

@@ -1,6 +1,7 @@
 #include "slurmd/diag/job_answer.h"
 
 #include "common/alloc.h"
+#include "slurmd/diag/account_gpus.h"
 #include "slurmd/diag/wording.h"
 
 static const double CLOCK_SKEW = 300; /* between nodes; MUNGE allows about as much */
@@ -211,6 +212,7 @@ void job_answer_add(json_t *reply, const json_t *accounts, bool is_whole)
     json_t *cause = culprit ? cause_in(culprit, string_in(reply, "node")) : NULL;
     bool has_own_fate = !culprit || string_is(lead, "verdict", "running") ||
                         (is_script(lead) && (was_ended_from_outside(lead) || has_completed(lead)));
+    job_add_gpus(reply, run, is_whole);
     uint64_t peak = peak_of(run, &is_whole);
     copy_member(reply, has_own_fate ? lead : cause, "verdict");
     put(reply, "cause", cause);

@@ -1,6 +1,7 @@
 #include "slurmd/diag/job_metrics.h"
 
 #include "common/alloc.h"
+#include "slurmd/diag/gpu_metrics.h"
 #include "slurmd/diag/prometheus.h"
 #include "slurmd/jobs/job.h"
 
@@ -78,4 +79,5 @@ void job_metrics_write(FILE *out, const struct client *client)
                 fprintf(out, "drover_%s{jobid=\"%u\",uid=\"%u\"} %.15g\n", name, row->job, row->uid,
                         row->figures[figure]);
     }
+    gpu_metrics_write(out, client);
 }

@@ -157,16 +157,19 @@ static json_t *row_of(const struct totals *totals)
 {
     static const char *const from_lead[] = { "job",        "restart", "array_job",
                                              "array_task", "name",    "uid" };
+    static const char *const from_answer[] = { "peak_bytes", "gpu_count", "gpu_peak_bytes",
+                                               "gpu_memory_bytes", "idle_gpus" };
     json_auto_t *answer = json_object();
     json_t *row = json_object();
-    job_answer_add(answer, totals->accounts, false);
+    job_answer_add(answer, totals->accounts, totals->steps <= MAX_STEPS_IN_ANSWER);
     for (size_t i = 0; i < COUNT_OF(from_lead); i++)
         copy_member(row, json_array_get(totals->accounts, 0), from_lead[i]);
     copy_member(row, answer, "verdict");
     put_number(row, "steps", totals->steps);
     put_time(row, "accepted", totals->began_us);
     put_time(row, "ended", totals->runs ? 0 : totals->ended_us);
-    copy_member(row, answer, "peak_bytes");
+    for (size_t i = 0; i < COUNT_OF(from_answer); i++)
+        copy_member(row, answer, from_answer[i]);
     add_figures(row, totals);
     return row;
 }

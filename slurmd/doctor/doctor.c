@@ -98,6 +98,7 @@ static void examine(struct checkup *checkup, const struct patient *patient)
 {
     skip_the_rest("needs the configuration");
     examine_kernel();
+    gpu_finder = find_gpus;
     struct daemon_state daemon = { 0 };
     if (patient->socket)
         daemon = daemon_ask(patient->socket);
@@ -116,9 +117,11 @@ static void examine(struct checkup *checkup, const struct patient *patient)
     ASIDE(examine_cgroup());
     ASIDE(examine_cgrules());
     ASIDE(examine_spool());
+    ASIDE(examine_energy());
     if (!patient->socket)
         daemon = daemon_ask(xasprintf("%s/drover.sock", node.conf->spool_dir));
     examine_daemon(&daemon);
+    examine_gpus(&daemon);
     ASIDE(examine_bpf(&daemon));
     examine_port(&daemon);
 }

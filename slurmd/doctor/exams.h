@@ -33,6 +33,12 @@ void examine_hardware(void);
 /* cluster.c: MUNGE, the controller, the clock and the hash, each of which needs those before it. */
 void examine_cluster(void);
 
+/* gpus.c */
+/* For gpu_finder. */
+struct gpu_cards find_gpus(enum gpu_method method, const char *node_name);
+void examine_gpus(const struct daemon_state *daemon);
+void examine_energy(void);
+
 /* cgrules.c */
 void examine_cgrules(void);
 

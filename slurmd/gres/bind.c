@@ -150,6 +150,15 @@ static struct units pick_single(struct gres_distributor *distributor, uint32_t t
     return picked;
 }
 
+static struct units marked_units(const struct gres_distributor *distributor, const bool *marks)
+{
+    struct units marked = { 0 };
+    for (uint32_t i = 0; i < distributor->step.count; i++)
+        if (marks[i])
+            units_add(&marked, distributor->step.items[i]);
+    return marked;
+}
+
 /* Units that no task has yet: the near ones, and then any. */
 static struct units pick_free(struct gres_distributor *distributor)
 {
@@ -162,11 +171,25 @@ static struct units pick_free(struct gres_distributor *distributor)
                 distributor->tasks_of[i]++;
                 needed--;
             }
-    struct units picked = { 0 };
-    for (uint32_t i = 0; i < distributor->step.count; i++)
-        if (taken[i])
-            units_add(&picked, distributor->step.items[i]);
-    return picked;
+    return marked_units(distributor, taken);
+}
+
+/* From one unit if any has enough, and else from several; each time from near ones first. */
+static struct units pick_shares(struct gres_distributor *distributor)
+{
+    bool taken[GRES_MAX_FILES] = { 0 };
+    uint64_t needed = distributor->binding.number;
+    for (int round = 0; round < 4; round++)
+        for (uint32_t i = 0; needed && i < distributor->step.count; i++) {
+            uint64_t part = MIN(distributor->shares_left[i], needed);
+            if ((round < 2 && part < needed) ||
+                (round % 2 == 0 && distributor->nearness[i] == NEAR_NOT))
+                continue;
+            taken[i] |= part > 0;
+            distributor->shares_left[i] -= part;
+            needed -= part;
+        }
+    return marked_units(distributor, taken);
 }
 
 struct units gres_distributor_pick(struct gres_distributor *distributor, uint32_t task)
@@ -175,6 +198,8 @@ struct units gres_distributor_pick(struct gres_distributor *distributor, uint32_
     const struct units *step = &distributor->step;
     if (binding->method == BIND_NONE)
         return *step;
+    if (binding->method == BIND_PER_TASK && distributor->has_shares)
+        return pick_shares(distributor);
     if (binding->method == BIND_CLOSEST)
         return near_units(distributor);
     if (binding->method == BIND_SINGLE)

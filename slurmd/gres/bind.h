@@ -38,6 +38,8 @@ struct gres_distributor {
     bool relative; /* a map or mask counts within the step's units, not the node's */
     enum nearness nearness[GRES_MAX_FILES]; /* to the task whose turn it is */
     uint32_t tasks_of[GRES_MAX_FILES];      /* so far */
+    bool has_shares;                        /* of its units, rather than the whole of them */
+    uint64_t shares_left[GRES_MAX_FILES];
 };
 
 /* Finds what is asked for the kind `name`. `text` is the user's, or NULL. */

@@ -3,12 +3,14 @@
 #include "cgroup/devices.h"
 #include "common/crashpoint.h"
 #include "common/loop.h"
+#include "slurmd/clocks/clocks.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/jobs/stand_in.h"
 #include "slurmd/jobs/suspension.h"
+#include "slurmd/launch/gres.h"
 #include "slurmd/launch/resources.h"
 #include "slurmd/rpc/server.h"
 #include "slurmd/stepsock/client.h"
@@ -50,7 +52,9 @@ static void set_up_kernel(struct step *step, const struct launch *launch)
 {
     struct err err;
     AUTO_FREE char *path = step_spec_path(step->id);
-    if (check_descriptors(&step->facts, &err) < 0 || spec_write(&launch->spec, path, &err) < 0) {
+    if (check_descriptors(&step->facts, &err) < 0 || gres_check_gpus(launch, &err) < 0 ||
+        spec_write(&launch->spec, path, &err) < 0 ||
+        clocks_claim(step, &launch->clocks, &err) < 0) {
         step_release_descriptors(step);
         step_fail_launch(step, FAULT_NODE, "admission", &err);
         return;

@@ -1,4 +1,4 @@
-/* What gres.c shares with gres_tasks.c. */
+/* What gres.c shares with the other files of this folder. */
 #pragma once
 
 #include "slurmd/gres/units.h"
@@ -9,6 +9,7 @@ struct access {
     bool open[GRES_MAX_FILES];
 };
 
+const struct gres_list *gres_of_step(const struct launch *launch);
 struct units units_of_step(const struct launch *launch, const struct gres_kind *kind);
 void access_grant(struct access *access, const struct gres_kind *kind, const struct units *units);
 /* Adds nothing unless devices are constrained. */

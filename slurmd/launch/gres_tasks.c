@@ -112,7 +112,7 @@ static void bind_task(struct distribution *distribution, struct task_spec *task,
     struct units local = distribution->tasks_share ? positions_in_step(distribution, &own)
                                                    : units_renumbered(own.count);
     const struct units *seen = constrained ? &local : &own;
-    units_set_variables(&task->env, distribution->kind, false, &own, seen);
+    units_set_variables(&task->env, distribution->kind, FOR_STEP, &own, seen);
     access_grant(access, distribution->kind,
                  distribution->tasks_share ? &distribution->distributor.step : &own);
     if (distribution->distributor.binding.verbose)
@@ -122,6 +122,25 @@ static void bind_task(struct distribution *distribution, struct task_spec *task,
 static enum dialect release_of(const struct launch *launch)
 {
     return MAX(launch->cred->dialect, controller_dialect());
+}
+
+/* A step that has only shares of its GPUs binds by those. */
+static const char *name_to_bind(const struct launch *launch, const struct gres_kind *kind,
+                                struct gres_distributor *distributor)
+{
+    static const char *const names[] = { "shard", "mps" };
+    const struct gres_list *held = gres_of_step(launch);
+    uint32_t rank = launch->share.job_rank;
+    for (size_t each = 0; each < COUNT_OF(names) && strcmp(kind->name, "gpu") == 0; each++) {
+        if (!units_shares_held(names[each], held, rank, ALL_UNITS))
+            continue;
+        distributor->has_shares = true;
+        for (uint32_t i = 0; i < distributor->step.count; i++)
+            distributor->shares_left[i] =
+                units_shares_held(names[each], held, rank, distributor->step.items[i]);
+        return names[each];
+    }
+    return kind->name;
 }
 
 static int bind_kind(struct launch *launch, const struct msg_task_launch *msg,
@@ -138,8 +157,9 @@ static int bind_kind(struct launch *launch, const struct msg_task_launch *msg,
     if (!distribution.distributor.step.count)
         return 0;
     uint16_t accel_flags = distribution.distributor.step.count > 1 ? msg->accel_bind_flags : 0;
-    if (gres_binding_parse(&distribution.distributor.binding, kind->name, msg->tres_bind,
-                           accel_flags, spec->task_count, err) < 0)
+    const char *name = name_to_bind(launch, kind, &distribution.distributor);
+    if (gres_binding_parse(&distribution.distributor.binding, name, msg->tres_bind, accel_flags,
+                           spec->task_count, err) < 0)
         return -1;
     for (uint32_t i = 0; i < distribution.distributor.step.count; i++) {
         const char *cores = kind->units[distribution.distributor.step.items[i]].cores;

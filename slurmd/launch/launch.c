@@ -10,6 +10,7 @@
 #include "slurmd/controller/controller.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
+#include "slurmd/launch/clock_claim.h"
 #include "slurmd/launch/gres.h"
 #include "slurmd/launch/oom_retry.h"
 #include "slurmd/launch/resources.h"
@@ -65,8 +66,6 @@ static const char *unsupported_feature(const struct job_cred *cred,
 {
     if (options->container)
         return "--container";
-    if (options->tres_frequency)
-        return "--gpu-freq";
     if (cred->selinux_context)
         return "--context";
     if (cred->x11)
@@ -132,11 +131,17 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
     return 0;
 }
 
+bool launch_has_whole_job(const struct launch *launch)
+{
+    uint32_t step = launch->spec.accepted.accepted.id.step;
+    return step == STEP_BATCH || step == STEP_EXTERN || step == STEP_INTERACTIVE;
+}
+
 void launch_take_options(struct launch *launch, const struct launch_options *options)
 {
     struct step_spec *spec = &launch->spec;
     const char *lacking = unsupported_feature(launch->cred, options);
-    spec->refusal = lacking ? xstrdup(lacking) : NULL;
+    spec->refusal = lacking ? xstrdup(lacking) : clock_claim_describe(launch, options);
     launch->subject.work_dir = options->work_dir;
     spec->work_dir = xstrdup(options->work_dir ? options->work_dir : "/");
     spec->accepted.accepted.oom_kill_step = options->oom_kill_step;
@@ -180,4 +185,5 @@ void launch_seal(struct launch *launch, struct facts *facts)
     resources_describe(accepted, &launch->share);
     oom_retry_plan(launch);
     spec_to_facts(&launch->spec, facts);
+    gres_record_gpus(launch, facts);
 }

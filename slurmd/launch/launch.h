@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/cred.h"
+#include "slurmd/clocks/claim.h"
 #include "slurmd/scripts/environment.h"
 #include "stepd/shared/facts.h"
 #include "stepd/shared/spec.h"
@@ -11,6 +12,7 @@ struct launch {
     bool is_launcher; /* srun --external-launcher: mpirun starts the real tasks under this one */
     struct node_share share;
     struct step_spec spec;
+    struct clock_claim clocks;
     struct script_subject subject; /* for the prolog, if this is the job's first launch here */
     const char *script;            /* of a batch step; it must live as long as the request */
 };
@@ -22,12 +24,16 @@ struct launch {
 int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t step,
                    bool is_launcher, struct strings env, struct err *err);
 
+/* The batch script, the extern step and salloc's shell have all that the job has. */
+bool launch_has_whole_job(const struct launch *launch);
+
 /* What sbatch and srun alike let the user ask for. */
 struct launch_options {
     const char *work_dir, *sample_frequency, *container, *tres_frequency;
     uint8_t open_mode;
     const char *unsupported; /* anything else that was asked for and that drover lacks, by name */
     bool oom_kill_step, wants_stepmgr;
+    struct cpu_clocks cpu_clocks;
 };
 
 void launch_take_options(struct launch *launch, const struct launch_options *options);

@@ -38,11 +38,6 @@ static uint32_t number_in(const struct strv *env, const char *name, uint32_t oth
     return text && text_to_number(text, UINT32_MAX, &number) ? number : otherwise;
 }
 
-static bool asks_for_frequency(uint32_t value)
-{
-    return value && value != NO_VAL32;
-}
-
 static const char *unsupported_feature(const struct msg_task_launch *msg)
 {
     if (msg->flags & LAUNCH_PARALLEL_DEBUG)
@@ -51,9 +46,6 @@ static const char *unsupported_feature(const struct msg_task_launch *msg)
         return "--wait-for-children";
     if (msg->spank_options.count)
         return "the options of SPANK plugins";
-    if (asks_for_frequency(msg->cpu_frequency_min) || asks_for_frequency(msg->cpu_frequency_max) ||
-        asks_for_frequency(msg->cpu_governor))
-        return "--cpu-freq";
     if (msg->log_level > SLURM_LOG_ERROR && msg->cred.dialect >= V23_02 && !is_privileged(msg->uid))
         return "--slurmd-debug for others than root and SlurmUser";
     return mpi_refusal(msg);
@@ -258,10 +250,17 @@ int task_launch_describe(struct launch *launch, const struct msg_task_launch *ms
     int rank = check_layout(launch, msg, err);
     if (rank < 0)
         return -1;
-    launch_take_options(launch, &(struct launch_options){ msg->work_dir, msg->acct_frequency,
-                                                          msg->container, msg->tres_frequency,
-                                                          msg->open_mode, unsupported_feature(msg),
-                                                          msg->oom_kill_step, msg->wants_stepmgr });
+    struct launch_options options = { msg->work_dir,
+                                      msg->acct_frequency,
+                                      msg->container,
+                                      msg->tres_frequency,
+                                      msg->open_mode,
+                                      unsupported_feature(msg),
+                                      msg->oom_kill_step,
+                                      msg->wants_stepmgr,
+                                      { msg->cpu_frequency_min, msg->cpu_frequency_max,
+                                        msg->cpu_governor } };
+    launch_take_options(launch, &options);
     launch->subject.het_job = msg->het.job;
     launch_place(launch, msg->cred.step_nodes, rank, msg->id.het_component, dialect);
     struct placement *placement = &spec->placement.placement;

@@ -223,7 +223,7 @@ struct run_entry {
     uint16_t is_gone;  /* the end, or else the run */
     struct run_state state;
     struct step_end end;
-    uint8_t room[88];
+    uint8_t room[400];
 };
 
 void run_fold(struct local_job *job, const struct run_entry *entry);

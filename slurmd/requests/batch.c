@@ -64,11 +64,16 @@ static void launch_script(struct request *request, const struct run_request *abo
     if (env_get(&spec->env, "SLURM_GET_USER_ENV"))
         spec->login_seconds = node.conf->get_env_timeout;
     launch.script = msg->script ? msg->script : "";
-    launch_take_options(&launch, &(struct launch_options){ msg->work_dir, msg->acct_frequency,
-                                                           msg->container, msg->tres_frequency,
-                                                           msg->open_mode,
-                                                           .oom_kill_step = msg->oom_kill_step,
-                                                           .wants_stepmgr = msg->wants_stepmgr });
+    struct launch_options options = { msg->work_dir,
+                                      msg->acct_frequency,
+                                      msg->container,
+                                      msg->tres_frequency,
+                                      msg->open_mode,
+                                      .oom_kill_step = msg->oom_kill_step,
+                                      .wants_stepmgr = msg->wants_stepmgr,
+                                      .cpu_clocks = { msg->cpu_frequency_min,
+                                                      msg->cpu_frequency_max, msg->cpu_governor } };
+    launch_take_options(&launch, &options);
     spec->accepted.accepted.array_job = msg->array_job;
     spec->accepted.accepted.array_task = msg->array_task;
     spec->accepted.accepted.fingerprint = about->name.fingerprint;

@@ -9,8 +9,10 @@
 #include "slurmd/rpc/address.h"
 #include "slurmd/steps/census.h"
 #include "slurmd/steps/completion.h"
+#include "slurmd/steps/gpu_use.h"
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/srun.h"
+#include "slurmd/steps/step_energy.h"
 
 #include <string.h>
 
@@ -63,6 +65,7 @@ static void reply_with_figures(void *context)
             request_refuse(request, RC_ERROR, "%s", err.text);
         return;
     }
+    step_energy_update(step);
     struct acct_figures figures = accounting_so_far(&step->facts, &usage);
     AUTO_ARENA struct acct *acct = accounting_for_controller(&figures);
     struct msg_step_stat_reply reply = { RC_OK, MAX(step->facts.accepted.task_count, 1), acct,
@@ -71,10 +74,19 @@ static void reply_with_figures(void *context)
     free(reply.pids.items);
 }
 
-void handle_step_stat(struct request *request)
+static void count_and_reply(void *request)
 {
     struct step *step = find_asked(request);
     if (!step || !census_start(step, reply_with_figures, request))
+        reply_with_figures(request);
+}
+
+void handle_step_stat(struct request *request)
+{
+    const struct step *step = find_asked(request);
+    if (step)
+        gpu_use_refresh(step, count_and_reply, request);
+    else
         reply_with_figures(request);
 }
 

@@ -5,6 +5,7 @@
 #include "slurmd/configless/configless.h"
 #include "slurmd/controller/controller.h"
 #include "slurmd/controller/reload.h"
+#include "slurmd/energy/meter.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/requests/stopping.h"
 
@@ -24,14 +25,16 @@ void handle_registration_request(struct request *request)
 /* The controller reads the figures of one sensor, whatever the count. */
 void handle_energy_poll(struct request *request)
 {
-    struct node_energy none = { 0 };
+    struct node_energy energy = meter_of_node();
     request_reply(request, MSG_ENERGY_POLL_REPLY,
-                  &(struct msg_energy_reply){ node.name, { 1, &none } });
+                  &(struct msg_energy_reply){ node.name, { 1, &energy } });
 }
 
 void handle_sensor_query(struct request *request)
 {
-    request_reply(request, MSG_SENSOR_REPLY, &(struct msg_energy_reply){ node.name });
+    struct node_energy energy = meter_of_node();
+    request_reply(request, MSG_SENSOR_REPLY,
+                  &(struct msg_energy_reply){ node.name, { energy.polled != 0, &energy } });
 }
 
 void handle_resize_memory(struct request *request)

@@ -27,13 +27,12 @@ struct script_subject script_subject_of(const struct job_cred *cred)
 /* By the node's numbers. */
 static void name_gpus(struct strv *env, const struct gres_list *held, uint32_t job_rank)
 {
-    const struct conf_gres *gres = &node.conf->gres;
-    for (size_t i = 0; i < gres->kind_count; i++) {
-        if (strcmp(gres->kinds[i].name, "gpu") != 0)
-            continue;
-        struct units units = units_held(&gres->kinds[i], held, job_rank);
-        units_set_variables(env, &gres->kinds[i], true, &units, &units);
-    }
+    const struct gres_kind *kind = conf_gres_kind(&node.conf->gres, "gpu");
+    if (!kind)
+        return;
+    struct units units = units_held(kind, held, job_rank);
+    units_set_variables(env, kind, FOR_PROLOG, &units, &units);
+    units_set_mps_variable(env, kind, held, job_rank);
 }
 
 static void add_credential(struct strv *env, const struct job_cred *cred)

@@ -4,6 +4,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/accounting.h"
 #include "slurmd/controller/node_call.h"
+#include "slurmd/controller/tres.h"
 #include "slurmd/steps/status.h"
 #include "slurmd/steps/tree.h"
 
@@ -245,7 +246,7 @@ int completion_take(struct step *step, const struct msg_step_complete *msg)
         return RC_JOB_NOT_RUNNING;
     struct record record = { .type = RECORD_RANKS_DONE,
                              .ranks_done = { msg->first_rank, msg->last_rank, msg->status } };
-    struct acct_figures figures = acct_to_figures(msg->acct);
+    struct acct_figures figures = acct_to_figures(msg->acct, tres_known());
     accounting_store(&figures, &record.ranks_done);
     step_record(step, &record);
     return RC_OK;

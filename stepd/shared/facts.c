@@ -1,6 +1,7 @@
 #include "stepd/shared/facts.h"
 
 #include "common/alloc.h"
+#include "stepd/shared/gpu_facts.h"
 
 #include <string.h>
 
@@ -204,6 +205,14 @@ static bool add_memory_fill(struct facts *facts, const struct record *record)
     return true;
 }
 
+static bool add_energy(struct facts *facts, const struct record *record)
+{
+    if (record->energy.stage <= facts->energy.stage || facts->energy.stage > ENERGY_RUNNING)
+        return false;
+    facts->energy = record->energy;
+    return true;
+}
+
 static bool (*const adders[RECORD_TYPE_END])(struct facts *, const struct record *) = {
     [RECORD_ACCEPTED] = add_accepted,
     [RECORD_TASK_STARTED] = add_task_started,
@@ -222,6 +231,11 @@ static bool (*const adders[RECORD_TYPE_END])(struct facts *, const struct record
     [RECORD_RANKS_DONE] = add_ranks_done,
     [RECORD_SNAPSHOT] = add_snapshot,
     [RECORD_MEMORY_FILL] = add_memory_fill,
+    [RECORD_GPU_HELD] = facts_add_gpu_held,
+    [RECORD_GPU_USE] = facts_add_gpu_use,
+    [RECORD_TASK_GPU] = facts_add_task_gpu,
+    [RECORD_GPU_ERROR] = facts_add_gpu_error,
+    [RECORD_ENERGY] = add_energy,
 };
 
 bool facts_add(struct facts *facts, struct record *record)
@@ -278,6 +292,13 @@ uint64_t facts_memory_limit(const struct facts *facts)
     return facts->accepted.step_memory ? facts->accepted.step_memory : facts->accepted.job_memory;
 }
 
+bool facts_know_energy(const struct facts *facts)
+{
+    const struct energy *energy = &facts->energy;
+    return energy->stage == ENERGY_MEASURED ||
+           (energy->stage == ENERGY_RUNNING && !facts->result_us && energy->joules);
+}
+
 uint32_t facts_rank_of(const struct facts *facts, uint32_t task)
 {
     return facts->tasks[task].has_id ? facts->tasks[task].global_id : task;
@@ -288,6 +309,8 @@ void facts_clear(struct facts *facts)
     free(facts->tasks);
     free(facts->failure);
     free(facts->victims);
+    free(facts->gpus);
+    free(facts->gpu_errors);
     free(facts->rank_is_done);
     free(facts->log);
     *facts = (struct facts){ 0 };

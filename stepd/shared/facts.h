@@ -10,6 +10,8 @@
 enum {
     MAX_TASKS_PER_STEP = UINT16_MAX,
     MAX_NODES_PER_STEP = 1 << 18,
+    MAX_GPUS_PER_STEP = 1024,
+    MAX_GPU_ERRORS = 32,
     MAX_VICTIMS = WITNESS_MAX_VICTIMS
 };
 
@@ -18,7 +20,14 @@ struct task_facts {
     struct task_ended end;     /* source is 0 until then */
     uint32_t global_id;
     struct task_usage sampled; /* by the daemon; not stored */
+    struct task_gpu gpu_stored, gpu_sampled;
     bool has_id, marked[MARK_KIND_END];
+};
+
+/* The daemon raises `sampled` by itself, and makes a record of it now and then. */
+struct gpu_facts {
+    struct gpu_held held;
+    struct gpu_use stored, sampled;
 };
 
 /* All zeroes is "nothing known". Each time is 0 until its record has come. */
@@ -36,6 +45,10 @@ struct facts {
     uint32_t victim_count;
     uint64_t oom_kills;
     struct memory_fill fill;
+    struct gpu_facts *gpus;
+    struct gpu_error *gpu_errors;
+    uint32_t gpu_count, gpu_error_count;
+    struct energy energy;             /* while it runs, the daemon raises this by itself */
     uint32_t snapshots[OCCASION_END]; /* how many; only the log has them */
     struct stop stop;
     bool stop_interrupted; /* it came while a task still ran */
@@ -68,6 +81,8 @@ bool facts_finished(const struct facts *facts);
 bool facts_aborted(const struct facts *facts);
 /* The limit that binds the step, in bytes; 0 for none. */
 uint64_t facts_memory_limit(const struct facts *facts);
+/* Whether `energy` has figures, so far or for good. */
+bool facts_know_energy(const struct facts *facts);
 /* A task's number in the whole step. */
 uint32_t facts_rank_of(const struct facts *facts, uint32_t task);
 

@@ -26,6 +26,11 @@ static const struct {
     [RECORD_RANKS_DONE] = { "ranks_done", sizeof(struct ranks_done) },
     [RECORD_SNAPSHOT] = { "snapshot", sizeof(struct snapshot) },
     [RECORD_MEMORY_FILL] = { "memory_fill", sizeof(struct memory_fill) },
+    [RECORD_GPU_HELD] = { "gpu_held", sizeof(struct gpu_held) },
+    [RECORD_GPU_USE] = { "gpu_use", sizeof(struct gpu_use) },
+    [RECORD_TASK_GPU] = { "task_gpu", sizeof(struct task_gpu) },
+    [RECORD_GPU_ERROR] = { "gpu_error", sizeof(struct gpu_error) },
+    [RECORD_ENERGY] = { "energy", sizeof(struct energy) },
 };
 
 const char *record_name(enum record_type type)
@@ -67,6 +72,9 @@ static void terminate_texts(struct record *record)
     } else if (record->type == RECORD_SNAPSHOT) {
         TERMINATE(record->snapshot.process.comm);
         TERMINATE(record->snapshot.process.waits_in);
+    } else if (record->type == RECORD_GPU_HELD) {
+        TERMINATE(record->gpu_held.id);
+        TERMINATE(record->gpu_held.type);
     }
 }
 

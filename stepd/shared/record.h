@@ -27,6 +27,11 @@ enum record_type {
     RECORD_RANKS_DONE,
     RECORD_SNAPSHOT,
     RECORD_MEMORY_FILL,
+    RECORD_GPU_HELD,
+    RECORD_GPU_USE,
+    RECORD_TASK_GPU,
+    RECORD_GPU_ERROR,
+    RECORD_ENERGY,
     RECORD_TYPE_END,
 };
 
@@ -275,7 +280,8 @@ struct ranks_done {
     uint32_t first, last;
     uint64_t status; /* as the controller takes it */
     uint64_t user_us, system_us;
-    struct spread spreads[6];
+    struct spread spreads[10];
+    uint64_t lacks_energy; /* a node that measures it could not */
 };
 
 enum occasion {
@@ -302,6 +308,57 @@ struct memory_fill {
     uint64_t limit, shared, cache, kernel;
 };
 
+enum {
+    GPU_ID_SIZE = 48
+};
+
+/* One of the step's GPUs that a vendor's library knows. */
+struct gpu_held {
+    uint32_t gpu;    /* among those; from 0 */
+    uint32_t number; /* among the node's */
+    uint64_t memory; /* the card's, in bytes; 0 if it is not known */
+    uint64_t is_shared;
+    char id[GPU_ID_SIZE], type[48];
+};
+
+/* By the step's processes, so far. */
+struct gpu_use {
+    uint32_t gpu;
+    uint32_t samples, load_samples; /* that had its memory, and its load */
+    uint32_t unused;
+    uint64_t peak;        /* bytes */
+    uint64_t percent_sum; /* over the load samples */
+};
+
+enum {
+    GPU_MEMORY_KNOWN = 1,
+    GPU_LOAD_KNOWN = 2,
+};
+
+/* The most that a task and all that it started have had at once, over all GPUs. */
+struct task_gpu {
+    uint32_t task, known;
+    uint64_t memory, percent;
+};
+
+struct gpu_error {
+    uint32_t gpu, xid;
+};
+
+enum energy_stage {
+    ENERGY_RUNNING = 1,
+    ENERGY_MEASURED,
+    ENERGY_UNKNOWN,
+};
+
+struct energy {
+    uint64_t stage;
+    int64_t began_us;
+    uint64_t era, first_millijoules; /* of the node's meter, then */
+    uint64_t joules;
+    uint32_t mean_watts, peak_watts;
+};
+
 struct record {
     uint32_t checksum; /* CRC-32 of all that follows */
     uint16_t type;
@@ -325,6 +382,11 @@ struct record {
         struct ranks_done ranks_done;
         struct snapshot snapshot;
         struct memory_fill memory_fill;
+        struct gpu_held gpu_held;
+        struct gpu_use gpu_use;
+        struct task_gpu task_gpu;
+        struct gpu_error gpu_error;
+        struct energy energy;
     };
 };
 

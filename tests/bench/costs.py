@@ -4,7 +4,8 @@ import shlex
 import statistics
 import time
 
-from harness import ROOT, cgroups
+from harness import ROOT, cgroups, expect, proc
+from harness.gpus import Gpus, gpu_processes
 
 from .meter import (Meter, allocation, node_software, run, run_trivial_jobs, start_sleeping_jobs,
                     total)
@@ -50,6 +51,34 @@ def sleeping(c):
     time.sleep(SAMPLE_PERIOD)
     return {"pss_kib": (pss() - idle) / count,
             "node_wake_ups_per_min": (wake_ups() - before) * 60 / SAMPLE_PERIOD}
+
+
+@benchmark(sizes=(SAMPLE_PERIOD, 1), once=True, start=False, conf="GresTypes=gpu",
+           node_conf="Gres=gpu:8")
+def gpus(c, period):
+    """What the node spends on eight sleeping jobs, in millionths of a core. The GPUs are made up."""
+    def nanoseconds():
+        return sum(int(proc(pid, f"task/{thread}/schedstat").split()[0])
+                   for pid in node_software(c) + gpu_processes()
+                   for thread in os.listdir(f"/proc/{pid}/task"))
+
+    def cost(option, least_samples):
+        jobs = [c.sbatch("echo $$ >$HERE/pid; exec sleep 3000", f"--acctg-freq={period} {option}")
+                for _ in range(8)]
+        cards.use(*((card, job.pid(), 1, 50) for card, job in enumerate(jobs)))
+        time.sleep(6)  # for the last timers of the launches
+        before = nanoseconds()
+        time.sleep(seconds)
+        spent = nanoseconds() - before
+        samples = min(sum(gpu["samples"] for gpu in job.why()["gpus"]) for job in jobs)
+        expect(samples >= least_samples, True, f"whether {samples} samples are all")
+        c.output("scancel", *(job.id for job in jobs))
+        c.all_idle()
+        return spent / seconds / 1e3
+
+    cards, seconds = Gpus(c, 8, errors=False), max(2 * period, 20)
+    c.start_all()
+    return {"without_gpus_ppm": cost("", 0), "with_a_gpu_each_ppm": cost("-G1", seconds // period)}
 
 
 @benchmark(stock=True)

@@ -28,7 +28,7 @@ def prints_its_version(c):
 
 @case(start=False, drover_only=True)
 def refuses_an_unknown_or_unsupported_flag(c):
-    for flag in ("--no-such-flag", "--ca-cert-file=x", "-G"):
+    for flag in ("--no-such-flag", "--ca-cert-file=x"):
         done = c.run(c.slurmd(), flag, user=ROOT)
         expect(done.returncode != 0, True, "failure")
         contains(done.stderr, rf"{flag.partition('=')[0]}[^-]", "message")

@@ -245,15 +245,13 @@ def nothing_runs_if_devices_cannot_be_denied(c):
     c.logged("devices controller is not mounted")
 
 
-@case(drover_only=True, start=False, conf="GresTypes=gpu,shard", each={
-    "count": ("Gres=gpu:99999P", r"slurm\.conf:\d+: Gres=gpu:99999P: the count \S+ is too large"),
-    "shard": ("Gres=gpu:a100:4,shard:8", r"slurm\.conf:\d+: Gres=shard: drover does not share")})
-def the_daemon_refuses(c, gres, message):
+@case(drover_only=True, **SITE | {"node_conf": "Gres=gpu:99999P"})
+def the_daemon_refuses_a_count_that_is_too_large(c):
     prepare(c, GPUS)
-    c.conf.write_text(c.conf.read_text().replace("NodeHostname=", f"{gres} NodeHostname="))
     done = c.run(c.slurmd(), "-D", "-N", "n1", user=ROOT)
     expect(done.returncode > 0, True, f"whether exit code {done.returncode} is a plain failure")
-    contains(done.stderr + c.log(), message, "message")
+    contains(done.stderr + c.log(),
+             r"slurm\.conf:\d+: Gres=gpu:99999P: the count \S+ is too large", "message")
 
 
 @case(**FENCED)

@@ -24,7 +24,7 @@ static void check_body(enum msg_type type, enum dialect dialect, struct bytes bo
     if (!msg)
         return;
     if (type == MSG_STEP_COMPLETE)
-        acct_to_figures(((struct msg_step_complete *)msg)->acct);
+        acct_to_figures(((struct msg_step_complete *)msg)->acct, &(struct tres_list){ 0 });
 
     AUTO_BUF struct buf once = { 0 }, twice = { 0 };
     if (msg_encode(type, dialect, msg, &once, &err) < 0)

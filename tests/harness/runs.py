@@ -3,7 +3,7 @@ import struct
 import zlib
 from collections import namedtuple
 
-ENTRY = 512
+ENTRY = 1024
 Run = namedtuple("Run", "has_script is_over owes_epilog owes_begin_time")
 
 

@@ -73,7 +73,8 @@ ROWS = [
         "So do later releases",
         Seen("s(acct|stat) (Ave|Max)RSS(Node|Task)?", probe=r"endings\.usage_of_two_nodes",
              releases="22.05")),
-    Row("`TRESUsage` fields have `energy=0`", "They leave energy out", "It is not measured",
+    Row("With no energy plugin, `TRESUsage` fields have `energy=0`", "They leave energy out",
+        "It is not measured",
         *(Seen(f"s(acct|stat) TRESUsage{way}\\w+", stock, stock.replace("energy ", ""))
           for way, stock in {"In": "cpu energy fs/disk mem pages vmem",
                              "Out": "energy fs/disk"}.items())),

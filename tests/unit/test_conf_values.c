@@ -130,7 +130,8 @@ static void findings(UNUSED void **state)
     expect_finding(site_with("UsePAM=yes"), "UsePAM", "yes", 3, true);
     expect_finding(site_with("TaskPlugin=cgroup,task/x"), "TaskPlugin", "task/x", 3, true);
     expect_finding(site_with("PrologFlags=Alloc,X11"), "PrologFlags", "X11", 3, false);
-    expect_finding(site_with("CpuFreqDef=low"), "CpuFreqDef", "low", 3, false);
+    expect_finding(site_with("AcctGatherEnergyType=rapl,ipmi"), "AcctGatherEnergyType", "ipmi", 3,
+                   false);
     expect_finding(site_with("LaunchParameters=new"), "LaunchParameters", "new", 3, false);
     expect_finding(site_with("NewKey=1 More=2"), "NewKey", "1", 3, false);
     expect_finding(site_with("NodeName=DEFAULT Colour=red"), "Colour", "red", 3, false);

@@ -154,17 +154,16 @@ static void expect_finding(const char *gres, const char *gres_conf, const char *
 
 static void findings(UNUSED void **state)
 {
-    expect_finding("gpu", "AutoDetect=nvml\nName=gpu File=/dev/null", "nvml", false);
-    expect_finding("gpu", "NodeName=n1 AutoDetect=rsmi Name=gpu File=/dev/null\nAutoDetect=off",
-                   "rsmi", false);
+    expect_finding("gpu", "AutoDetect=nrt\nName=gpu File=/dev/null", "nrt", false);
+    expect_finding("gpu", "NodeName=n1 AutoDetect=oneapi Name=gpu File=/dev/null\nAutoDetect=off",
+                   "oneapi", false);
     expect_finding("gpu", "Name=gpu File=/dev/null Flags=Fast", "Fast", false);
     expect_finding("gpu:2", "Name=gpu File=/dev/null", "gpu:2", false);
     expect_finding("gpu", "NodeName=n1 Name=gpu File=/dev/null,/dev/zero", "gpu", false);
     expect_finding("gpu", "Name=gpu File=/dev", "/dev", false);
     expect_finding("fpga:1", "", "fpga", false);
-    expect_finding("shard:4", "Name=shard Count=4 File=/dev/null", "shard", true);
 
-    write_site("disk", "AutoDetect=nvml\nNodeName=n1 AutoDetect=off");
+    write_site("disk", "AutoDetect=nrt\nNodeName=n1 AutoDetect=off");
     assert_int_equal(site_load("n1")->finding_count, 0);
 }
 

@@ -120,7 +120,7 @@ static void cores_of_a_node_configured_otherwise(UNUSED void **state)
 static void description(UNUSED void **state)
 {
     detect("group:2 pack:2 core:3 pu:2", NULL);
-    AUTO_FREE char *text = hardware_describe(&hardware);
+    AUTO_FREE char *text = hardware_describe(&hardware, "");
     const char *pattern = "NodeName=?* CPUs=24 Boards=2 SocketsPerBoard=2 CoresPerSocket=3 "
                           "ThreadsPerCore=2 RealMemory=[1-9]*\nUpTime=*-??:??:??\n";
     assert_int_equal(fnmatch(pattern, text, 0), 0);

@@ -130,7 +130,7 @@ static void check_damaged_body(const struct frame *frame, struct bytes body)
     if (frame->type == MSG_TASK_LAUNCH)
         use_credential(&((struct msg_task_launch *)msg)->cred);
     if (frame->type == MSG_STEP_COMPLETE)
-        acct_to_figures(((struct msg_step_complete *)msg)->acct);
+        acct_to_figures(((struct msg_step_complete *)msg)->acct, &(struct tres_list){ 0 });
 
     AUTO_BUF struct buf once = { 0 };
     AUTO_BUF struct buf twice = { 0 };

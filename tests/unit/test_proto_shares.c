@@ -98,7 +98,7 @@ static void carries_stocks_figures(UNUSED void **state)
 {
     AUTO_ARENA struct msg_step_stat_reply *stat = fixture_msg("step_stat_reply_tree");
     AUTO_ARENA struct msg_registration_reply *controller = fixture_msg("registration_reply");
-    struct acct_figures figures = acct_to_figures(stat->acct);
+    struct acct_figures figures = acct_to_figures(stat->acct, &stat->acct->tres);
     assert_in_range(figures.of[ACCT_RSS_BYTES].max, 4 * KIB, 32 * MIB);
 
     AUTO_ARENA struct acct *ours = acct_from_figures(&figures, &controller->tres);
