@@ -22,6 +22,7 @@
 #include "slurmd/doctor/doctor.h"
 #include "slurmd/energy/meter.h"
 #include "slurmd/gpu/detect.h"
+#include "slurmd/gpu/monitor.h"
 #include "slurmd/gpu/process.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/spool.h"
@@ -175,6 +176,7 @@ static void register_if_healthy(void)
 static void on_reload(void)
 {
     sack_renew();
+    monitor_renew();
     meter_renew();
     features_read(registration_send);
 }

@@ -5,7 +5,7 @@
 #include "common/loop.h"
 #include "common/quota.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/jobs/job.h"
+#include "slurmd/jobs/suspension.h"
 #include "stepd/shared/stock_words.h"
 
 #include <string.h>
@@ -52,10 +52,18 @@ int clocks_claim(struct step *step, const struct clock_claim *wish, struct err *
     return 0;
 }
 
-static void reconsider(const struct clock_claim *wish)
+static void set_in_force(struct claim *claim, bool is_in_force)
 {
-    cpus_reconsider(&wish->cpus);
-    gpus_reconsider(&wish->gpus);
+    if (claim->is_in_force == is_in_force)
+        return;
+    claim->is_in_force = is_in_force;
+    cpus_reconsider(&claim->wish.cpus);
+    gpus_reconsider(&claim->wish.gpus);
+}
+
+static bool is_running(const struct step *step)
+{
+    return step->phase == STEP_ACTIVE && !step->facts.result_us && !suspension_holds(step->job);
 }
 
 static void complain(struct step *step, bool tells_user, const char *what, char *trouble)
@@ -87,10 +95,7 @@ bool clocks_are_set(struct step *step)
     struct claim *claim = step->claim;
     if (!claim || step->facts.stop_us || step->facts.failure)
         return true;
-    if (!claim->is_in_force) {
-        claim->is_in_force = true;
-        reconsider(&claim->wish);
-    }
+    set_in_force(claim, true);
     if (!cpus_are_settled(&claim->wish.cpus) || !gpus_are_settled(&claim->wish.gpus))
         return false;
     complain(step, claim->wish.user_asks_cpus, "CPU", claim->cpu_trouble);
@@ -112,14 +117,14 @@ void clocks_note_progress(void)
 
 void clocks_advance(struct step *step)
 {
+    if (step->claim)
+        set_in_force(step->claim, is_running(step));
     if (!step->claim || !step->facts.result_us)
         return;
     AUTO_FREE struct claim *claim = TAKE(step->claim);
     AUTO_FREE char *path = clocks_path(step_id_name(step->id).text);
     DL_DELETE(claims, claim);
     unlink(path);
-    if (claim->is_in_force)
-        reconsider(&claim->wish);
 }
 
 static void recover_claim(struct step_id id, const char *name)
@@ -133,7 +138,7 @@ static void recover_claim(struct step_id id, const char *name)
         return;
     }
     add(step, (const struct clock_claim *)bytes);
-    step->claim->is_in_force = step->phase == STEP_ACTIVE && !step->facts.result_us;
+    step->claim->is_in_force = is_running(step);
 }
 
 void clocks_recover(void)

@@ -8,7 +8,7 @@
 int clocks_claim(struct step *step, const struct clock_claim *wish, struct err *err);
 /* Puts the step's claim in force. Until that has been tried, it is false, and the step is poked. */
 bool clocks_are_set(struct step *step);
-/* Ends the claim of a step that has its result. */
+/* A claim rests while its job is suspended, and ends with its step's result. */
 void clocks_advance(struct step *step);
 /* Once the steps are recovered. */
 void clocks_recover(void);

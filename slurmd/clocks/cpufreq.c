@@ -113,6 +113,33 @@ static int plan(struct policy *policy, struct cpu_clocks clocks, struct err *err
     return 0;
 }
 
+static int read_originals(struct policy *policy, struct err *err)
+{
+    for (enum setting each = 0; each < SETTING_END; each++) {
+        AUTO_FREE char *note = note_path(policy, each);
+        struct err own = { 0 };
+        char *value = read_line(note, &own);
+        if (!value && own.code == ENOENT)
+            value = read_live(policy->cpu, files[each], &own);
+        if (!value && own.code != ENOENT) {
+            *err = own;
+            return -1;
+        }
+        policy->original[each] = value;
+    }
+    return 0;
+}
+
+/* The kernel shows a new limit a little later, and the next step would note the old one. */
+static void await_limit(const char *path, const char *value)
+{
+    for (int tries = 0; tries < 20; tries++, usleep(1000)) {
+        AUTO_FREE char *shown = read_line(path, &(struct err){ 0 });
+        if (!shown || strcmp(shown, value) == 0)
+            return;
+    }
+}
+
 /* All are noted before any is written, since one changes how another reads. */
 static int note_originals(const struct policy *policy, struct err *err)
 {
@@ -139,6 +166,8 @@ static int bring_into_line(const struct policy *policy, enum setting setting, st
     bool is_no_speed = setting == SPEED && value && !isdigit((unsigned char)*value);
     if (value && !is_no_speed && write_line(path, value, err) < 0)
         return -1;
+    if (!stays_changed && value && (setting == MOST || setting == LEAST))
+        await_limit(path, value);
     if (!stays_changed)
         unlink(note);
     return 0;
@@ -162,11 +191,8 @@ int cpufreq_apply(unsigned cpu, const struct cpufreq_wish *wishes, size_t count,
     __attribute__((cleanup(policy_clear))) struct policy policy = { 0, folder };
     while (!cpu_mask_has(&cpus, policy.cpu))
         policy.cpu++;
-    for (enum setting each = 0; each < SETTING_END; each++) {
-        AUTO_FREE char *note = note_path(&policy, each);
-        policy.original[each] = read_line(note, &(struct err){ 0 })
-                                    ?: read_live(policy.cpu, files[each], &(struct err){ 0 });
-    }
+    if (read_originals(&policy, err) < 0)
+        return -1;
     const struct cpufreq_wish *wish = wish_for(&cpus, wishes, count);
     if (!policy.original[GOVERNOR])
         return wish ? err_set(err, 0, "the kernel has no cpufreq driver for CPU %u", cpu) : 0;

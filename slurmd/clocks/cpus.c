@@ -1,5 +1,6 @@
 /* Has a worker bring CPUs into line with the claims: the kernel takes its time over a governor. */
 #include "common/alloc.h"
+#include "common/loop.h"
 #include "common/quota.h"
 #include "common/text.h"
 #include "common/worker.h"
@@ -15,8 +16,25 @@ struct pass {
     struct err err;
 };
 
-static struct cpu_mask due;
+static const double RETRY_SECONDS = 5;
+
+static struct cpu_mask due, not_put_back;
 static struct pass *under_way;
+
+static void on_retry(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    struct cpu_mask cpus = not_put_back;
+    not_put_back = (struct cpu_mask){ 0 };
+    cpus_reconsider(&cpus);
+}
+
+static void retry_later(const struct cpu_mask *cpus)
+{
+    static ev_timer retry = { .cb = on_retry };
+    for (size_t i = 0; i < COUNT_OF(cpus->words); i++)
+        not_put_back.words[i] |= cpus->words[i];
+    timer_set(&retry, RETRY_SECONDS);
+}
 
 static void work(struct work_item *item)
 {
@@ -36,8 +54,10 @@ static void on_done(UNUSED struct work_item *item)
             text_copy(claim->cpu_trouble, sizeof claim->cpu_trouble, pass->err.text);
             is_told = true;
         }
-    if (!is_told)
-        log_sparingly(LEVEL_ERROR, "a CPU's frequency is not put back: %s", pass->err.text);
+    if (!is_told) {
+        log_sparingly(LEVEL_ERROR, "a CPU's frequency is not put back yet: %s", pass->err.text);
+        retry_later(&pass->failed);
+    }
     free(pass->folder);
     free(pass->wishes);
     cpus_reconsider(&(struct cpu_mask){ 0 });

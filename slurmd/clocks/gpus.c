@@ -146,6 +146,10 @@ void gpus_reconsider(const struct cpu_mask *numbers)
             if (cpu_mask_has(&claim->wish.gpus, number))
                 text_copy(claim->gpu_trouble, sizeof claim->gpu_trouble, err.text);
     }
+    /* A reload may have given a changed card another number. */
+    for (struct changed_gpu *gpu = changed; gpu; gpu = gpu->next)
+        if (!gpu->is_calling && !claim_on(gpu->id))
+            call(gpu);
 }
 
 bool gpus_are_settled(const struct cpu_mask *numbers)

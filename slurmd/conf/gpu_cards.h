@@ -33,8 +33,9 @@ struct gpu_cards {
     enum gpu_method method; /* that found them */
     struct gpu_card *items;
     size_t count;
-    bool has_failed;   /* the library hung, crashed or refused; one that is absent has not failed */
-    char trouble[256]; /* that, or why there are none; else empty */
+    bool has_failed; /* the library hung, crashed or refused; one that is absent has not failed */
+    bool has_lost_some; /* that were there before, so the numbers of the rest may have moved */
+    char trouble[256];  /* that, or why there are none; else empty */
 };
 
 static inline const char *gpu_method_name(enum gpu_method method)

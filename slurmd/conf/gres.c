@@ -45,7 +45,10 @@ static bool takes_any_gpus(const struct merge *merge)
     for (size_t i = 0; i < merge->lines.count; i++)
         if (strcasecmp(merge->lines.items[i].record.name, "gpu") == 0)
             return false;
-    return load->writes_own_line && !load->choice.only_told_gpus && !asks_for(merge, "gpu") &&
+    for (size_t i = 0; i < merge->entries.count; i++)
+        if (strcmp(merge->entries.items[i].name, "gpu") == 0)
+            return false;
+    return load->writes_own_line && !load->choice.only_told_gpus &&
            conf_gres_kind(merge->gres, "gpu");
 }
 
@@ -73,6 +76,7 @@ static int detect(struct merge *merge, struct err *err)
         gres->method = takes_any && !merge->lines.names_method ? DETECT_FULL : merge->lines.method;
     if (gres->method && gpu_finder)
         gres->cards = gpu_finder(gres->method, merge->load->conf.node.name);
+    gres->lacks_gpus = gres->cards.has_lost_some;
     return takes_any && gres->cards.count ? add_found_gpus(merge, err) : 0;
 }
 

@@ -94,9 +94,20 @@ static int fill_piece(struct matching *matching, struct gres_piece *piece,
     const char *cores = cores_near(matching, card);
     const char *links = *card->links ? load_keep(load, card->links) : NULL;
     piece->files = load_keep(load, card->files);
-    if (differ(piece->near_cores, cores) || differ(record->links, links))
+    piece->card = card;
+    if (record->type &&
+        !strcasestr(card->type, record->type)) /* stock then takes the line as it is */
+        return contradict(load, piece, "Type", record->type, card->type,
+                          "jobs may get another card than they ask for", err);
+    bool has_other_cores = differ(piece->near_cores, cores);
+    if (has_other_cores && matching->cards->method == DETECT_NVIDIA) {
+        has_other_cores = false;
+        if (contradict(load, piece, "Cores", record->cores, cores, "those are used", err) < 0)
+            return -1;
+    }
+    if (has_other_cores || differ(record->links, links))
         record->count = 0;
-    if (differ(piece->near_cores, cores))
+    if (has_other_cores)
         return contradict(load, piece, "Cores", record->cores, cores, LOST, err);
     if (differ(record->links, links))
         return contradict(load, piece, "Links", record->links, links, LOST, err);
@@ -109,12 +120,8 @@ static int fill_piece(struct matching *matching, struct gres_piece *piece,
     record->cores = piece->near_cores = cores ?: piece->near_cores;
     record->links = links;
     record->unique_id = vendor == GRES_ENV_NVML ? load_keep(load, card->id) : NULL;
-    piece->card = card;
     if (!record->type && matching->keeps_types)
         record->type = load_keep(load, card->type);
-    if (record->type && !strcasestr(card->type, record->type))
-        return contradict(load, piece, "Type", record->type, card->type,
-                          "jobs get another card than they ask for", err);
     return 0;
 }
 

@@ -182,7 +182,7 @@ void meter_renew(void)
 static bool add_up(struct energy_reading *sum, const struct meter *meter,
                    const struct cpu_mask *chosen, double ago)
 {
-    if (!meter)
+    if (!meter || (chosen && cpu_mask_is_empty(chosen)))
         return true;
     double beyond = monotonic_seconds() - ago - meter->read_at;
     if (meter == processors && beyond > -SHORTEST_MEAN && beyond < SHORTEST_MEAN)

@@ -17,7 +17,7 @@ struct energy_reading {
 /* At the start, and after a reload. */
 void meter_renew(void);
 /* As it stood `ago` seconds before now. Of the GPUs, only those with these numbers count. */
-struct energy_reading meter_read(const struct cpu_mask *gpus, double ago);
+struct energy_reading meter_read(const struct cpu_mask *chosen, double ago);
 /* For the controller. */
 struct node_energy meter_of_node(void);
 /* After each regular reading. */

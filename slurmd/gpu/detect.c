@@ -16,8 +16,7 @@ struct memo {
 
 #define MEMO_FORMAT "drover gpus 1"
 
-/* Returns whether the process came to the end of its list. */
-static bool ask(struct gpu_cards *cards, unsigned seconds)
+static void ask(struct gpu_cards *cards, unsigned seconds)
 {
     struct err err;
     struct gpu_message message;
@@ -26,7 +25,7 @@ static bool ask(struct gpu_cards *cards, unsigned seconds)
     cards->has_failed = true;
     if (link < 0) {
         text_copy(cards->trouble, sizeof cards->trouble, err.text);
-        return false;
+        return;
     }
     for (int got = 0; got >= 0 && monotonic_seconds() < began + seconds + 0.5;) {
         poll(&(struct pollfd){ link, POLLIN }, 1, 250);
@@ -37,13 +36,12 @@ static bool ask(struct gpu_cards *cards, unsigned seconds)
             cards->method = message.outcome.method;
             cards->has_failed = message.outcome.has_failed;
             text_copy(cards->trouble, sizeof cards->trouble, message.outcome.trouble);
-            return true;
+            return;
         }
     }
     cards->count = 0;
     gpu_link_explain(cards->trouble, sizeof cards->trouble, cards->method,
                      monotonic_seconds() - began, seconds);
-    return false;
 }
 
 struct gpu_cards gpu_detect_within(enum gpu_method method, unsigned seconds)
@@ -86,21 +84,46 @@ static void remember(const char *folder, const char *path, enum gpu_method asked
         file_replace(path, memo, size, &ignored);
 }
 
-/* The first start may have to wake the cards. Later, results wait for this. */
+static bool has_its_files(const struct gpu_card *card)
+{
+    AUTO_FREE char *files = xstrdup(card->files);
+    for (char *rest = files, *file; (file = strsep(&rest, ","));)
+        if (file_is_missing(file))
+            return false;
+    return true;
+}
+
+static void drop_vanished(struct gpu_cards *cards)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < cards->count; i++)
+        if (has_its_files(&cards->items[i]))
+            cards->items[kept++] = cards->items[i];
+    cards->has_lost_some = kept < cards->count;
+    cards->count = kept;
+}
+
+/*
+ * The first start may have to wake the cards. Later, results wait for this. Running jobs know
+ * their cards by number, so a failure must not put them in another order unnoticed.
+ */
 struct gpu_cards gpu_detect_or_recall(enum gpu_method method, const char *node)
 {
     AUTO_FREE char *folder = xasprintf("/run/drover/%s", node);
     AUTO_FREE char *path = xasprintf("%s/gpus", folder);
     struct gpu_cards cards = { method }, earlier = recall(path, method);
-    bool is_answered = ask(&cards, earlier.count ? GPU_CALL_SECONDS : GPU_START_SECONDS);
-    if (is_answered)
-        remember(folder, path, method, &cards);
-    if (is_answered || !earlier.count) {
-        free(earlier.items);
-        return cards;
+    ask(&cards, earlier.count ? GPU_CALL_SECONDS : GPU_START_SECONDS);
+    bool is_at_risk = cards.has_failed && earlier.count;
+    if (is_at_risk && (!cards.count || cards.method != earlier.method)) {
+        free(cards.items);
+        drop_vanished(&earlier);
+        snprintf(earlier.trouble, sizeof earlier.trouble,
+                 "%.180s, so the GPUs are those last found", cards.trouble);
+        return earlier;
     }
-    free(cards.items);
-    snprintf(earlier.trouble, sizeof earlier.trouble, "%.180s, so the GPUs are those last found",
-             cards.trouble);
-    return earlier;
+    cards.has_lost_some = is_at_risk && cards.count < earlier.count;
+    if (!cards.has_lost_some)
+        remember(folder, path, method, &cards);
+    free(earlier.items);
+    return cards;
 }

@@ -6,5 +6,5 @@
 struct gpu_cards gpu_detect_within(enum gpu_method method, unsigned seconds);
 /* This one changes nothing. */
 struct gpu_cards gpu_detect(enum gpu_method method, const char *node);
-/* If the library hangs or crashes, the cards are those that were last found since the boot. */
+/* If the library fails and finds none, the cards are those that were last found since the boot. */
 struct gpu_cards gpu_detect_or_recall(enum gpu_method method, const char *node);

@@ -27,7 +27,7 @@ static struct gpu_call *calls, watch_call;
 static bool needs[NEED_END];
 static double asked_at, pause_seconds;
 static char trouble[256];
-static bool failed_to_start;
+static bool failed_to_start, is_outdated;
 static ev_io reader;
 
 static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events);
@@ -145,6 +145,7 @@ static void start(void)
 {
     struct err err;
     double began = monotonic_seconds();
+    is_outdated = false;
     int link = gpu_link_open(method(), GPU_START_SECONDS, &err);
     if (link < 0) {
         text_copy(trouble, sizeof trouble, err.text);
@@ -184,6 +185,12 @@ static void fail_calls(void)
         finish_first(NULL);
 }
 
+static void dismiss(void)
+{
+    hang_up();
+    become(OFF, 0);
+}
+
 static void on_poke(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
     bool is_needed = calls || needs[NEEDED_BY_STEPS] || needs[NEEDED_FOR_POWER];
@@ -191,6 +198,8 @@ static void on_poke(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED 
         fail_calls();
     else if (state == OFF && is_needed)
         start();
+    else if (state == IDLE && is_outdated && calls != &watch_call)
+        dismiss();
     else if (state == IDLE && calls)
         send_first();
     else if (state == IDLE && is_needed)
@@ -201,11 +210,13 @@ static void on_poke(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED 
 
 static void on_deadline(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
 {
+    if (state == PAUSED)
+        fail_calls();
     if (state == IDLE || state == PAUSED) {
-        hang_up();
-        become(OFF, 0);
+        dismiss();
         return;
     }
+    shutdown(reader.fd, SHUT_WR); /* so that it ends if it was only slow */
     explain();
     log_error("%s, and its process outlasts SIGKILL", trouble);
     become(STUCK, 0);
@@ -214,6 +225,12 @@ static void on_deadline(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNU
 void monitor_call(struct gpu_call *call)
 {
     DL_APPEND(calls, call);
+    timer_set(&poke, 0);
+}
+
+void monitor_renew(void)
+{
+    is_outdated = true;
     timer_set(&poke, 0);
 }
 

@@ -18,6 +18,9 @@ struct gpu_call {
 /* Calls are done in order, and cannot be withdrawn. */
 void monitor_call(struct gpu_call *call);
 
+/* After a reload: the cards may have changed, and a process lists them only once. */
+void monitor_renew(void);
+
 enum monitor_need {
     NEEDED_BY_STEPS,
     NEEDED_FOR_POWER,

@@ -47,7 +47,8 @@ static void add_holders(struct gpu_reading *reading, int status, const struct nv
                             (struct gpu_user){ (pid_t)holders[i].pid, 0, holders[i].memory });
 }
 
-static void read_memory(const struct nvml_card *card, struct gpu_reading *reading)
+/* Returns whether the card has clients of MPS, whose load NVML gives to their server. */
+static bool read_memory(const struct nvml_card *card, struct gpu_reading *reading)
 {
     struct nvml_process holders[GPU_MAX_USERS];
     unsigned count = COUNT_OF(holders);
@@ -58,6 +59,11 @@ static void read_memory(const struct nvml_card *card, struct gpu_reading *readin
     status = NVML(DeviceGetGraphicsRunningProcesses_v3, card->device, &count, holders);
     if (status != NVML_UNSUPPORTED && status != NVML_NO_FUNCTION) /* as on a card with no display */
         add_holders(reading, status, holders, count);
+    count = COUNT_OF(holders);
+    status = NVML(DeviceGetMPSComputeRunningProcesses_v3, card->device, &count, holders);
+    if (status == NVML_OK)
+        add_holders(reading, status, holders, count);
+    return status == NVML_OK && count;
 }
 
 /* NVML has none for MIG devices. A process that did nothing is not listed. */
@@ -81,8 +87,8 @@ static void read_use(const struct gpu_cards *cards, UNUSED const struct gpu_requ
 {
     for (size_t i = 0; i < cards->count; i++) {
         struct gpu_reading reading = vendor_new_reading(&cards->items[i]);
-        read_memory(&nvml.cards[i], &reading);
-        read_load(&nvml.cards[i], &reading);
+        if (!read_memory(&nvml.cards[i], &reading))
+            read_load(&nvml.cards[i], &reading);
         vendor_tell_reading(&reading);
     }
 }

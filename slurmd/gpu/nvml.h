@@ -76,6 +76,7 @@ struct nvml_event {
     X(DeviceGetComputeInstanceId, nvml_device, unsigned *) \
     X(DeviceGetAttributes_v2, nvml_device, struct nvml_slices *) \
     X(DeviceGetComputeRunningProcesses_v3, nvml_device, unsigned *, struct nvml_process *) \
+    X(DeviceGetMPSComputeRunningProcesses_v3, nvml_device, unsigned *, struct nvml_process *) \
     X(DeviceGetGraphicsRunningProcesses_v3, nvml_device, unsigned *, struct nvml_process *) \
     X(DeviceGetProcessUtilization, nvml_device, struct nvml_load *, unsigned *, \
       unsigned long long) \

@@ -71,7 +71,7 @@ static int add_capability(struct gpu_card *card, const char *place, struct err *
 static char *profile_of(const struct gpu_card *card, nvml_device device, struct err *err)
 {
     const char *named = strstr(card->type, "mig_");
-    struct nvml_slices slices;
+    struct nvml_slices slices = { 0 };
     if (named)
         return xstrdup(named + strlen("mig_"));
     if (nvml_check(NVML(DeviceGetAttributes_v2, device, &slices), "size a MIG device", err) < 0)

@@ -47,7 +47,8 @@ struct step {
     ev_timer unkillable;
     bool had_last_kill;
     uint32_t samples_taken, samples_kept;
-    bool is_on_gpus;             /* it runs, and has some that can be sampled */
+    bool is_on_gpus; /* it runs, and has some that can be sampled */
+    bool ran_without_meter;
     struct claim *claim;         /* on frequencies; or NULL */
     struct task_epilog *epilogs; /* that run now */
     struct fd_store fd_store;

@@ -49,6 +49,12 @@ static void set_frozen(const struct job *job, bool frozen)
                       err.text);
 }
 
+static void poke_steps(const struct job *job)
+{
+    for (struct step *step = job->steps; step; step = step->next)
+        step_poke(step);
+}
+
 static void resume(struct job *job)
 {
     signal_steps(job, SIGCONT);
@@ -78,6 +84,7 @@ static void mark_suspended(struct job *job)
 void suspension_begin(struct job *job)
 {
     job->resume_due = false;
+    poke_steps(job);
     write_note(job);
     if (job->suspended)
         return;
@@ -91,6 +98,7 @@ void suspension_begin(struct job *job)
 void suspension_end(struct job *job)
 {
     job->resume_due = true;
+    poke_steps(job);
     if (job->suspended)
         write_note(job);
     if (!ev_is_active(&job->freezing))

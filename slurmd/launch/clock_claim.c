@@ -48,7 +48,9 @@ static char *claim_gpus(struct launch *launch, const char *request)
     struct gpu_clocks wish = node.conf->gpu_clocks;
     /* At first GpuFreqDef only filled in what --gpu-freq left out, and had a default itself. */
     bool only_fills_in = launch->spec.accepted.accepted.release < V23_11;
-    if (!kind || (!asked && only_fills_in))
+    bool has_mps =
+        units_shares_held("mps", gres_of_step(launch), launch->share.job_rank, ALL_UNITS);
+    if (!kind || has_mps || (!asked && only_fills_in))
         return NULL;
     if (only_fills_in && !wish.graphics && !wish.memory)
         wish.graphics = wish.memory = CLOCK_HIGH;

@@ -66,10 +66,12 @@ void gres_describe_step(struct launch *launch)
     for (size_t i = 0; i < gres->kind_count; i++) {
         const struct gres_kind *kind = &gres->kinds[i];
         struct units units = units_of_step(launch, kind), local = units_renumbered(units.count);
-        access_grant(&access, kind, &units);
+        bool is_gpu = strcmp(kind->name, "gpu") == 0;
+        if (!is_gpu || !gres->lacks_gpus) /* only an extern step gets this far without */
+            access_grant(&access, kind, &units);
         units_set_variables(env, kind, launch_has_whole_job(launch) ? FOR_JOB : FOR_STEP, &units,
                             gres->constrained ? &local : &units);
-        if (strcmp(kind->name, "gpu") == 0)
+        if (is_gpu)
             count_gpus(launch, kind, units.count);
     }
     access_list_denied(&access, &launch->spec.denied_devices);

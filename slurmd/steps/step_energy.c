@@ -48,14 +48,18 @@ void step_energy_update_all(void)
             step_energy_update(step);
 }
 
-/* One that an earlier daemon began without the meter has used some already. */
+/* One that began without the meter has used some already. An extern step begins at once. */
 static void begin(struct step *step)
 {
     const struct facts *facts = &step->facts;
-    if (!node.conf->rapl_energy && !(node.conf->gpu_energy && facts->gpu_count))
+    bool is_new = facts->accepted.task_count ? !facts->tasks_started
+                                             : step->arrived_at && !step->ran_without_meter;
+    step->ran_without_meter =
+        !node.conf->rapl_energy && !(node.conf->gpu_energy && facts->gpu_count);
+    if (step->ran_without_meter)
         return;
     struct energy_reading reading = read_for(facts, 0);
-    bool is_known = reading.era && !facts->tasks_started;
+    bool is_known = reading.era && is_new;
     struct energy energy = { is_known ? ENERGY_RUNNING : ENERGY_UNKNOWN, .era = reading.era,
                              .began_us = wall_clock_us(),
                              .first_millijoules = (uint64_t)(reading.joules * 1e3) };

@@ -56,7 +56,7 @@ def sleeping(c):
 @benchmark(sizes=(SAMPLE_PERIOD, 1), once=True, start=False, conf="GresTypes=gpu",
            node_conf="Gres=gpu:8")
 def gpus(c, period):
-    """What the node spends on eight sleeping jobs, in millionths of a core. The GPUs are made up."""
+    """What the node spends on eight sleeping jobs with made-up GPUs, in millionths of a core."""
     def nanoseconds():
         return sum(int(proc(pid, f"task/{thread}/schedstat").split()[0])
                    for pid in node_software(c) + gpu_processes()

@@ -3,7 +3,7 @@ import os
 import signal
 from pathlib import Path
 
-from harness import becomes, case, contains, expect, read, until
+from harness import ROOT, becomes, case, contains, expect, read, until
 from harness.gpus import Gpus, put
 from harness.system import MS_BIND, bind, mount
 
@@ -179,3 +179,30 @@ def a_library_that_crashes_on_clocks_is_asked_until_they_are_back(c):
     expect(gpus.clocks(0), "1600 300", "the first GPU")
     gpus.set(fault="")
     becomes(lambda: gpus.clocks(0), "default", "the first GPU, once the library works", 60)
+
+
+@case(start=False, drover_only=True, conf=GOVERNORS)
+def a_suspended_step_gives_its_frequency_up(c):
+    add_cpufreq(c)
+    c.start_all()
+    job = c.sbatch("srun bash -c 'echo >$HERE/up; gate'", "--exclusive --cpu-freq=PowerSave")
+    job.wrote("up")
+    for command, want in (("suspend", "ondemand"), ("resume", "powersave")):
+        c.output("scontrol", command, job.id, user=ROOT)
+        becomes(lambda: clock(c).split()[0], want, f"the governor after {command}")
+
+
+@case(start=False, drover_only=True, conf=GOVERNORS)
+def a_cpu_is_put_back_once_it_can_be(c):
+    add_cpufreq(c)
+    c.start_all()
+    job = c.sbatch("srun bash -c 'echo >$HERE/up; gate'", "--exclusive --cpu-freq=PowerSave")
+    job.wrote("up")
+    note = Path("/run/drover/n1/clocks/cpu0.scaling_governor")
+    original = note.read_text()
+    note.unlink()
+    note.symlink_to(note)
+    job.go()
+    c.logged("not put back yet")
+    put(note, original)
+    becomes(lambda: clock(c), USUAL, "the CPU once its note can be read")

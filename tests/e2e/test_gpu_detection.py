@@ -140,3 +140,20 @@ def a_library_that_hangs_at_a_restart_costs_no_result_and_no_fence(c):
     expect(c.sbatch("opens; echo none").ends_once(), ["", "none"], "a job without GPUs")
     contains(check(c, "gpus", "--timeout", "1")["detail"], "no answer within 1 s", "the doctor")
     expect(check(c, "configuration", "--timeout", "1")["ok"], True, "the configuration's check")
+
+
+@case(node_conf="Gres=gpu:2", **SITE, each={
+    "by_file": "AutoDetect=nvml\nName=gpu File=/dev/nvidia[0-1]\n", "full": "AutoDetect=full\n"})
+def a_library_that_refuses_at_a_restart_moves_no_card(c, gres_conf):
+    gpus = Gpus(c, 2, gres_conf=gres_conf)
+    driver = cover(c, "/proc/driver") / "nvidia/gpus"
+    for minor in range(2):
+        put(driver / f"0000:0{minor}:00.0/information", f"Model: A100\nDevice Minor: {minor}\n")
+    c.start_all()
+    job = c.sbatch("opens; gate; srun opens", "-G1")
+    job.started()
+    gpus.set(fault="refuse start")
+    c.stop("n1")
+    c.start_node()
+    job.go()
+    expect(job.ends_once(), ["nvidia1"] * 2, "what the script and its later step could open")
