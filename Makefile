@@ -37,12 +37,12 @@ FOLDERS := cli slurmd stepd cgroup proto common
 LEFT_OUT := %.bpf.c %.host.c $(if $(filter no,$(WITH_PMIX)),stepd/mpi/pmix_%)
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard $(FOLDERS:=/*.c) $(FOLDERS:=/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-PROGRAMS := $(addprefix $(BUILD)/bin/,drover-slurmd drover-stepd drover)
+PROGRAMS := $(addprefix $(BUILD)/bin/,drover-slurmd drover-stepd drover-host drover)
 
 .PHONY: all clean help FORCE
 .DELETE_ON_ERROR:
 
-all: $(PROGRAMS) ## build the three programs into build/bin
+all: $(PROGRAMS) ## build the programs into build/bin
 
 # Rewritten only when it changes, so that a library that comes or goes rebuilds everything.
 $(BUILD)/features: FORCE
@@ -55,7 +55,7 @@ $(BUILD)/%.o: %.c Makefile $(BUILD)/features
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 # An archive, so that each program takes only the objects that it calls.
-$(BUILD)/libdrover.a: $(filter-out %/main.o,$(OBJECTS))
+$(BUILD)/libdrover.a: $(filter-out %/main.o $(BUILD)/stepd/host/%,$(OBJECTS))
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
@@ -65,6 +65,9 @@ $(BUILD)/bin/drover-slurmd: $(BUILD)/slurmd/main.o $(BUILD)/libdrover.a
 	$(link) $(SLURMD_LIBS)
 $(BUILD)/bin/drover-stepd: $(BUILD)/stepd/main.o $(BUILD)/libdrover.a
 	$(link) $(STEPD_LIBS)
+# Plugins call into all of its own objects.
+$(BUILD)/bin/drover-host: $(filter $(BUILD)/stepd/host/%,$(OBJECTS)) $(BUILD)/libdrover.a
+	$(link) -Wl,--dynamic-list=stepd/host/exports.list $(STEPD_LIBS) -ljansson
 $(BUILD)/bin/drover: $(BUILD)/cli/main.o $(BUILD)/libdrover.a
 	$(link) $(CLI_LIBS)
 

@@ -100,7 +100,8 @@ ssize_t cgroup_list(struct step_id **ids, struct err *err);
 
 /*
  * Like fork, for a process with one thread, into the task's cgroup if it has one and else the
- * step's. The child must call cgroup_finish_join first of all.
+ * step's. The child must call cgroup_finish_join first of all. In a program that never forks so,
+ * that call alone joins, though on v2 more slowly.
  */
 pid_t cgroup_fork(struct step_id id, uint32_t task, struct err *err);
 int cgroup_finish_join(struct step_id id, uint32_t task, struct err *err);

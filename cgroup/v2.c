@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-static bool born_outside; /* of the cgroup that the last fork was for */
+static bool born_inside; /* the cgroup that the last fork_into was for */
 
 /* Gives the children of `cgroup` the memory controller, and cpuset where there is one. */
 static int pass_controllers_down(const char *cgroup, struct err *err)
@@ -83,13 +83,13 @@ static pid_t fork_into(const char *cgroup, struct err *err)
     bool *has_run = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (has_run == MAP_FAILED)
         return err_set(err, errno, "map a page");
-    *has_run = born_outside = false;
+    born_inside = true;
     pid_t pid = clone_into(cgroup, err);
     if (pid == 0)
         *has_run = true;
-    born_outside = pid > 0 && is_stillborn(pid, has_run);
+    born_inside = pid <= 0 || !is_stillborn(pid, has_run);
     munmap(has_run, 1);
-    if (!born_outside)
+    if (born_inside)
         return pid;
     waitpid(pid, NULL, 0);
     pid = fork();
@@ -98,7 +98,7 @@ static pid_t fork_into(const char *cgroup, struct err *err)
 
 static int arrive_in(const char *cgroup, struct err *err)
 {
-    return born_outside ? cgroupfs_write(cgroup, "cgroup.procs", "0", err) : 0;
+    return born_inside ? 0 : cgroupfs_write(cgroup, "cgroup.procs", "0", err);
 }
 
 static int enter_shepherds(struct err *err)

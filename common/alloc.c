@@ -37,6 +37,11 @@ char *xstrdup(const char *text)
     return checked(strdup(text));
 }
 
+char *xstrdup_if(const char *text)
+{
+    return text ? xstrdup(text) : NULL;
+}
+
 char *xstrndup(const char *text, size_t most)
 {
     return checked(strndup(text, most));

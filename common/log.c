@@ -18,6 +18,11 @@ void log_set_level(enum log_level most)
     most_verbose = most;
 }
 
+enum log_level log_get_level(void)
+{
+    return most_verbose;
+}
+
 void log_set_sink(log_sink *sink)
 {
     current_sink = sink;

@@ -14,6 +14,7 @@ enum log_level {
 typedef void log_sink(enum log_level level, const char *line);
 
 void log_set_level(enum log_level most);
+enum log_level log_get_level(void);
 void log_set_sink(log_sink *sink);
 void log_at(enum log_level level, const char *format, ...) PRINTF(2);
 

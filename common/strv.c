@@ -15,6 +15,12 @@ void strv_add(struct strv *list, const char *text)
     strv_take(list, xstrdup(text));
 }
 
+void strv_add_all(struct strv *list, const struct strv *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        strv_add(list, more->items[i]);
+}
+
 void strv_clear(struct strv *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -9,6 +9,7 @@ struct strv {
 };
 
 void strv_add(struct strv *list, const char *text);
+void strv_add_all(struct strv *list, const struct strv *more);
 void strv_take(struct strv *list, char *text);
 void strv_clear(struct strv *list);
 

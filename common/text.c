@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <string.h>
+#include <sys/random.h>
 
 struct phrase text_size(uint64_t bytes)
 {
@@ -66,6 +67,15 @@ char *text_escape(char *out, size_t size, const char *text)
 void text_copy(char *out, size_t size, const char *text)
 {
     snprintf(out, size, "%s", text);
+}
+
+struct phrase text_nonce(void)
+{
+    uint64_t nonce = 0;
+    struct phrase phrase;
+    UNUSED ssize_t always_whole = getrandom(&nonce, sizeof nonce, GRND_INSECURE);
+    snprintf(phrase.text, sizeof phrase.text, "%012jx", (uintmax_t)nonce >> 16);
+    return phrase;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

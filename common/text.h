@@ -20,6 +20,10 @@ char *text_escape(char *out, size_t size, const char *text);
 /* Copies `text`, cut to fit. */
 void text_copy(char *out, size_t size, const char *text);
 
+/* For a name in a folder that all can write to, where one that can be guessed can be taken first.
+ */
+struct phrase text_nonce(void);
+
 bool text_starts_with(const char *text, const char *prefix);
 
 /* Accepts decimal digits and nothing else, up to `most`. */

@@ -70,6 +70,7 @@ enum msg_type {
     MSG_KILL_PREEMPTED = 6016,      /* msg_kill_job */
     MSG_PROLOG_LAUNCH = 6017,       /* msg_prolog_launch */
     MSG_PROLOG_COMPLETE = 6018,     /* msg_prolog_complete */
+    MSG_X11_CLIENT = 7010,          /* msg_x11_client */
     MSG_RC = 8001,                  /* msg_rc */
     MSG_RC_TEXT = 8002,             /* msg_rc */
     MSG_FORWARD_FAILED = 9001,

@@ -85,6 +85,7 @@ static const struct message messages[] = {
     { MSG_KILL_PREEMPTED, REQUEST, "preemption", &wire_kill_job, FULLY_SPOKEN },
     { MSG_PROLOG_LAUNCH, REQUEST, "prolog launch", &wire_prolog_launch, FULLY_SPOKEN },
     { MSG_PROLOG_COMPLETE, REQUEST, "prolog completion", &wire_prolog_complete, FULLY_SPOKEN },
+    { MSG_X11_CLIENT, REQUEST, "X11 connection", &wire_x11_client, FULLY_SPOKEN },
     { MSG_CONFIG, REQUEST, "configuration query", &wire_config, FULLY_SPOKEN },
     { MSG_CONFIG_REPLY, LONG_REPLY, "configuration", &wire_config_reply, FULLY_SPOKEN },
     { MSG_CONFIG_FILES, REQUEST, "query for files", &wire_config_files_query, FULLY_SPOKEN },

@@ -96,6 +96,13 @@ static const struct field x11_fields[] = {
 const struct wire_type wire_x11 = WIRE_RECORD(x11_fields);
 #undef OWNER
 
+#define OWNER struct msg_x11_client
+static const struct field x11_client_fields[] = {
+    JOB_ID, { SKIP(u32, "flags") }, { FIELD(port) }, { FIELD(target) }, { END_OF_TABLE },
+};
+const struct wire_type wire_x11_client = WIRE_RECORD(x11_client_fields);
+#undef OWNER
+
 #define OWNER struct msg_prolog_launch
 static const struct field prolog_launch_fields[] = {
     { SKIP(string, "TLS certificate"), .since = V25_05 },

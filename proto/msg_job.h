@@ -54,6 +54,14 @@ struct x11_forwarding {
     uint16_t alloc_port, target_port;
 };
 
+/* The connection that brings this then carries an X client's bytes. */
+struct msg_x11_client {
+    uint32_t job;
+    uint16_t port;
+    const char *target;
+    uint64_t run;
+};
+
 struct msg_prolog_launch {
     uint32_t job, het_job;
     uint32_t uid, gid;

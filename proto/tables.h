@@ -11,7 +11,7 @@
 /* Parts of messages */
 extern const struct wire_type wire_acct, wire_tres, wire_job_gres, wire_step_gres, wire_prolog_gres,
     wire_node_gres, wire_cpu_runs, wire_job_cred, wire_versioned_job_cred, wire_bcast_cred,
-    wire_x11;
+    wire_x11, wire_x11_client;
 
 /* msg_node.c */
 extern const struct wire_type wire_rc, wire_rc_text, wire_text, wire_ping_reply, wire_registration,

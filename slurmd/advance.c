@@ -13,12 +13,15 @@
 #include "slurmd/requests/stopping.h"
 #include "slurmd/steps/completion.h"
 #include "slurmd/steps/gpu_use.h"
+#include "slurmd/steps/host.h"
 #include "slurmd/steps/oom_kill_step.h"
 #include "slurmd/steps/sampling.h"
 #include "slurmd/steps/srun.h"
 #include "slurmd/steps/step_energy.h"
 #include "slurmd/steps/task_epilog.h"
 #include "slurmd/steps/unkillable.h"
+#include "slurmd/steps/x11.h"
+#include "slurmd/stepsock/nss.h"
 #include "slurmd/stepsock/stepsock.h"
 #include "stepd/shared/shutdown.h"
 #include "stepd/shared/spec.h"
@@ -36,10 +39,12 @@ static int remove_traces(const struct step *step, struct err *err)
         cgroup_remove_job(step->id, err);
     witness_forget(step->id);
     mpi_stop(step->id);
+    x11_close(step->id);
     AUTO_FREE char *spec = step_spec_path(step->id);
     AUTO_FREE char *socket = spec_socket_path(spec);
     unlink(socket);
     unlink(spec);
+    host_remove(step);
     if (step->id.step == STEP_BATCH) {
         AUTO_FREE char *script = spool_script_path(&step->facts);
         spool_remove_script(script);
@@ -73,6 +78,7 @@ static void retire(struct step *step)
     spool_retire_journal(step->id);
     srun_forget(&step->srun);
     completion_forget(step);
+    nss_forget(step);
     step_free(step);
 }
 
@@ -118,7 +124,7 @@ static bool has_to_wait(struct step *step)
     if (step->facts.stop_us || step->facts.failure)
         return false;
     return job_has_past_processes(step->job) || !job_scripts_let_start(step->job) ||
-           step->merging || !is_still_wanted(step);
+           !x11_lets_start(step) || step->merging || !is_still_wanted(step);
 }
 
 static void try_launching(struct step *step)
@@ -156,6 +162,8 @@ void step_advance(struct step *step)
     step_energy_advance(step);
     clocks_advance(step);
     task_epilog_advance(step);
+    host_advance(step);
+    x11_advance(step);
     unkillable_advance(step);
     if (!awaits_shutdown(step))
         tell_others(step);

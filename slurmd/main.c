@@ -11,6 +11,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/configless/configless.h"
 #include "slurmd/controller/controller.h"
+#include "slurmd/controller/drain.h"
 #include "slurmd/controller/future.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/controller/reload.h"
@@ -37,6 +38,7 @@
 #include "slurmd/sack/process.h"
 #include "slurmd/scope_holder.h"
 #include "slurmd/scripts/features.h"
+#include "slurmd/scripts/plugins.h"
 #include "slurmd/scripts/programs.h"
 #include "slurmd/scripts/spawn.h"
 #include "slurmd/service.h"
@@ -176,6 +178,7 @@ static void register_if_healthy(void)
 static void on_reload(void)
 {
     sack_renew();
+    plugins_renew();
     monitor_renew();
     meter_renew();
     features_read(registration_send);
@@ -211,8 +214,14 @@ static int start(const struct options *options, struct err *err)
     meter_renew();
     dispatch_open();
     host_open();
+    struct err trouble;
+    bool has_plugins = plugins_start(&trouble) == 0;
     if (recover_node(err) < 0)
         return -1;
+    if (!has_plugins && !step_count())
+        return err_set(err, 0, "%s", trouble.text);
+    if (!has_plugins) /* the results of its jobs need a daemon */
+        drain_node_for(&trouble);
     clocks_recover();
     apply_options(options);
     step_events_catch_up();
@@ -231,6 +240,7 @@ static void stop(void)
 {
     log_info("stopping; any jobs run on");
     listener_close();
+    plugins_stop();
     witness_unload(node.name);
     cgroup_tree_remove(node.run_dir);
     service_release();

@@ -15,6 +15,7 @@
 #include "slurmd/jobs/stand_in.h"
 #include "slurmd/jobs/suspension.h"
 #include "slurmd/mpi/mpi.h"
+#include "slurmd/steps/x11.h"
 #include "stepd/shared/journal.h"
 #include "stepd/shared/shutdown.h"
 #include "stepd/shared/spec.h"
@@ -237,6 +238,7 @@ int recover_node(struct err *err)
     driver_start(&driver);
     remove_stray_scripts();
     mpi_recover();
+    x11_recover();
     history_start();
     return 0;
 }

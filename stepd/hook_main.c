@@ -22,6 +22,9 @@ static const struct kind {
     { "pmix", 1, hook_pmix },
 #endif
     { "remove", 2, hook_remove },
+    { "host", 1, hook_host },
+    { "x11", 2, hook_x11 },
+    { "x11-end", 2, hook_x11_end },
 };
 
 int hook_main(int argc, char **argv)

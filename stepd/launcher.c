@@ -8,6 +8,7 @@
 #include "common/log.h"
 #include "common/loop.h"
 #include "common/unix_socket.h"
+#include "stepd/shared/verdict.h"
 #include "stepd/task/task.h"
 
 #include <poll.h>
@@ -15,12 +16,6 @@
 
 enum {
     REOPEN_TIMEOUT_MS = 1000
-};
-
-struct launch_gate {
-    int opener; /* closing it unopened ends the children */
-    uint32_t ready;
-    struct task_started starts[];
 };
 
 void launcher_fail(struct shepherd *shepherd, enum fault fault, const char *stage,
@@ -32,13 +27,18 @@ void launcher_fail(struct shepherd *shepherd, enum fault fault, const char *stag
 
 static void cleanup_gate(struct launch_gate **gate)
 {
-    if (*gate)
-        close((*gate)->opener);
+    if (!*gate)
+        return;
+    close((*gate)->opener);
+    hosted_launch_free((*gate)->hosted);
     free(TAKE(*gate));
 }
 
-static void open_gate(struct shepherd *shepherd)
+void launcher_note_ready(struct shepherd *shepherd)
 {
+    if (!shepherd->gate || --shepherd->gate->awaited)
+        return;
+    hosted_launch_pass_notices(shepherd);
     __attribute__((cleanup(cleanup_gate))) struct launch_gate *gate = TAKE(shepherd->gate);
     size_t count = shepherd->spec.task_count;
     for (uint32_t i = 0; i < count; i++)
@@ -82,14 +82,16 @@ void launcher_take_reports(struct shepherd *shepherd)
         } else if (report.kind == REPORT_FAILED && !shepherd->adopting) {
             shepherd_record(shepherd, &(struct record){ .type = RECORD_LAUNCH_FAILED,
                                                         .launch_failed = report.failure });
-        } else if (shepherd->gate && ++shepherd->gate->ready == shepherd->spec.task_count) {
-            open_gate(shepherd);
+        } else {
+            launcher_note_ready(shepherd);
         }
     }
 }
 
 void launcher_child_ended(struct shepherd *shepherd, const struct child_end *end)
 {
+    if (shepherd->gate && shepherd->gate->hosted)
+        hosted_launch_child_ended(shepherd, end->pid);
     for (uint32_t i = 0; shepherd->gate && i < shepherd->spec.task_count; i++)
         if (shepherd->gate->starts[i].pid == end->pid)
             launcher_fail(shepherd, FAULT_NODE, "gate",
@@ -112,6 +114,19 @@ static int open_reports(struct shepherd *shepherd, struct err *err)
     return ends[1];
 }
 
+int launcher_note_fork(struct shepherd *shepherd, uint32_t task, pid_t pid, struct err *err)
+{
+    struct step_id id = shepherd->facts.accepted.id;
+    struct lineage lineage;
+    if (process_lineage(pid, &lineage) < 0 || lineage.parent != getpid())
+        return err_set(err, errno, "find pid %d among the shepherd's children", pid);
+    shepherd->gate->starts[task] = (struct task_started){ task, pid, lineage.start_time };
+    AUTO_CLOSE int pidfd = process_open_pid(pid);
+    if (witness_add_task(id, task, pid, lineage.start_time, pidfd, err) < 0)
+        log_warning("%s: task %u runs unwitnessed: %s", step_id_title(id).text, task, err->text);
+    return 0;
+}
+
 static int fork_task(struct shepherd *shepherd, struct task task, struct err *err)
 {
     struct step_id id = shepherd->facts.accepted.id;
@@ -126,16 +141,7 @@ static int fork_task(struct shepherd *shepherd, struct task task, struct err *er
     crash_point("after_fork", NULL);
     if (shepherd->relay)
         relay_task_forked(shepherd->relay, task.index);
-
-    struct task_started *start = &shepherd->gate->starts[task.index];
-    *start = (struct task_started){ task.index, pid };
-    if (process_start_time(pid, &start->start_time) < 0)
-        return err_set(err, errno, "read the start time of pid %d", pid);
-    AUTO_CLOSE int pidfd = process_open_pid(pid);
-    if (witness_add_task(id, task.index, pid, start->start_time, pidfd, err) < 0)
-        log_warning("%s: task %u runs unwitnessed: %s", step_id_title(id).text, task.index,
-                    err->text);
-    return 0;
+    return launcher_note_fork(shepherd, task.index, pid, err);
 }
 
 static int fork_tasks(struct shepherd *shepherd, struct err *err)
@@ -147,10 +153,19 @@ static int fork_tasks(struct shepherd *shepherd, struct err *err)
     AUTO_CLOSE int gate = ends[0];
     shepherd->gate = xcalloc(1, sizeof *shepherd->gate + count * sizeof(struct task_started));
     shepherd->gate->opener = ends[1];
+    shepherd->gate->awaited = count + !!shepherd->spec.host.program;
     AUTO_CLOSE int reports = open_reports(shepherd, err);
+    if (reports < 0)
+        return -1;
+    if (shepherd->spec.host.program)
+        return hosted_launch_start(shepherd, gate, reports, err);
+    AUTO_NAMESPACE struct job_namespace namespace = NO_NAMESPACE;
+    if (namespace_open(&namespace, shepherd->spec.namespace.pin, err) < 0 ||
+        namespace_pass_on_pids(&namespace, err) < 0)
+        return -1;
     for (uint32_t i = 0; i < count; i++) {
         struct task task = { &shepherd->spec, i, gate, reports, { -1, -1, -1 } };
-        if (reports < 0 || fork_task(shepherd, task, err) < 0)
+        if (fork_task(shepherd, task, err) < 0)
             return -1;
     }
     return 0;

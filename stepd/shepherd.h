@@ -7,6 +7,13 @@
 #include "stepd/shared/task_end.h"
 #include "stepd/stdio/relay.h"
 
+struct launch_gate {
+    int opener;                   /* closing it unopened ends the children */
+    uint32_t awaited;             /* tasks that are not at it yet, and the host if there is one */
+    struct hosted_launch *hosted; /* or NULL */
+    struct task_started starts[];
+};
+
 struct shepherd {
     const char *spec_path;
     struct step_spec spec;
@@ -59,10 +66,21 @@ void launcher_fail(struct shepherd *shepherd, enum fault fault, const char *stag
                    const struct err *err);
 /* Call when the facts have changed. */
 void launcher_update(struct shepherd *shepherd);
+int launcher_note_fork(struct shepherd *shepherd, uint32_t task, pid_t pid, struct err *err);
+/* Of a task or the host. The last one opens the gate. */
+void launcher_note_ready(struct shepherd *shepherd);
 void launcher_take_reports(struct shepherd *shepherd);
 void launcher_child_ended(struct shepherd *shepherd, const struct child_end *end);
 /* For an adopter. */
 void launcher_reopen_stderr(struct shepherd *shepherd);
+
+/* hosted_launch.c: has a host fork the tasks, for a step with plugins, PAM or a container. */
+int hosted_launch_start(struct shepherd *shepherd, int gate, int reports, struct err *err);
+void hosted_launch_child_ended(struct shepherd *shepherd, pid_t pid);
+/* They wait until a task has opened the step's stderr. */
+void hosted_launch_pass_notices(struct shepherd *shepherd);
+/* Accepts NULL. */
+void hosted_launch_free(struct hosted_launch *hosted);
 
 /* children.c: learns how the tasks end. */
 void children_watch(struct shepherd *shepherd);

@@ -212,7 +212,8 @@ static int check_stepmgr(struct load *load, const struct section *section, struc
 {
     struct setting where = *section_setting(section, "SlurmctldParameters");
     where.value = "enable_stepmgr";
-    if (!load->has_stepmgr || !(load->conf.prolog_contain || load->conf.prolog_in_job))
+    if (!load->has_stepmgr ||
+        !(load->conf.prolog_contain || load->conf.prolog_in_job || load->conf.forwards_x11))
         return 0;
     return load_add_finding(
         load, &where, "with PrologFlags=Contain every job needs a step manager, which drover lacks",
@@ -254,16 +255,18 @@ static int read_optional(struct load *load, const char *name, const struct key *
     return section_apply(&intake.section, load, err);
 }
 
-static int check_plugstack(struct load *load, struct err *err)
+static int read_oci_conf(struct load *load, struct err *err)
 {
-    AUTO_FREE char *path = path_beside(load->conf.path, load->plugstack ?: "plugstack.conf");
-    return reader_finds_nothing(path) ? 0 : plugstack_check(load, path, err);
+    AUTO_FREE char *path = path_beside(load->conf.path, "oci.conf");
+    if (reader_finds_nothing(path))
+        return 0;
+    return read_optional(load, "oci.conf", oci_keys, err) < 0 ? -1 : oci_check(load, path, err);
 }
 
 static int derive(struct load *load, struct err *err)
 {
     struct conf *conf = &load->conf;
-    conf->prolog_contain |= conf->prolog_in_job;
+    conf->prolog_contain |= conf->prolog_in_job || conf->forwards_x11;
     conf->prolog_alloc |= conf->prolog_contain || conf->prolog_no_hold;
     conf->accounting |= conf->accounts_by_process;
     conf->cgroup.constrain_cores &= conf->task_cgroup;
@@ -325,9 +328,10 @@ static int read_node_files(struct load *load, struct err *err)
     if (read_optional(load, "cgroup.conf", cgroup_keys, err) < 0 ||
         conf_gres_read(&load->conf.gres, load, err) < 0 ||
         read_optional(load, "drover.conf", drover_keys, err) < 0 || helpers_read(load, err) < 0 ||
-        topology_read(load, err) < 0)
+        topology_read(load, err) < 0 || namespace_read(load, err) < 0 ||
+        read_optional(load, "mpi.conf", mpi_keys, err) < 0 || read_oci_conf(load, err) < 0)
         return -1;
-    return check_plugstack(load, err);
+    return plugstack_read(load, err);
 }
 
 static int read_all(struct load *load, const char *path, struct err *err)
@@ -408,6 +412,8 @@ void conf_add_parameters(struct conf *conf, const char *words)
             conf->numa_node_as_socket = true;
         else if (strcasestr(word, "shutdown_on_reboot"))
             conf->stops_after_reboot = true;
+        else if (strcasestr(word, "contain_spank"))
+            conf->contains_plugins = true;
         else if (!strcasestr(word, "allow_ecores"))
             log_warning("--parameters=%.80s is not supported", word);
     }
@@ -424,6 +430,10 @@ void conf_free(struct conf *conf)
     free(conf->nodes);
     strv_clear(&conf->prolog);
     strv_clear(&conf->epilog);
+    strv_clear(&conf->plugins);
+    strv_clear(&conf->namespace.folders);
+    strv_clear(&conf->namespace.backings);
+    strv_clear(&conf->namespace.options);
     strv_clear(&conf->partition_memory);
     free(conf->reserved_cores);
     free(conf->power_actions);

@@ -9,6 +9,7 @@
 #include "proto/msg_node.h"
 #include "slurmd/conf/clock_wish.h"
 #include "slurmd/conf/gres.h"
+#include "slurmd/conf/surroundings.h"
 
 #define CONF_USUAL_PATH "/etc/slurm/slurm.conf"
 /* On a configless node: where commands look, and the folder in the spool that is linked there. */
@@ -226,6 +227,17 @@ struct conf {
 
     struct conf_cgroup cgroup;
     struct conf_gres gres;
+
+    /* What goes around a job. */
+    struct strv plugins; /* see struct stack_spec */
+    const char *plugin_folders;
+    bool contains_plugins; /* contain_spank */
+    bool uses_pam, serves_nss;
+    bool forwards_x11, x11_at_home;
+    struct conf_namespace namespace;
+    struct conf_oci oci;
+    const char *pmix_variables, *pmix_folder; /* of mpi.conf; or NULL */
+    uint32_t pmix_timeout;
 
     /* drover.conf */
     enum orphan_policy orphan_policy;

@@ -24,12 +24,13 @@
 #define PERCENT(field) STORE(parse_percent, float, field)
 #define LINE(parser)   .parse_line = (parser)
 #define DEFAULT(text)  .fallback = (text)
+#define PATTERN(field) STORE(parse_oci_pattern, const char *, field)
+#define FULL_PATH(field) STORE(parse_full_path, const char *, field)
 #define ANYWHERE       .anywhere = true
 
 #define NO_OTHER_AUTH "drover authenticates with MUNGE or auth/slurm only"
 #define NO_PLUGINS    "drover loads no Slurm plugins"
-#define NO_X11        "drover does not forward X11"
-#define NO_NAMESPACE  "drover gives jobs no private namespaces"
+#define OWN_PMIX      "drover's PMIx sends through the daemons, over TCP"
 #define NO_GATHERING  "drover gathers no network, file system or profile data"
 #define NO_KEEPALIVE  "drover leaves TCP keep-alive to the kernel's settings"
 #define OWN_CGROUPS   "drover finds and lays out its cgroups by itself"
@@ -41,8 +42,14 @@
     { key "=numa_node_as_socket", FLAG(conf.numa_node_as_socket), ANYWHERE }, \
     { key "=allow_ecores", HONOURED }, \
     { key "=conmgr_*", IRRELEVANT }, \
-    { key "=contain_spank", IRRELEVANT }, \
+    { key "=contain_spank", FLAG(conf.contains_plugins), ANYWHERE }, \
     { key "=shutdown_on_reboot", FLAG(conf.stops_after_reboot), ANYWHERE }
+
+#define NAMESPACE_TYPES(key) \
+    { key "=none", HONOURED }, \
+    { key "=tmpfs", FLAG(has_namespace) }, \
+    { key "=linux", FLAG(conf.namespace.is_linux) }, \
+    { key "=*", REFUSED(NO_PLUGINS) }
 
 const struct key slurm_keys[] = {
     /* The cluster and its controllers */
@@ -200,7 +207,7 @@ const struct key slurm_keys[] = {
     { "LaunchParameters=batch_step_set_cpu_freq", FLAG(conf.batch_sets_cpu_clock), ANYWHERE },
     { "LaunchParameters=interactive_step_set_cpu_freq", FLAG(conf.interactive_sets_cpu_clock),
       ANYWHERE },
-    { "LaunchParameters=enable_nss_slurm", UNSUPPORTED("drover does not answer nss_slurm") },
+    { "LaunchParameters=enable_nss_slurm", FLAG(conf.serves_nss), ANYWHERE },
     { "LaunchParameters=mem_sort", UNSUPPORTED("drover does not sort NUMA memory") },
     { "LaunchParameters=slurmstepd_memlock*", UNSUPPORTED("shepherds lock no memory") },
     { "LaunchParameters=ulimit_pam_adopt", UNSUPPORTED("drover sets no resource limits on ssh logins") },
@@ -233,18 +240,22 @@ const struct key slurm_keys[] = {
     { "PrologFlags=Serial", FLAG(conf.prolog_serial) },
     { "PrologFlags=ForceRequeueOnFail", FLAG(conf.prolog_alloc) }, /* the rest is the controller's */
     { "PrologFlags=DeferBatch", FLAG(conf.prolog_alloc) },
-    { "PrologFlags=X11", FLAG(conf.prolog_contain), UNSUPPORTED(NO_X11) },
+    { "PrologFlags=X11", FLAG(conf.forwards_x11) },
     { "PrologFlags=RunInJob", FLAG(conf.prolog_in_job) },
     { "SchedulerParameters=nohold_on_prolog_fail", FLAG(conf.no_hold_on_prolog_fail), ANYWHERE },
     { "SchedulerParameters=spec_cores_first", FLAG(reserve_lowest), ANYWHERE },
     { "SchedulerParameters=*", IRRELEVANT },
-    { "X11Parameters", UNSUPPORTED(NO_X11) },
+    { "X11Parameters=home_xauthority", FLAG(conf.x11_at_home), ANYWHERE },
+    { "X11Parameters=local_xauthority", HONOURED }, /* an old name for the default */
+    { "X11Parameters=use_raw_hostname", HONOURED }, /* likewise */
     { "PrEpPlugins=script", IRRELEVANT },
     { "PrEpPlugins=*", REFUSED(NO_PLUGINS) },
     { "PlugStackConfig", TEXT(plugstack) },
-    { "JobContainerType", REFUSED(NO_NAMESPACE) },
-    { "NamespaceType", REFUSED(NO_NAMESPACE) },
-    { "UsePAM", REFUSED("drover opens no PAM session for jobs") },
+    { "PluginDir", TEXT(conf.plugin_folders),
+      DEFAULT("/usr/lib64/slurm:/usr/lib/*/slurm-wlm:/usr/lib/*/slurm:/usr/lib/slurm:/usr/local/lib/slurm") },
+    NAMESPACE_TYPES("JobContainerType"),
+    NAMESPACE_TYPES("NamespaceType"),
+    { "UsePAM", BOOLEAN(conf.uses_pam) },
 
     /* Accounting */
     { "JobAcctGatherType=cgroup", FLAG(conf.accounting) },
@@ -313,7 +324,7 @@ const struct key slurm_keys[] = {
     { "MaxStepCount", IRRELEVANT },
     { "MCSParameters", IRRELEVANT }, { "MCSPlugin", IRRELEVANT },
     { "MinJobAge", IRRELEVANT }, { "MpiParams", IRRELEVANT }, { "OverTimeLimit", IRRELEVANT },
-    { "PluginDir", IRRELEVANT }, { "PowerParameters", IRRELEVANT }, { "PowerPlugin", IRRELEVANT },
+    { "PowerParameters", IRRELEVANT }, { "PowerPlugin", IRRELEVANT },
     { "PreemptExemptTime", IRRELEVANT },
     { "PreemptType", IRRELEVANT }, { "PrEpParameters", IRRELEVANT },
     { "PriorityCalcPeriod", IRRELEVANT }, { "PriorityDecayHalfLife", IRRELEVANT },
@@ -416,6 +427,55 @@ const struct key cgroup_keys[] = {
     { "IgnoreSystemdOnFailure", IRRELEVANT }, { "MaxKmemPercent", IRRELEVANT },
     { "MemoryLimitEnforcement", IRRELEVANT }, { "MemoryLimitThreshold", IRRELEVANT },
     { "MinKmemSpace", IRRELEVANT }, { "SystemdTimeout", IRRELEVANT },
+    { 0 },
+};
+
+const struct key namespace_keys[] = {
+    { "NodeName", HONOURED },
+    { "BasePath", PATH(conf.namespace.base) },
+    { "AutoBasePath", BOOLEAN(conf.namespace.makes_base) },
+    { "Dirs", TEXT(private_folders) },
+    { "Shared", BOOLEAN(conf.namespace.is_shared) },
+    { "EntireStepInNS", BOOLEAN(conf.namespace.wraps_steps) },
+    { "InitScript", FULL_PATH(conf.namespace.init_script) },
+    { "CloneNSScript", FULL_PATH(conf.namespace.clone_script) },
+    { "CloneNSScript_Wait", U16(conf.namespace.script_seconds) },
+    { "CloneNSEpilog", FULL_PATH(conf.namespace.clone_epilog) },
+    { "CloneNSEpilog_Wait", U16(conf.namespace.epilog_seconds) },
+    { 0 },
+};
+
+const struct key oci_keys[] = {
+    { "RunTimeRun", PATTERN(conf.oci.run) },
+    { "RunTimeCreate", PATTERN(conf.oci.create) },
+    { "RunTimeStart", PATTERN(conf.oci.start) },
+    { "RunTimeQuery", PATTERN(conf.oci.query) },
+    { "RunTimeKill", PATTERN(conf.oci.kill) },
+    { "RunTimeDelete", PATTERN(conf.oci.delete) },
+    { "ContainerPath", PATTERN(conf.oci.parent) },
+    { "MountSpoolDir", PATTERN(conf.oci.mount_point) },
+    { "CreateEnvFile", STORE(parse_env_file, uint32_t, conf.oci.env_file) },
+    { "EnvExclude", STORE(parse_expression, const char *, conf.oci.hidden_variables) },
+    { "RunTimeEnvExclude", STORE(parse_expression, const char *, conf.oci.hidden_from_runtime) },
+    { "DisableHooks", TEXT(conf.oci.disabled_hooks) },
+    { "DisableCleanup", BOOLEAN(conf.oci.keeps_files) },
+    { "IgnoreFileConfigJson", BOOLEAN(conf.oci.ignores_config) },
+    { "DebugFlags", IRRELEVANT }, { "FileDebug", IRRELEVANT }, { "StdIODebug", IRRELEVANT },
+    { "SyslogDebug", IRRELEVANT }, { "SrunPath", IRRELEVANT },
+    { "SrunArgs", IRRELEVANT, LINE(skip_line) },
+    { 0 },
+};
+
+const struct key mpi_keys[] = {
+    { "PMIxEnv", TEXT(conf.pmix_variables) },
+    { "PMIxCliTmpDirBase", FULL_PATH(conf.pmix_folder) },
+    { "PMIxTimeout", U32(conf.pmix_timeout) },
+    { "PMIxDirectConnUCX", UNSUPPORTED(OWN_PMIX) },
+    { "PMIxShareServerTopology", UNSUPPORTED("drover's PMIx shares no topology") },
+    { "PMIxCollFence", IRRELEVANT }, { "PMIxDebug", IRRELEVANT }, { "PMIxDirectConn", IRRELEVANT },
+    { "PMIxDirectConnEarly", IRRELEVANT }, { "PMIxDirectSameArch", IRRELEVANT },
+    { "PMIxFenceBarrier", IRRELEVANT }, { "PMIxNetDevicesUCX", IRRELEVANT },
+    { "PMIxTlsUCX", IRRELEVANT },
     { 0 },
 };
 

@@ -33,7 +33,8 @@ struct key {
     bool anywhere; /* Slurm also finds this word inside a longer one */
 };
 
-extern const struct key slurm_keys[], node_keys[], cgroup_keys[], drover_keys[];
+extern const struct key slurm_keys[], node_keys[], cgroup_keys[], drover_keys[], namespace_keys[],
+    oci_keys[], mpi_keys[];
 
 /* values.c */
 value_parser parse_text, parse_path, parse_full_path, parse_spool, parse_flag, parse_boolean,
@@ -45,6 +46,9 @@ value_parser parse_text, parse_path, parse_full_path, parse_spool, parse_flag, p
 /* clock_wish.c */
 #define USUAL_GOVERNORS "OnDemand,Performance,UserSpace"
 value_parser parse_governor, parse_governors, parse_gpu_clocks;
+
+/* oci_conf.c */
+value_parser parse_oci_pattern, parse_expression, parse_env_file;
 
 /* conf.c, nodes.c, partitions.c and power.c */
 line_parser parse_cluster_line, parse_controller_line, parse_node_line, parse_prolog_line,

@@ -53,6 +53,8 @@ struct load {
     const char *metrics_users;
     struct setting topology_plugin;
     const char *plugstack;
+    bool has_namespace;
+    const char *private_folders; /* with commas between them */
     const char *gres_names;
 };
 
@@ -115,5 +117,15 @@ char *ranges_text(const bool *marks, uint32_t count);
 void reserved_finish(struct load *load);
 
 /* plugstack.c */
-/* Notes a finding for each SPANK plugin. */
-int plugstack_check(struct load *load, const char *path, struct err *err);
+int plugstack_read(struct load *load, struct err *err);
+
+/* namespace_conf.c and namespace_yaml.c */
+int namespace_read(struct load *load, struct err *err);
+int namespace_read_yaml(struct load *load, const char *path, struct err *err);
+/* `backing` and `options` may be NULL. */
+int namespace_add_folder(struct load *load, const char *path, const char *backing,
+                         const char *options, struct err *err);
+
+/* oci_conf.c */
+/* Once oci.conf is applied. */
+int oci_check(struct load *load, const char *path, struct err *err);

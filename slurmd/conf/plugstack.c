@@ -1,4 +1,4 @@
-/* Looks through plugstack.conf for SPANK plugins, none of which drover can load. */
+/* plugstack.conf: the SPANK plugins, in order. Only a host loads them. */
 #include "common/alloc.h"
 #include "common/text.h"
 #include "slurmd/conf/load.h"
@@ -8,9 +8,13 @@
 
 #define SPACE " \t\r"
 
-static int check_file(struct load *load, const char *path, int depth, struct err *err);
+enum {
+    MAX_PLUGINS = 64
+};
 
-static int check_includes(struct load *load, const struct setting *line, int depth, struct err *err)
+static int read_file(struct load *load, const char *path, int depth, struct err *err);
+
+static int read_includes(struct load *load, const struct setting *line, int depth, struct err *err)
 {
     if (depth == CONF_DEEPEST_INCLUDE)
         return err_set(err, 0, "%s:%u: includes nest more than %d deep", line->file, line->line,
@@ -21,12 +25,30 @@ static int check_includes(struct load *load, const struct setting *line, int dep
         return err_set(err, ENOMEM, "%s:%u: include", line->file, line->line);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (!reader_finds_nothing(found.gl_pathv[i]) &&
-            check_file(load, found.gl_pathv[i], depth + 1, err) < 0)
+            read_file(load, found.gl_pathv[i], depth + 1, err) < 0)
             return -1;
     return 0;
 }
 
-static int check_line(struct load *load, struct setting *line, int depth, struct err *err)
+static int add_plugin(struct load *load, struct setting *line, bool required, struct err *err)
+{
+    if (load->conf.plugins.count == MAX_PLUGINS)
+        return err_set(err, 0, "%s:%u: more than %d plugins", line->file, line->line, MAX_PLUGINS);
+    char *words;
+    size_t size;
+    FILE *out = xopen_memstream(&words, &size);
+    fprintf(out, "%s %s", required ? "required" : "optional", line->value);
+    for (const char *word; (word = strtok_r(NULL, SPACE, &line->rest));)
+        fprintf(out, " %s", word);
+    fclose(out);
+    strv_take(&load->conf.plugins, words);
+    if (size > CONF_LONGEST_VALUE)
+        return err_set(err, 0, "%s:%u: the line is longer than %d bytes", line->file, line->line,
+                       CONF_LONGEST_VALUE);
+    return 0;
+}
+
+static int read_line(struct load *load, struct setting *line, int depth, struct err *err)
 {
     *strchrnul(line->rest, '#') = '\0';
     line->key = strtok_r(line->rest, SPACE, &line->rest);
@@ -42,11 +64,11 @@ static int check_line(struct load *load, struct setting *line, int depth, struct
         return 0;
     }
     if (includes)
-        return check_includes(load, line, depth, err);
-    return load_add_finding(load, line, "drover loads no SPANK plugins", required, err);
+        return read_includes(load, line, depth, err);
+    return add_plugin(load, line, required, err);
 }
 
-static int check_file(struct load *load, const char *path, int depth, struct err *err)
+static int read_file(struct load *load, const char *path, int depth, struct err *err)
 {
     char *text = reader_text(&load->reader, path, err);
     if (!text)
@@ -55,13 +77,14 @@ static int check_file(struct load *load, const char *path, int depth, struct err
         text += strlen(BYTE_ORDER_MARK);
     for (struct setting line = { .file = path, .line = 1 }; text; line.line++) {
         line.rest = strsep(&text, "\n");
-        if (check_line(load, &line, depth, err) < 0)
+        if (read_line(load, &line, depth, err) < 0)
             return -1;
     }
     return 0;
 }
 
-int plugstack_check(struct load *load, const char *path, struct err *err)
+int plugstack_read(struct load *load, struct err *err)
 {
-    return check_file(load, path, 0, err);
+    AUTO_FREE char *path = path_beside(load->conf.path, load->plugstack ?: "plugstack.conf");
+    return reader_finds_nothing(path) ? 0 : read_file(load, path, 0, err);
 }

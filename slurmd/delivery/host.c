@@ -18,7 +18,7 @@ static void look(UNUSED struct driver *unused, struct local_job *local)
     struct world *world = &driver.world;
     world->now = monotonic_seconds();
     world->is_healthy = !programs_await_first_health_check();
-    world->has_epilog = node.conf->epilog.count;
+    world->has_epilog = job_scripts_have_epilog();
     world->orphan_policy = node.conf->orphan_policy;
     world->orphan_retries = node.conf->orphan_retries;
     world->credential_life = node.conf->cred_expire;

@@ -137,7 +137,8 @@ static void add_incident(json_t *incident, const struct record *record)
     struct words words = incident_words(record->incident.kind);
     put_time(incident, "time", record->time_us);
     put_text(incident, "kind", words.name);
-    put_text(incident, "text", words.text);
+    AUTO_FREE char *text = xasprintf("%s%s", words.text, record->incident.detail);
+    put_text(incident, "text", text);
 }
 
 static void add_sample(json_t *sample, const struct record *record)

@@ -45,7 +45,7 @@ static void describe_incident(struct event *event, const struct incident *incide
     event->type = changes_hands ? EVENT_ADOPTION : EVENT_INCIDENT;
     event->count = incident->count;
     text_copy(event->reason, sizeof event->reason, incident_words(kind).name);
-    text_copy(event->text, sizeof event->text, incident_words(kind).text);
+    snprintf(event->text, sizeof event->text, "%s%s", incident_words(kind).text, incident->detail);
 }
 
 static void describe_end(struct event *event, const struct facts *facts)

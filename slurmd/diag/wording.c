@@ -30,6 +30,8 @@ struct words incident_words(enum incident_kind kind)
                                   "a process outlasted SIGKILL, so the node was drained" },
         [INCIDENT_PROLOG_FAILED] = { "prolog_failed",
                                      "the node's prolog failed, so the node was drained" },
+        [INCIDENT_HOST_DIED] = { "host_died", "the host of its plugins died" },
+        [INCIDENT_HOST_HUNG] = { "host_hung", "the host of its plugins was killed for hanging" },
         [INCIDENT_RESENT] = { "resent", "the controller forgot its result, which was sent again" },
     };
     return LOOK_UP(table, kind);

@@ -118,6 +118,7 @@ static void examine(struct checkup *checkup, const struct patient *patient)
     ASIDE(examine_cgrules());
     ASIDE(examine_spool());
     ASIDE(examine_energy());
+    ASIDE(examine_plugins());
     if (!patient->socket)
         daemon = daemon_ask(xasprintf("%s/drover.sock", node.conf->spool_dir));
     examine_daemon(&daemon);

@@ -39,6 +39,9 @@ struct gpu_cards find_gpus(enum gpu_method method, const char *node_name);
 void examine_gpus(const struct daemon_state *daemon);
 void examine_energy(void);
 
+/* plugins.c */
+void examine_plugins(void);
+
 /* cgrules.c */
 void examine_cgrules(void);
 

@@ -9,6 +9,7 @@ static const char *const check_names[CHECK_END] = {
     [CHECK_HARDWARE] = "hardware",
     [CHECK_GPUS] = "gpus",
     [CHECK_ENERGY] = "energy",
+    [CHECK_PLUGINS] = "plugins",
     [CHECK_MUNGE] = "munge",
     [CHECK_CONTROLLER] = "controller",
     [CHECK_CLOCK] = "clock",

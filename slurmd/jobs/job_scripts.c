@@ -1,15 +1,28 @@
 #include "slurmd/jobs/job_scripts.h"
 
+#include "common/alloc.h"
 #include "common/file.h"
 #include "common/loop.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/scripts/namespaces.h"
+#include "slurmd/scripts/plugins.h"
 
 #include <signal.h>
 #include <string.h>
 
 void (*job_scripts_watcher)(bool is_epilog, const struct script *script);
+
+static bool has_prolog(void)
+{
+    return node.conf->prolog.count || node.conf->namespace.base || plugins_have(HOST_HAS_PROLOG);
+}
+
+bool job_scripts_have_epilog(void)
+{
+    return node.conf->epilog.count || node.conf->namespace.base || plugins_have(HOST_HAS_EPILOG);
+}
 
 static bool is_pending(const struct script *script)
 {
@@ -29,7 +42,7 @@ static void note_end(struct job *job)
 
 static void on_prolog_done(struct script *script)
 {
-    if (node.conf->prolog.count)
+    if (has_prolog())
         job_scripts_watcher(false, script);
     note_end(CONTAINER_OF(script, struct job, scripts.prolog));
 }
@@ -74,7 +87,7 @@ static void describe(struct script *script, const char *kind, const struct strv 
 
 static bool needs_epilog(const struct job *job, const struct run *run)
 {
-    return run && node.conf->epilog.count && job->scripts.epilog_run != run &&
+    return run && job_scripts_have_epilog() && job->scripts.epilog_run != run &&
            !run->state.had_epilog && !is_pending(&job->scripts.epilog);
 }
 
@@ -84,6 +97,8 @@ static void describe_epilog(struct job *job, struct run *run, struct script_subj
     subject.restart = run->state.name.restart;
     job->scripts.epilog_run = run;
     job->scripts.epilog.done = on_epilog_done;
+    plugins_add_command(spec, HOST_HAS_EPILOG);
+    namespaces_describe_work(spec, NAMESPACE_REMOVE, NULL);
     describe(&job->scripts.epilog, "epilog", &node.conf->epilog, &subject, spec);
     run->state.is_in_epilog = true;
     driver_store(&driver, run, NULL, false);
@@ -97,13 +112,16 @@ void job_scripts_need_prolog(struct job *job, struct run *run, const struct scri
     struct run *unended = TAKE(scripts->unended_run);
     if (needs_epilog(job, unended)) /* this launch says all that it needs of the job */
         describe_epilog(job, unended, *subject, &(struct step_spec){ 0 });
-    if (scripts->prolog_run == run || (!node.conf->prolog.count && !node.conf->prolog_alloc))
+    if (scripts->prolog_run == run || (!has_prolog() && !node.conf->prolog_alloc))
         return;
     scripts->prolog_run = run;
     prolog->done = on_prolog_done;
     scripts->failure_told = scripts->owes_report = false;
     scripts->extern_deadline = monotonic_seconds() + node.conf->message_timeout;
-    describe(prolog, "prolog", &node.conf->prolog, subject, &(struct step_spec){ 0 });
+    struct step_spec spec = { 0 };
+    plugins_add_command(&spec, HOST_HAS_PROLOG);
+    namespaces_describe_work(&spec, NAMESPACE_MAKE, subject->cred);
+    describe(prolog, "prolog", &node.conf->prolog, subject, &spec);
     job_poke(job);
 }
 
@@ -127,7 +145,8 @@ void job_scripts_need_epilog(struct job *job, struct run *run, const struct msg_
                                       .nodes = msg->nodes,
                                       .work_dir = msg->work_dir,
                                       .cred = msg->cred,
-                                      .gres = &msg->gres };
+                                      .gres = &msg->gres,
+                                      .spank_env = msg->spank_env };
     struct step_spec spec = { 0 };
     script_environment_of_end(&spec.env, msg->status, msg->derived_status);
     describe_epilog(job, run, subject, &spec);
@@ -330,6 +349,19 @@ static bool has_lost_epilog(const struct job *job, const struct run *run)
     return is_due && needs_epilog(job, run);
 }
 
+/* Such as a reboot leaves. */
+static void sweep_namespaces(void)
+{
+    struct step_spec spec = { 0 };
+    struct numbers *spared = &spec.namespace.spared;
+    for (const struct job *job = job_first(); node.conf->namespace.base && job; job = job_next(job))
+        if (job->steps) {
+            spared->items = xreallocarray(spared->items, spared->count + 1, sizeof job->id);
+            spared->items[spared->count++] = job->id;
+        }
+    namespaces_sweep(&spec);
+}
+
 int job_scripts_recover(struct err *err)
 {
     AUTO_FREE char *folder = script_folder();
@@ -343,5 +375,6 @@ int job_scripts_recover(struct err *err)
         for (struct run *run = job->local.runs; run; run = run->next)
             if (has_lost_epilog(job, run))
                 run->state.is_over = run->state.owes_epilog = false;
+    sweep_namespaces();
     return 0;
 }

@@ -1,4 +1,7 @@
-/* The Prolog and the Epilog: each runs once for a run of a job, before its steps and after them. */
+/*
+ * The prolog and the epilog: each runs once for a run of a job, before its steps and after them.
+ * Besides the site's programs, they call its plugins, and make and remove the run's namespace.
+ */
 #pragma once
 
 #include "proto/msg_job.h"
@@ -32,6 +35,7 @@ void job_scripts_need_epilog(struct job *job, struct run *run, const struct msg_
 /* Does whatever is due. */
 void job_scripts_advance(struct job *job);
 
+bool job_scripts_have_epilog(void);
 bool job_scripts_let_start(const struct job *job);
 /* Under RunInJob, the extern step must not end around the prolog, which would kill it. */
 bool job_scripts_hold_step(const struct step *step);

@@ -1,6 +1,7 @@
 #include "slurmd/jobs/launch_faults.h"
 
 #include "slurmd/controller/drain.h"
+#include "stepd/shared/verdict.h"
 
 #include <string.h>
 
@@ -32,7 +33,8 @@ void launch_faults_note_record(const struct step *step, const struct record *rec
     const char *cause = record->type == RECORD_RESULT && !step->facts.tasks_started
                             ? fault_of_node(&step->facts)
                             : NULL;
-    if (!cause || ++in_a_row < MAX_IN_A_ROW)
+    bool is_plugins = step->facts.failure && strcmp(step->facts.failure->stage, STAGE_PLUGINS) == 0;
+    if (!cause || (++in_a_row < MAX_IN_A_ROW && !is_plugins)) /* as in stock, once is enough */
         return;
     in_a_row = 0;
     AUTO_FREE char *reason = xasprintf("drover: cannot launch jobs: %s", cause);

@@ -51,6 +51,8 @@ struct step {
     bool ran_without_meter;
     struct claim *claim;         /* on frequencies; or NULL */
     struct task_epilog *epilogs; /* that run now */
+    struct host_tie *host;       /* while the daemon has to do with it */
+    struct known_user *user;     /* once nss_slurm has asked */
     struct fd_store fd_store;
     struct srun_link srun;
     struct completion completion;

@@ -14,6 +14,7 @@
 #include "slurmd/launch/gres.h"
 #include "slurmd/launch/oom_retry.h"
 #include "slurmd/launch/resources.h"
+#include "slurmd/launch/surroundings.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -64,12 +65,15 @@ static void set_node_variables(struct strv *env, const struct job_cred *cred)
 static const char *unsupported_feature(const struct job_cred *cred,
                                        const struct launch_options *options)
 {
-    if (options->container)
-        return "--container";
+    const struct conf *conf = node.conf;
+    if (options->container && !conf->oci.run && !conf->oci.create)
+        return "--container without oci.conf";
+    if (options->spank_options.count && !conf->plugins.count)
+        return "the options of SPANK plugins that its plugstack.conf lacks";
     if (cred->selinux_context)
         return "--context";
-    if (cred->x11)
-        return "--x11";
+    if (cred->x11 && !conf->forwards_x11)
+        return "--x11 without PrologFlags=X11";
     if (options->wants_stepmgr)
         return "--stepmgr";
     return options->unsupported;
@@ -128,6 +132,7 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
     gres_describe_step(launch);
     follow_instructions(spec, step);
     set_node_variables(&spec->env, cred);
+    surroundings_prepare(launch);
     return 0;
 }
 
@@ -137,13 +142,22 @@ bool launch_has_whole_job(const struct launch *launch)
     return step == STEP_BATCH || step == STEP_EXTERN || step == STEP_INTERACTIVE;
 }
 
+uint32_t launch_cpu_count(const struct launch *launch)
+{
+    struct bitmap cores = launch->share.step_cores;
+    uint32_t threads = node.hardware.registered.cpus / MAX(cores.size, 1);
+    return MAX(bitmap_count(cores), 1) * MAX(threads, 1);
+}
+
 void launch_take_options(struct launch *launch, const struct launch_options *options)
 {
     struct step_spec *spec = &launch->spec;
     const char *lacking = unsupported_feature(launch->cred, options);
     spec->refusal = lacking ? xstrdup(lacking) : clock_claim_describe(launch, options);
     launch->subject.work_dir = options->work_dir;
+    launch->subject.spank_env = options->spank_env;
     spec->work_dir = xstrdup(options->work_dir ? options->work_dir : "/");
+    surroundings_take_options(launch, options);
     spec->accepted.accepted.oom_kill_step = options->oom_kill_step;
     if (options->open_mode != OPEN_MODE_DEFAULT)
         spec->append = options->open_mode == OPEN_MODE_APPEND;
@@ -175,7 +189,9 @@ void launch_seal(struct launch *launch, struct facts *facts)
     const char *name = env_get(&launch->spec.env, "SLURM_JOB_NAME");
     accepted->task_count = launch->spec.task_count;
     accepted->has_task_epilog =
-        accepted->task_count && (launch->spec.task_epilogs.count || launch->spec.user_epilog);
+        accepted->task_count && (launch->spec.task_epilogs.count || launch->spec.user_epilog ||
+                                 launch->spec.container.bundle);
+    surroundings_seal(launch);
     text_copy(accepted->boot_id, sizeof accepted->boot_id, node.boot_id);
     text_copy(accepted->name, sizeof accepted->name, name ? name : "");
     release_env_for_task(&launch->spec.env, launch->cred, accepted->oom_kill_step);

@@ -1,7 +1,7 @@
 /* What a launch of any kind asks for, on its way to being a step description. */
 #pragma once
 
-#include "proto/cred.h"
+#include "proto/msg_step.h"
 #include "slurmd/clocks/claim.h"
 #include "slurmd/scripts/environment.h"
 #include "stepd/shared/facts.h"
@@ -27,6 +27,9 @@ int launch_prepare(struct launch *launch, const struct job_cred *cred, uint32_t 
 /* The batch script, the extern step and salloc's shell have all that the job has. */
 bool launch_has_whole_job(const struct launch *launch);
 
+/* The step's CPUs on this node. */
+uint32_t launch_cpu_count(const struct launch *launch);
+
 /* What sbatch and srun alike let the user ask for. */
 struct launch_options {
     const char *work_dir, *sample_frequency, *container, *tres_frequency;
@@ -34,6 +37,9 @@ struct launch_options {
     const char *unsupported; /* anything else that was asked for and that drover lacks, by name */
     bool oom_kill_step, wants_stepmgr;
     struct cpu_clocks cpu_clocks;
+    struct strings spank_env;
+    struct spank_options spank_options;
+    uint32_t task_count, cpus_per_task; /* of the whole step */
 };
 
 void launch_take_options(struct launch *launch, const struct launch_options *options);

@@ -44,8 +44,6 @@ static const char *unsupported_feature(const struct msg_task_launch *msg)
         return "parallel debuggers";
     if (msg->flags & LAUNCH_WAIT_FOR_CHILDREN)
         return "--wait-for-children";
-    if (msg->spank_options.count)
-        return "the options of SPANK plugins";
     if (msg->log_level > SLURM_LOG_ERROR && msg->cred.dialect >= V23_02 && !is_privileged(msg->uid))
         return "--slurmd-debug for others than root and SlurmUser";
     return mpi_refusal(msg);
@@ -124,12 +122,6 @@ static void add_task(struct launch *launch, const struct msg_task_launch *msg, u
             strv_add(&task->argv, msg->argv.items[i]);
 }
 
-static uint32_t cpus_on_node(const struct node_share *share)
-{
-    uint32_t threads = node.hardware.registered.cpus / MAX(share->step_cores.size, 1);
-    return MAX(bitmap_count(share->step_cores), 1) * MAX(threads, 1);
-}
-
 static void set_step_variables(struct launch *launch, const struct msg_task_launch *msg,
                                struct u32s ids)
 {
@@ -143,7 +135,7 @@ static void set_step_variables(struct launch *launch, const struct msg_task_laun
         env_set(env, "SLURM_STEPID", "%u", msg->id.step);
     }
     env_set(env, "SLURM_NODEID", "%u", placement->node_rank + or_zero(msg->het.node_offset));
-    env_set(env, "SLURM_CPUS_ON_NODE", "%u", cpus_on_node(&launch->share));
+    env_set(env, "SLURM_CPUS_ON_NODE", "%u", launch_cpu_count(launch));
     env_set(env, "SLURM_SRUN_COMM_HOST", "%s", placement->srun_address);
     env_set(env, "SLURM_LAUNCH_NODE_IPADDR", "%s", placement->srun_address);
     if (placement->reply_port)
@@ -259,7 +251,11 @@ int task_launch_describe(struct launch *launch, const struct msg_task_launch *ms
                                       msg->oom_kill_step,
                                       msg->wants_stepmgr,
                                       { msg->cpu_frequency_min, msg->cpu_frequency_max,
-                                        msg->cpu_governor } };
+                                        msg->cpu_governor },
+                                      msg->spank_env,
+                                      msg->spank_options,
+                                      msg->task_count,
+                                      msg->cpus_per_task };
     launch_take_options(launch, &options);
     launch->subject.het_job = msg->het.job;
     launch_place(launch, msg->cred.step_nodes, rank, msg->id.het_component, dialect);

@@ -11,7 +11,7 @@
 #include "stepd/shared/hook_link.h"
 #include "stepd/shared/mpi_link.h"
 
-#include <sys/random.h>
+#include <string.h>
 
 struct fence_place plan_fence_place(uint32_t node_index, uint32_t node_count, uint32_t width)
 {
@@ -102,7 +102,16 @@ static int plan_pmi2(const struct msg_task_launch *launch, uint32_t node_rank,
     return 0;
 }
 
-static int plan_pmix(const struct msg_task_launch *launch, const struct step_spec *spec,
+/* PMIxEnv */
+static void add_site_variables(struct strv *env)
+{
+    AUTO_FREE char *list = xstrdup(node.conf->pmix_variables ?: "");
+    for (char *rest = list, *entry; (entry = strtok_r(rest, ";", &rest));)
+        if (strchr(entry, '='))
+            env_put(env, entry);
+}
+
+static int plan_pmix(const struct msg_task_launch *launch, struct step_spec *spec,
                      struct strv *plan, struct err *err)
 {
     const char *nodes = is_heterogeneous(launch) ? launch->het.nodes : launch->nodes;
@@ -117,13 +126,13 @@ static int plan_pmix(const struct msg_task_launch *launch, const struct step_spe
     copy_variable(plan, "srun_port", &spec->env, "SLURM_PMIXP_ABORT_AGENT_PORT");
     if (node.conf->pmix_library)
         env_set(plan, "library", "%s", node.conf->pmix_library);
+    if (node.conf->pmix_timeout)
+        env_set(plan, "timeout", "%u", node.conf->pmix_timeout);
+    add_site_variables(&spec->env);
 
-    /* In a folder that all can write to, a name that can be guessed can be taken first. */
-    uint64_t nonce = 0;
-    UNUSED ssize_t always_whole = getrandom(&nonce, sizeof nonce, GRND_INSECURE);
     const char *base = env_get(&spec->env, "SLURM_PMIX_TMPDIR");
-    env_set(plan, "scratch", "%s/pmix.%s.%012jx", base && *base == '/' ? base : node.conf->tmp_fs,
-            env_get(plan, "name"), (uintmax_t)nonce >> 16);
+    env_set(plan, "scratch", "%s/pmix.%s.%s", base && *base == '/' ? base : node.conf->pmix_folder ?: node.conf->tmp_fs,
+            env_get(plan, "name"), text_nonce().text);
     return 0;
 }
 
@@ -134,8 +143,8 @@ int plan_server(const struct msg_task_launch *launch, struct step_id id, uint32_
     const struct accepted *who = &spec->accepted.accepted;
     bool pmi2 = launch->mpi_plugin == MPI_PLUGIN_PMI2;
     uint32_t leader = launch->het.job && launch->het.job != NO_VAL32 ? launch->het.job : id.job;
-    AUTO_FREE char *user =
-        hook_identity(who->uid, who->gid, spec->groups.items, spec->groups.count);
+    AUTO_FREE char *user = hook_identity(who->uid, who->gid, spec->groups.items, spec->groups.count,
+                                         spec->namespace.pin);
     env_set(plan, "kind", "%s", pmi2 ? "pmi2" : "pmix");
     env_set(plan, "identity", "%s", user);
     env_set(plan, "uid", "%u", who->uid);

@@ -72,7 +72,10 @@ static void launch_script(struct request *request, const struct run_request *abo
                                       .oom_kill_step = msg->oom_kill_step,
                                       .wants_stepmgr = msg->wants_stepmgr,
                                       .cpu_clocks = { msg->cpu_frequency_min,
-                                                      msg->cpu_frequency_max, msg->cpu_governor } };
+                                                      msg->cpu_frequency_max, msg->cpu_governor },
+                                      .spank_env = msg->spank_env,
+                                      .task_count = msg->task_count,
+                                      .cpus_per_task = msg->cpus_per_task };
     launch_take_options(&launch, &options);
     spec->accepted.accepted.array_job = msg->array_job;
     spec->accepted.accepted.array_task = msg->array_task;

@@ -74,7 +74,7 @@ static int start_hook(const struct request *request, const char *pattern, struct
         return err_set(err, EINVAL, "the socket's path");
     AUTO_FREE char *with_host = replace_first(pattern, "%h", node.name); /* as stock does */
     AUTO_FREE char *path = replace_first(with_host, "%n", node.name);
-    AUTO_FREE char *user = hook_identity(request->uid, request->auth.sender.gid, NULL, 0);
+    AUTO_FREE char *user = hook_identity(request->uid, request->auth.sender.gid, NULL, 0, NULL);
     AUTO_CLOSE int hook =
         spawn_stepd((const char *[]){ "--hook", "forward", user, path, NULL }, err);
     struct envelope envelope = envelope_of(request);

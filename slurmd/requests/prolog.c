@@ -4,6 +4,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/launch/admit.h"
 #include "slurmd/requests/judging.h"
+#include "slurmd/steps/x11.h"
 
 /* It has no task and no shepherd: it only holds a cgroup until the job ends. */
 static void launch_extern_step(struct request *request, const struct job_cred *cred,
@@ -18,6 +19,8 @@ static void launch_extern_step(struct request *request, const struct job_cred *c
     }
     launch_place(&launch, cred->job_nodes, launch.share.job_rank, NO_VAL32,
                  request->frame->dialect);
+    const struct msg_prolog_launch *msg = request->body;
+    x11_open(&launch.spec, &msg->x11, cred->home);
     launch_seal(&launch, &facts);
     launch_admit(&launch, &facts, request, about);
 }
@@ -46,6 +49,7 @@ void handle_prolog_launch(struct request *request)
     subject.het_job = msg->het_job;
     subject.work_dir = msg->work_dir;
     subject.gres = &msg->gres;
+    subject.spank_env = msg->spank_env;
     job_scripts_need_prolog(job, run, &subject);
     job_scripts_owe_report(job);
     if (node.conf->prolog_contain && !job_find_step(job, cred->restart_count, STEP_EXTERN))

@@ -1,5 +1,6 @@
 #include "slurmd/scripts/environment.h"
 
+#include "common/alloc.h"
 #include "common/env.h"
 #include "proto/hostlist.h"
 #include "proto/per_node.h"
@@ -7,7 +8,11 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/gres/units.h"
 
+#include <string.h>
 #include <sys/wait.h>
+
+/* More could keep the site's programs from starting, and so let a user drain the node. */
+static const size_t MAX_JOB_CONTROL_BYTES = 96 * KIB;
 
 struct script_subject script_subject_of(const struct job_cred *cred)
 {
@@ -21,8 +26,6 @@ struct script_subject script_subject_of(const struct job_cred *cred)
                                     .cred = cred,
                                     .gres = &cred->job_gres };
 }
-
-#include <string.h>
 
 /* By the node's numbers. */
 static void name_gpus(struct strv *env, const struct gres_list *held, uint32_t job_rank)
@@ -59,8 +62,25 @@ static void add_credential(struct strv *env, const struct job_cred *cred)
     release_env_for_script(env, cred);
 }
 
+/* These are the user's, and root gets them, so each is forced into a name that means nothing. */
+static void add_job_control(struct strv *env, struct strings given)
+{
+    size_t bytes = 0;
+    for (uint32_t i = 0; i < given.count; i++) {
+        const char *entry = given.items[i];
+        bytes += strlen(entry) + 64;
+        if (bytes > MAX_JOB_CONTROL_BYTES)
+            return;
+        AUTO_FREE char *forced =
+            xasprintf("%s%s", text_starts_with(entry, "SPANK_") ? "" : "SPANK_", entry);
+        if (strchr(forced, '='))
+            env_put(env, forced);
+    }
+}
+
 void script_environment(struct strv *env, const struct script_subject *subject, const char *context)
 {
+    add_job_control(env, subject->spank_env);
     env_set_if(env, "SLURM_SCRIPT_CONTEXT", context);
     env_set_if(env, "SLURMD_NODENAME", node.name);
     env_set_if(env, "SLURM_CONF", node.conf->path);

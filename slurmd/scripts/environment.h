@@ -11,6 +11,7 @@ struct script_subject {
     const char *nodes, *work_dir;
     const struct job_cred *cred;  /* may be NULL for an epilog */
     const struct gres_list *gres; /* may be NULL */
+    struct strings spank_env;     /* that plugins have set in the user's command */
 };
 
 struct script_subject script_subject_of(const struct job_cred *cred);

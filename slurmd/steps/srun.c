@@ -174,7 +174,8 @@ static bool is_ready_to_tell(const struct srun_link *srun, const struct task_fac
     bool victims_are_known =
         task->end.oom_kills <= facts->victim_count || facts->victim_count == MAX_VICTIMS;
     bool epilog_is_over = !facts->accepted.has_task_epilog || task->marked[MARK_EPILOG_DONE];
-    return task->end.source && victims_are_known && epilog_is_over;
+    bool plugins_know = !facts_await_host(facts) || task->marked[MARK_HOST_TOLD];
+    return task->end.source && victims_are_known && epilog_is_over && plugins_know;
 }
 
 /* One message takes all the tasks that ended as the first did. */

@@ -1,8 +1,14 @@
 /* As with stock, anybody may look, and only root and SlurmUser may add a process. */
 #include "slurmd/stepsock/answers.h"
 
+#include "common/alloc.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/scripts/namespaces.h"
+#include "slurmd/steps/x11.h"
+#include "slurmd/stepsock/nss.h"
 
+#include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 
 /* A request is a code, then so many more 32-bit words; the last may count the bytes of a name. */
@@ -10,11 +16,11 @@ struct kind {
     uint32_t code;
     uint32_t words;
     bool has_name;
-    void (*answer)(const struct step *step, uid_t asker, struct bytes request, struct buf *out);
+    void (*answer)(struct step *step, struct asker asker, struct bytes request, struct buf *out);
 };
 
 #define ANSWER(name)                                                                               \
-    static void name(UNUSED const struct step *step, UNUSED uid_t asker,                           \
+    static void name(UNUSED struct step *step, UNUSED struct asker asker,                          \
                      UNUSED struct bytes request, struct buf *out)
 
 static uint32_t word_at(struct bytes request, size_t index)
@@ -45,7 +51,7 @@ ANSWER(tell_tasks)
         put(out, task->global_id);
         put(out, task->start.pid);
         buf_append(out, &is_absent, sizeof is_absent);
-        put(out, may_know_of(asker, step->facts.accepted.uid) ? task->end.status : 0);
+        put(out, may_know_of(asker.uid, step->facts.accepted.uid) ? task->end.status : 0);
     }
 }
 
@@ -71,7 +77,7 @@ ANSWER(tell_owner)
 ANSWER(adopt)
 {
     pid_t pid = (pid_t)word_at(request, 1);
-    if (!is_privileged(asker) || step->id.step != STEP_EXTERN || step->facts.stop_us) {
+    if (!is_privileged(asker.uid) || step->id.step != STEP_EXTERN || step->facts.stop_us) {
         put(out, RC_ERROR);
         return;
     }
@@ -84,29 +90,95 @@ ANSWER(adopt)
     put(out, status);
 }
 
-/*
- * Answers REQUEST_GETPW, REQUEST_GETGR and the like with "none", so that the caller goes on without
- * that user, group, host or namespace.
- */
-ANSWER(tell_none)
+static struct nss_question question_of(struct asker asker, struct bytes request, size_t words)
 {
-    put(out, 0);
+    size_t start = (1 + words) * sizeof(uint32_t);
+    return (struct nss_question){ asker.pid,
+                                  word_at(request, 1),
+                                  word_at(request, 2),
+                                  { request.data + start, request.size - start } };
 }
 
-ANSWER(tell_no_display)
+ANSWER(tell_user)
 {
-    put(out, 0);
-    put(out, 0); /* the length of its authority file's name */
+    nss_tell_user(step, question_of(asker, request, 3), out);
+}
+
+ANSWER(tell_groups)
+{
+    nss_tell_groups(step, question_of(asker, request, 3), out);
+}
+
+ANSWER(tell_host)
+{
+    nss_tell_host(step, question_of(asker, request, 2), out);
+}
+
+ANSWER(tell_display)
+{
+    const char *authority = "";
+    put(out,
+        may_know_of(asker.uid, step->facts.accepted.uid) ? x11_display(step->id, &authority) : 0);
+    put(out, *authority ? strlen(authority) + 1 : 0);
+    buf_append(out, authority, *authority ? strlen(authority) + 1 : 0);
+}
+
+/* Its byte is at the end of the answer so far. */
+static void pass(struct stepsock_answer *answer, int fd)
+{
+    answer->passed[answer->passed_count++] = (struct passed_descriptor){ answer->bytes.size, fd };
+    buf_append(&answer->bytes, "", 1);
+}
+
+/* For pam_slurm_adopt. Without a namespace that the job has, the connection is closed. */
+static void pass_namespaces(const struct step *step, uid_t asker, bool wants_all,
+                            struct stepsock_answer *answer)
+{
+    static const struct {
+        const char *name;
+        uint32_t flag;
+    } sorts[] = { { "/pid", CLONE_NEWPID }, { "/user", CLONE_NEWUSER }, { "/mnt", CLONE_NEWNS } };
+    const struct conf_namespace *conf = &node.conf->namespace;
+    const bool has[] = { wants_all && conf->has_own_pids, wants_all && conf->has_own_users, true };
+    AUTO_FREE char *pin = is_privileged(asker) ? namespaces_pin(step->id.job) : NULL;
+    put(&answer->bytes, pin ? has[0] + has[1] + has[2] : 0);
+    for (size_t i = 0; pin && i < COUNT_OF(sorts); i++) {
+        AUTO_FREE char *path = xasprintf("%s%s", pin, conf->is_linux ? sorts[i].name : "");
+        int fd = has[i] ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        if (has[i] && fd < 0) {
+            log_error("job %u: open %s: %m", step->id.job, path);
+            buf_clear(&answer->bytes);
+            return;
+        }
+        if (fd >= 0 && wants_all)
+            put(&answer->bytes, sorts[i].flag);
+        if (fd >= 0)
+            pass(answer, fd);
+    }
+}
+
+ANSWER(pass_mounts)
+{
+    pass_namespaces(step, asker.uid, false, CONTAINER_OF(out, struct stepsock_answer, bytes));
+}
+
+ANSWER(pass_all_namespaces)
+{
+    pass_namespaces(step, asker.uid, true, CONTAINER_OF(out, struct stepsock_answer, bytes));
 }
 
 static const struct kind kinds[] = {
-    { 1, 0, false, tell_run },    { 14, 0, false, tell_tasks }, { 15, 0, false, tell_pids },
-    { 20, 0, false, tell_owner }, { 22, 1, false, adopt },      { 23, 0, false, tell_no_display },
-    { 24, 3, true, tell_none },  /* nss_slurm: a user */
-    { 25, 3, true, tell_none },  /* a group */
-    { 27, 2, true, tell_none },  /* a host */
-    { 26, 0, false, tell_none }, /* the job's namespace */
-    { 28, 0, false, tell_none }, /* its namespaces */
+    { 1, 0, false, tell_run },
+    { 14, 0, false, tell_tasks },
+    { 15, 0, false, tell_pids },
+    { 20, 0, false, tell_owner },
+    { 22, 1, false, adopt },
+    { 23, 0, false, tell_display },
+    { 24, 3, true, tell_user },
+    { 25, 3, true, tell_groups },
+    { 26, 0, false, pass_mounts },
+    { 27, 2, true, tell_host },
+    { 28, 0, false, pass_all_namespaces },
 };
 
 static const struct kind *kind_of(struct bytes request)
@@ -130,7 +202,8 @@ size_t stepsock_request_size(struct bytes start)
     return size <= STEPSOCK_LONGEST_REQUEST ? size : 0;
 }
 
-void stepsock_answer(const struct step *step, uid_t asker, struct bytes request, struct buf *out)
+void stepsock_answer(struct step *step, struct asker asker, struct bytes request,
+                     struct stepsock_answer *answer)
 {
-    kind_of(request)->answer(step, asker, request, out);
+    kind_of(request)->answer(step, asker, request, &answer->bytes);
 }

@@ -3,6 +3,20 @@
 
 #include "slurmd/jobs/step.h"
 
+struct asker {
+    uid_t uid;
+    pid_t pid;
+};
+
+struct stepsock_answer {
+    struct buf bytes;
+    struct passed_descriptor {
+        size_t offset; /* of the byte that it goes with */
+        int fd;
+    } passed[3];
+    size_t passed_count;
+};
+
 enum {
     STEPSOCK_LONGEST_REQUEST = 512
 };
@@ -11,4 +25,5 @@ enum {
 size_t stepsock_request_size(struct bytes start);
 
 /* For a whole request from the user `asker`. The answer is never empty. */
-void stepsock_answer(const struct step *step, uid_t asker, struct bytes request, struct buf *out);
+void stepsock_answer(struct step *step, struct asker asker, struct bytes request,
+                     struct stepsock_answer *answer);

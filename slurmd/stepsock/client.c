@@ -3,6 +3,7 @@
 
 #include "common/alloc.h"
 #include "common/loop.h"
+#include "common/unix_socket.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/stepsock/answers.h"
@@ -24,16 +25,25 @@ static const double LIFETIME = 10;
 
 static struct client {
     struct step_id step;
-    uid_t uid;
+    struct asker asker;
+    bool is_extra; /* past its user's share */
     unsigned answered;
     uint8_t request[STEPSOCK_LONGEST_REQUEST];
     size_t received;
-    struct buf answer;
-    size_t sent;
+    struct stepsock_answer answer;
+    size_t sent, passed;
     ev_io io;
     ev_timer deadline;
     struct client *prev, *next;
 } * clients;
+
+static void clear_answer(struct client *client)
+{
+    buf_clear(&client->answer.bytes);
+    while (client->answer.passed_count)
+        close(client->answer.passed[--client->answer.passed_count].fd);
+    client->sent = client->passed = 0;
+}
 
 static void drop(struct client *client)
 {
@@ -41,7 +51,7 @@ static void drop(struct client *client)
     ev_io_stop(main_loop(), &client->io);
     ev_timer_stop(main_loop(), &client->deadline);
     close(client->io.fd);
-    buf_clear(&client->answer);
+    clear_answer(client);
     free(client);
 }
 
@@ -55,15 +65,20 @@ static void wait_for(struct client *client, int event)
 /* These three return whether the connection goes on. */
 static bool write_answer(struct client *client)
 {
-    struct buf *answer = &client->answer;
-    ssize_t sent =
-        send(client->io.fd, answer->data + client->sent, answer->size - client->sent, MSG_NOSIGNAL);
+    const struct buf *answer = &client->answer.bytes;
+    struct passed_descriptor next = client->passed < client->answer.passed_count
+                                        ? client->answer.passed[client->passed]
+                                        : (struct passed_descriptor){ answer->size, -1 };
+    bool passes = client->sent == next.offset;
+    struct iovec part = { answer->data + client->sent, passes ? 1 : next.offset - client->sent };
+    ssize_t sent = unix_send(client->io.fd, &part, 1, passes ? next.fd : -1);
     if (sent < 0)
         return errno == EAGAIN;
+    client->passed += passes;
     if ((client->sent += sent) < answer->size)
         return true;
-    buf_clear(answer);
-    client->sent = client->received = 0;
+    clear_answer(client);
+    client->received = 0;
     wait_for(client, EV_READ);
     return ++client->answered <= MAX_REQUESTS;
 }
@@ -72,16 +87,15 @@ static bool answer(struct client *client)
 {
     struct bytes request = { client->request, client->received };
     const struct job *job = job_find(client->step.job);
-    const struct step *step =
-        job ? job_find_step(job, client->step.restart, client->step.step) : NULL;
+    struct step *step = job ? job_find_step(job, client->step.restart, client->step.step) : NULL;
     if (!step || step->facts.result_us)
         return false;
     if (client->answered)
-        stepsock_answer(step, client->uid, request, &client->answer);
+        stepsock_answer(step, client->asker, request, &client->answer);
     else /* a client opens with its protocol version; echo it, since all get the same answers */
-        buf_append(&client->answer, request.data, request.size);
+        buf_append(&client->answer.bytes, request.data, request.size);
     wait_for(client, EV_WRITE);
-    return client->answer.size;
+    return client->answer.bytes.size;
 }
 
 static size_t size_wanted(const struct client *client)
@@ -105,7 +119,7 @@ static bool read_request(struct client *client)
 static void on_ready(UNUSED struct ev_loop *loop, ev_io *io, UNUSED int events)
 {
     struct client *client = CONTAINER_OF(io, struct client, io);
-    if (!(client->answer.size ? write_answer : read_request)(client))
+    if (!(client->answer.bytes.size ? write_answer : read_request)(client))
         drop(client);
 }
 
@@ -118,25 +132,42 @@ static bool has_room_for(uid_t uid)
 {
     size_t all = 0, of_users = 0, own = 0;
     for (const struct client *client = clients; client; client = client->next) {
+        if (client->is_extra)
+            continue;
         all++;
-        of_users += !is_privileged(client->uid);
-        own += client->uid == uid;
+        of_users += !is_privileged(client->asker.uid);
+        own += client->asker.uid == uid;
     }
     return all < STEPSOCK_MAX_CLIENTS &&
            (is_privileged(uid) || (of_users < MAX_OF_ALL_USERS && own < MAX_OF_ONE_USER));
 }
 
-void stepsock_admit(int fd, struct step_id step)
+bool stepsock_is_crowded(struct step_id step)
+{
+    for (const struct client *client = clients; client; client = client->next)
+        if (client->is_extra && memcmp(&client->step, &step, sizeof step) == 0)
+            return true;
+    return false;
+}
+
+/* All of a step's tasks may look their user up at once. pam_slurm_adopt must not wait for them. */
+static bool may_wait(const struct accepted *step, uid_t uid)
+{
+    return node.conf->serves_nss && uid == step->uid && step->id.step != STEP_EXTERN;
+}
+
+void stepsock_admit(int fd, const struct accepted *step)
 {
     struct ucred peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) < 0 ||
-        !has_room_for(peer.uid)) {
+        !(has_room_for(peer.uid) || may_wait(step, peer.uid))) {
         close(fd);
         return;
     }
     struct client *client = NEW(struct client);
-    client->step = step;
-    client->uid = peer.uid;
+    client->step = step->id;
+    client->asker = (struct asker){ peer.uid, peer.pid };
+    client->is_extra = !has_room_for(peer.uid);
     DL_APPEND(clients, client);
     ev_io_init(&client->io, on_ready, fd, EV_READ);
     ev_io_start(main_loop(), &client->io);

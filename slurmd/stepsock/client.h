@@ -1,7 +1,7 @@
 /* Connections to the steps' sockets. Any local user can make one, so all about them is bounded. */
 #pragma once
 
-#include "cgroup/step_id.h"
+#include "stepd/shared/record.h"
 
 /* How many descriptors they may hold. */
 enum {
@@ -9,4 +9,6 @@ enum {
 };
 
 /* Takes over the descriptor. */
-void stepsock_admit(int fd, struct step_id step);
+void stepsock_admit(int fd, const struct accepted *step);
+/* Whether its next connections have to wait in the kernel. */
+bool stepsock_is_crowded(struct step_id step);

@@ -4,6 +4,7 @@
  *                                           joins the cgroup   becomes the user
  *     a task, and its task epilogs          yes                yes
  *     a Prolog under PrologFlags=RunInJob   yes                no
+ *     the hook that forwards X11            yes                yes
  *     an MPI server; the hooks for sbcast,
  *     forwarded data and removal; the child
  *     that reopens stderr for an adopter    no                 yes
@@ -12,8 +13,7 @@
  */
 #pragma once
 
-#include "cgroup/step_id.h"
-#include "common/err.h"
+#include "stepd/shared/spec.h"
 
 struct identity {
     uid_t uid;
@@ -21,6 +21,17 @@ struct identity {
     const gid_t *groups;
     size_t group_count;
 };
+
+/* It points into `spec`. */
+struct identity identity_of_step(const struct step_spec *spec);
+
+/*
+ * For root: acts as the user for a while. Take the groups first; `own` is then good for
+ * resume_identity, also after a failure.
+ */
+int borrow_groups(const struct identity *user, struct identity *own, struct err *err);
+int borrow_uid(const struct identity *user, struct err *err);
+void resume_identity(struct identity *own);
 
 struct job_entry {
     /* As given to the cgroup_fork that made this process. With no step, it stays where it is. */

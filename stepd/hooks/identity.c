@@ -2,6 +2,7 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "stepd/entry/enter_job.h"
+#include "stepd/entry/namespace.h"
 #include "stepd/hooks/hook.h"
 
 #include <string.h>
@@ -25,13 +26,17 @@ int hook_become_user(const char *identity, struct err *err)
     uint32_t uid, gid;
     size_t count = 0;
     bool valid = next_id(&rest, ":", &uid) && next_id(&rest, ":", &gid) && rest;
-    while (valid && rest && *rest)
-        valid = next_id(&rest, ",", &groups[count++]);
+    char *list = strsep(&rest, ":");
+    while (valid && list && *list)
+        valid = next_id(&list, ",", &groups[count++]);
     if (!valid)
         return err_set(err, EINVAL, "become user '%.40s'", identity);
 
     struct identity user = { .uid = uid, .gid = gid, .groups = groups, .group_count = count };
-    if (drop_oom_protection(err) < 0 || enter_job(&(struct job_entry){ .user = &user }, err) < 0)
+    AUTO_NAMESPACE struct job_namespace namespace = NO_NAMESPACE;
+    if (drop_oom_protection(err) < 0 || namespace_open(&namespace, rest, err) < 0 ||
+        namespace_enter_mounts(&namespace, err) < 0 ||
+        enter_job(&(struct job_entry){ .user = &user }, err) < 0)
         return -1;
     return prctl(PR_SET_DUMPABLE, 0) < 0 ? err_set(err, errno, "forbid tracing") : 0;
 }

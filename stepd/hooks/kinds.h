@@ -8,3 +8,6 @@ int hook_forward(char **arguments, struct err *err);
 int hook_remove(char **arguments, struct err *err);
 int hook_task_epilog(char **arguments, struct err *err);
 int hook_script(char **arguments, struct err *err);
+int hook_host(char **arguments, struct err *err);
+int hook_x11(char **arguments, struct err *err);
+int hook_x11_end(char **arguments, struct err *err);

@@ -6,7 +6,7 @@
  * MODE "each" runs what each of the description's arguments matches as a glob, until one fails;
  * "serial" does so one hook at a time; "command" runs the arguments as one command; "lasting" does
  * so too, and spares the helpers that it leaves behind; "query" keeps the command's output in
- * DESCRIPTION.output.
+ * DESCRIPTION.output. The first two also do the description's work on a namespace.
  */
 #include "stepd/hooks/kinds.h"
 
@@ -16,162 +16,15 @@
 #include "common/env.h"
 #include "common/file.h"
 #include "common/log.h"
-#include "common/loop.h"
-#include "stepd/entry/enter_job.h"
-#include "stepd/shared/spec.h"
+#include "stepd/hooks/namespace.h"
+#include "stepd/hooks/program.h"
 
 #include <fcntl.h>
 #include <glob.h>
-#include <poll.h>
 #include <pwd.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
-
-enum {
-    EXIT_CANNOT_RUN = 127,
-    LOGGED_OUTPUT_BYTES = 600,
-    KEPT_OUTPUT_BYTES = 65536,
-    HELPER_GRACE_US = 10000
-};
-
-struct terms {
-    char **env;
-    uint64_t seconds; /* for each program; 0 for no limit */
-    bool spares_helpers;
-    int copy;                   /* a file for the output, or -1 */
-    const struct step_id *step; /* in whose cgroup the programs run, or NULL */
-};
-
-/* The end of a program's output. */
-struct output_tail {
-    char text[2 * LOGGED_OUTPUT_BYTES + 1];
-    size_t size;
-    int copy;
-};
-
-__attribute__((noreturn)) static void exec_program(char **argv, const struct terms *terms,
-                                                   int output)
-{
-    struct err err;
-    /* Were the hook killed, its successor would run the program again beside this one. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    setpgid(0, 0);
-    if (enter_job(&(struct job_entry){ .step = terms->step, .task = ADOPTED }, &err) < 0) {
-        log_error("run %s in its job: %s", argv[0], err.text);
-        _exit(EXIT_CANNOT_RUN);
-    }
-    reset_signals();
-    drop_oom_protection(&err); /* the program runs even if this fails */
-    dup2(output, STDOUT_FILENO);
-    dup2(output, STDERR_FILENO);
-    closefrom(STDERR_FILENO + 1);
-    execve(argv[0], argv, terms->env);
-    perror("cannot run it");
-    _exit(EXIT_CANNOT_RUN);
-}
-
-static void log_failure(const char *program, int status, bool in_time, struct output_tail *tail)
-{
-    tail->size -= tail->size && tail->text[tail->size - 1] == '\n';
-    tail->text[tail->size] = '\0';
-    if (!in_time)
-        log_error("%s ran out of time: %s", program, tail->text);
-    else if (WIFSIGNALED(status))
-        log_error("%s was killed by signal %d: %s", program, WTERMSIG(status), tail->text);
-    else
-        log_error("%s failed with exit code %d: %s", program, WEXITSTATUS(status), tail->text);
-}
-
-/* Returns false at the end of the output. */
-static bool read_more(int output, struct output_tail *tail)
-{
-    ssize_t size = TEMP_FAILURE_RETRY(read(output, tail->text + tail->size, LOGGED_OUTPUT_BYTES));
-    if (size > 0 && tail->copy >= 0 && lseek(tail->copy, 0, SEEK_CUR) < KEPT_OUTPUT_BYTES)
-        write_all(tail->copy, tail->text + tail->size, size);
-    size_t all = tail->size + MAX(size, 0);
-    tail->size = MIN(all, LOGGED_OUTPUT_BYTES);
-    memmove(tail->text, tail->text + all - tail->size, tail->size);
-    return size > 0;
-}
-
-/* Waits for the program, and for each helper that holds its output. Fails with errno. */
-static int await_end(pid_t pid, int output, uint64_t seconds, struct output_tail *tail)
-{
-    AUTO_CLOSE int program = process_open_pid(pid);
-    if (program < 0)
-        return -1;
-    struct pollfd waits[] = { { output, POLLIN }, { program, POLLIN } };
-    double deadline = monotonic_seconds() + (double)seconds;
-    while (waits[0].fd >= 0 || waits[1].fd >= 0) {
-        int left_ms = seconds ? (int)(1000 * MAX(deadline - monotonic_seconds(), 0)) : -1;
-        if (left_ms == 0) {
-            errno = ETIMEDOUT;
-            return -1;
-        }
-        if (TEMP_FAILURE_RETRY(poll(waits, COUNT_OF(waits), left_ms)) < 0)
-            return -1;
-        if (waits[0].revents && !read_more(output, tail))
-            waits[0].fd = -1;
-        if (waits[1].revents)
-            waits[1].fd = -1;
-    }
-    return 0;
-}
-
-static void end_group(pid_t leader)
-{
-    if (killpg(leader, SIGTERM) < 0)
-        return;
-    usleep(HELPER_GRACE_US);
-    killpg(leader, SIGKILL);
-}
-
-static pid_t fork_program(const struct terms *terms, struct err *err)
-{
-    if (terms->step)
-        return cgroup_fork(*terms->step, ADOPTED, err);
-    pid_t pid = fork();
-    return pid < 0 ? err_set(err, errno, "fork") : pid;
-}
-
-static int run(char **argv, const struct terms *terms)
-{
-    int ends[2], status = SIGKILL;
-    if (pipe2(ends, O_CLOEXEC) < 0) {
-        log_error("start %s: %m", argv[0]);
-        return W_EXITCODE(EXIT_CANNOT_RUN, 0);
-    }
-    AUTO_CLOSE int output = ends[0];
-    struct err err;
-    pid_t pid = fork_program(terms, &err);
-    if (pid == 0)
-        exec_program(argv, terms, ends[1]);
-    close(ends[1]);
-    if (pid < 0) {
-        log_error("start %s: %s", argv[0], err.text);
-        return W_EXITCODE(EXIT_CANNOT_RUN, 0);
-    }
-    struct output_tail tail = { .copy = terms->copy };
-    bool in_time = await_end(pid, output, terms->seconds, &tail) == 0;
-    if (!in_time && errno != ETIMEDOUT) {
-        log_error("wait for %s: %m", argv[0]);
-        killpg(pid, SIGKILL);
-        return W_EXITCODE(EXIT_CANNOT_RUN, 0);
-    }
-    /*
-     * Do not block: a killed program may be stuck in the kernel. If it had exited, and only a child
-     * kept its output open, its own status counts.
-     */
-    waitpid(pid, &status, WNOHANG);
-    if (!terms->spares_helpers)
-        end_group(pid);
-    if (status || !in_time)
-        log_failure(argv[0], status, in_time, &tail);
-    return status;
-}
 
 /* In reverse order, as stock does. */
 static int run_matches(const char *pattern, const struct terms *terms)
@@ -183,9 +36,24 @@ static int run_matches(const char *pattern, const struct terms *terms)
     }
     int status = 0;
     for (size_t i = matches.gl_pathc; i-- && !status;)
-        status = run((char *[]){ matches.gl_pathv[i], NULL }, terms);
+        status = program_run((char *[]){ matches.gl_pathv[i], NULL }, terms);
     globfree(&matches);
     return status;
+}
+
+/* As under stock, a plugin's failure does not keep the site's programs from running. */
+static int run_all(const struct step_spec *spec, const struct terms *terms)
+{
+    namespace_clear_away(spec);
+    int first = spec->first_command.count ? program_run(spec->first_command.items, terms) : 0;
+    int status = 0;
+    for (size_t i = 0; !status && i < spec->argv.count; i++)
+        status = run_matches(spec->argv.items[i], terms);
+    struct err err;
+    if (status || first || namespace_make(spec, &err) == 0)
+        return status ?: first;
+    log_error("job %u gets no namespace: %s", spec->accepted.accepted.id.job, err.text);
+    return W_EXITCODE(EXIT_FAILURE, 0);
 }
 
 static void name_the_user(struct step_spec *spec)
@@ -243,8 +111,6 @@ int hook_script(char **arguments, struct err *err)
     if (arguments[3] && find_step(arguments[3], &terms.step, err) < 0)
         return -1;
     bool is_command = strcmp(mode, "each") != 0 && strcmp(mode, "serial") != 0;
-    int status = is_command ? run(spec.argv.items, &terms) : 0;
-    for (size_t i = 0; !is_command && !status && i < spec.argv.count; i++)
-        status = run_matches(spec.argv.items[i], &terms);
+    int status = is_command ? program_run(spec.argv.items, &terms) : run_all(&spec, &terms);
     return leave_status(status_path, status, err);
 }

@@ -37,6 +37,10 @@ int hook_task_epilog(char **arguments, struct err *err)
     AUTO_CLOSE int errors = memfd_create("stderr", MFD_CLOEXEC);
     if (errors < 0 || fcntl(errors, F_SETFL, O_APPEND) < 0)
         return err_set(err, errno, "make a file for its output");
+    AUTO_NAMESPACE struct job_namespace namespace = NO_NAMESPACE;
+    if (namespace_open(&namespace, spec.namespace.pin, err) < 0 ||
+        namespace_pass_on_pids(&namespace, err) < 0)
+        return -1;
     pid_t pid = cgroup_fork(spec.accepted.accepted.id, index, err);
     if (pid == 0)
         task_run_epilogs(&(struct task){ &spec, index, -1, -1, { -1, -1, errors } });

@@ -41,7 +41,8 @@ static void ask(void *argument)
     question->id = ++last_id;
     HASH_ADD(hh, questions, id, sizeof question->id, question);
     ev_init(&question->deadline, on_deadline);
-    timer_set(&question->deadline, TIMEOUT_SECONDS);
+    const char *given = mpi_setting("timeout");
+    timer_set(&question->deadline, given && *given ? strtod(given, NULL) : TIMEOUT_SECONDS);
 
     AUTO_BUF struct buf message = peer_message(PEER_ASK);
     put_u32(&message, question->id);

@@ -198,11 +198,7 @@ static void on_kill_timer(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED i
 
 bool ending_needs_only_kills(const struct facts *facts)
 {
-    if (!facts->tasks_started && (facts->failure || facts->stop_us))
-        return true;
-    return facts_tasks_over(facts) &&
-           (!facts->accepted.has_task_epilog ||
-            facts->tasks_marked[MARK_EPILOG_DONE] == facts->accepted.task_count);
+    return facts_work_is_over(facts) && !facts_await_host(facts);
 }
 
 /* The tasks are looked at before the signals, and written down after them. */

@@ -6,7 +6,8 @@
 
 #include <sys/mman.h>
 
-char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count)
+char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count,
+                    const char *pin)
 {
     char *text;
     size_t size;
@@ -14,6 +15,8 @@ char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t g
     fprintf(out, "%u:%u:", uid, gid);
     for (size_t i = 0; i < group_count; i++)
         fprintf(out, "%s%u", i ? "," : "", groups[i]);
+    if (pin)
+        fprintf(out, ":%s", pin);
     fclose(out);
     return text;
 }

@@ -4,8 +4,12 @@
 #include "common/err.h"
 #include "proto/buf.h"
 
-/* A user as one argument of a hook, "UID:GID:GROUP,...". The caller frees it. */
-char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count);
+/*
+ * A user as one argument of a hook, "UID:GID:GROUP,...:PIN". The hook works in the mount namespace
+ * at `pin`, unless that is NULL. The caller frees it.
+ */
+char *hook_identity(uint32_t uid, uint32_t gid, const uint32_t *groups, size_t group_count,
+                    const char *pin);
 
 /* Sends `head`, with a memfd that holds `data`. */
 int hook_pass(int hook, void *head, size_t head_size, struct bytes data, struct err *err);

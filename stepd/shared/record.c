@@ -65,6 +65,8 @@ static void terminate_texts(struct record *record)
         TERMINATE(record->launch_failed.text);
     } else if (record->type == RECORD_OOM_KILL) {
         TERMINATE(record->oom_kill.comm);
+    } else if (record->type == RECORD_INCIDENT) {
+        TERMINATE(record->incident.detail);
     } else if (record->type == RECORD_PLACEMENT) {
         TERMINATE(record->placement.srun_address);
     } else if (record->type == RECORD_TASK_ENDED) {

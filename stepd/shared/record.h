@@ -72,6 +72,7 @@ struct accepted {
     uint16_t release;  /* the cluster's, as a dialect: it decides the wording of notices */
     uint32_t job_cpus; /* on this node; 0 if it is not known */
     struct oom_retry retry;
+    uint64_t has_host;
 };
 
 struct task_started {
@@ -211,12 +212,15 @@ enum incident_kind {
     INCIDENT_UNKILLABLE,
     INCIDENT_SHUTDOWN,
     INCIDENT_PROLOG_FAILED,
+    INCIDENT_HOST_DIED,
+    INCIDENT_HOST_HUNG,
     INCIDENT_KIND_END,
 };
 
 struct incident {
     uint32_t kind;
-    uint32_t count; /* of this kind, so far */
+    uint32_t count;  /* of this kind, so far */
+    char detail[88]; /* that follows the kind's words */
 };
 
 enum {
@@ -248,6 +252,7 @@ struct task_ids {
 enum task_mark_kind {
     MARK_EPILOG_DONE = 1,
     MARK_SRUN_TOLD,
+    MARK_HOST_TOLD,
     MARK_KIND_END,
 };
 
@@ -262,6 +267,8 @@ enum milestone {
     MILESTONE_STREAM_CLOSED,
     MILESTONE_TERM_SENT,
     MILESTONE_ARRAY_IDS_DROPPED,
+    MILESTONE_HOST_STARTED, /* of an extern step */
+    MILESTONE_HOST_GONE,
     MILESTONE_END,
 };
 

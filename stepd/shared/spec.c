@@ -66,6 +66,71 @@ static const struct field step_fields[] = {
     { STEP(user_epilog), TEXT },
     { STEP(argv), TEXTS },
     { STEP(env), TEXTS },
+    { STEP(host.program), TEXT, .required = true },
+    { STEP(host.stack.plugins), TEXTS },
+    { STEP(host.stack.folders), TEXT },
+    { STEP(host.stack.slurm_conf), TEXT },
+    { STEP(host.stack.log_level), NUMBER32 },
+    { STEP(host.options), TEXTS },
+    { STEP(host.uses_pam), NUMBER32 },
+    { STEP(host.enters_namespace), NUMBER32 },
+    { STEP(host.node_count), NUMBER32 },
+    { STEP(host.task_count), NUMBER32 },
+    { STEP(host.cpus), NUMBER32 },
+    { STEP(host.cpus_per_task), NUMBER32 },
+    { STEP(host.restart_count), NUMBER32 },
+    { STEP(host.job_mib), NUMBER64 },
+    { STEP(host.step_mib), NUMBER64 },
+    { STEP(host.job_cores), TEXT },
+    { STEP(host.step_cores), TEXT },
+    { STEP(namespace.pin), TEXT, .required = true },
+    { STEP(namespace.wraps_steps), NUMBER32 },
+    { STEP(namespace.work), NUMBER32 },
+    { STEP(namespace.base), TEXT },
+    { STEP(namespace.makes_base), NUMBER32 },
+    { STEP(namespace.is_shared), NUMBER32 },
+    { STEP(namespace.has_several_pins), NUMBER32 },
+    { STEP(namespace.has_own_pids), NUMBER32 },
+    { STEP(namespace.has_own_users), NUMBER32 },
+    { STEP(namespace.folders), TEXTS },
+    { STEP(namespace.backings), TEXTS },
+    { STEP(namespace.options), TEXTS },
+    { STEP(namespace.init_script), TEXT },
+    { STEP(namespace.clone_script), TEXT },
+    { STEP(namespace.clone_epilog), TEXT },
+    { STEP(namespace.user_script), TEXT },
+    { STEP(namespace.script_seconds), NUMBER32 },
+    { STEP(namespace.epilog_seconds), NUMBER32 },
+    { STEP(namespace.spared), NUMBERS },
+    { STEP(user.name), TEXT },
+    { STEP(user.gecos), TEXT },
+    { STEP(user.home), TEXT },
+    { STEP(user.shell), TEXT },
+    { STEP(user.group_names), TEXTS },
+    { STEP(x11.display), NUMBER32 },
+    { STEP(x11.authority), TEXT },
+    { STEP(x11.is_at_home), NUMBER32 },
+    { STEP(x11.cookie), TEXT },
+    { STEP(x11.client), TEXT },
+    { STEP(x11.target), TEXT },
+    { STEP(x11.client_port), NUMBER32 },
+    { STEP(x11.target_port), NUMBER32 },
+    { STEP(container.bundle), TEXT, .required = true },
+    { STEP(container.parent), TEXT },
+    { STEP(container.mount_point), TEXT },
+    { STEP(container.run), TEXT },
+    { STEP(container.create), TEXT },
+    { STEP(container.start), TEXT },
+    { STEP(container.query), TEXT },
+    { STEP(container.kill), TEXT },
+    { STEP(container.delete), TEXT },
+    { STEP(container.hidden_variables), TEXT },
+    { STEP(container.hidden_from_runtime), TEXT },
+    { STEP(container.disabled_hooks), TEXT },
+    { STEP(container.env_file), NUMBER32 },
+    { STEP(container.ignores_config), NUMBER32 },
+    { STEP(container.keeps_files), NUMBER32 },
+    { STEP(first_command), TEXTS },
     { 0 },
 };
 
@@ -82,6 +147,7 @@ static const struct field task_fields[] = {
     { TASK(memory_mode), NUMBER32 },
     { TASK(denied_devices), TEXTS, .required = true },
     { TASK(binding_report), TEXT },
+    { TASK(container_name), TEXT },
     { 0 },
 };
 
@@ -139,13 +205,15 @@ static void put_fields(FILE *out, const struct field *field, const void *owner)
         const void *member = (const char *)owner + field->offset;
         const struct strv *texts = member;
         const struct numbers *numbers = member;
-        if (field->required && is_set(field->type, member))
+        if (!is_set(field->type, member))
+            continue;
+        if (field->required)
             put_text(out, "requires", field->name);
         if (field->type == NUMBER32)
             put_number(out, field->name, *(const uint32_t *)member);
         else if (field->type == NUMBER64)
             put_number(out, field->name, *(const uint64_t *)member);
-        else if (field->type == TEXT && *(char *const *)member)
+        else if (field->type == TEXT)
             put_text(out, field->name, *(char *const *)member);
         for (size_t i = 0; field->type == TEXTS && i < texts->count; i++)
             put_text(out, field->name, texts->items[i]);

@@ -10,17 +10,13 @@
 
 #include "common/strv.h"
 #include "stepd/shared/facts.h"
+#include "stepd/shared/surroundings.h"
 
 /* Some of Slurm's levels of logging. */
 enum {
     SLURM_LOG_ERROR = 2,
     SLURM_LOG_VERBOSE = 4,
     SLURM_LOG_DEBUG,
-};
-
-struct numbers {
-    uint32_t *items;
-    size_t count;
 };
 
 struct task_spec {
@@ -32,6 +28,7 @@ struct task_spec {
     uint32_t memory_mode;         /* MPOL_* */
     struct strv denied_devices;   /* in place of the step's, unless empty */
     char *binding_report;         /* for stderr, with "{pid}" to be filled in */
+    char *container_name;         /* of its folder, which nobody can guess */
 };
 
 /* For a step whose placement has a stream. */
@@ -77,6 +74,12 @@ struct step_spec {
     char *pmi_socket; /* see slurmd/mpi/mpi.h */
     struct strv task_prologs, task_epilogs;
     char *user_epilog; /* runs before the site's */
+    struct host_spec host;
+    struct namespace_spec namespace;
+    struct user_spec user;
+    struct x11_spec x11;
+    struct container_spec container;
+    struct strv first_command; /* of a job's script: it runs before the site's programs */
     struct strv argv, env;
     struct task_spec *tasks;
     size_t task_count;

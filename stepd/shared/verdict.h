@@ -8,6 +8,8 @@
 #define STAGE_FILES "files"
 /* The one in which the task meets its MPI server. */
 #define STAGE_MPI "mpi"
+/* Those of SPANK and PAM. */
+#define STAGE_PLUGINS "plugins"
 
 /* Pure. For a step with no process left; `usage` is all zeroes if its cgroup is gone. */
 struct result verdict_of(const struct facts *facts, const struct cgroup_usage *usage);

@@ -4,9 +4,11 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "proto/types.h"
+#include "stepd/entry/enter_job.h"
 
 #include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static const char *const STREAM_NAMES[] = { "stdin", "stdout", "stderr" };
 
@@ -18,6 +20,10 @@ bool task_file_is_labelled(const struct step_spec *spec, const char *path)
 /* Now, and not at exec: a task that hangs on a file would keep a dead shepherd's sockets open. */
 int task_close_descriptors(struct task *task, struct err *err)
 {
+    if (task->host) {
+        task->host->close_own_descriptors();
+        return 0;
+    }
     int kept[] = { MIN(task->gate, task->reports), MAX(task->gate, task->reports) };
     int first = STDERR_FILENO + 1;
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
@@ -34,6 +40,7 @@ int task_take_descriptors(struct task *task, struct err *err)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (dup2(task->stdio[fd] >= 0 ? task->stdio[fd] : null, fd) < 0)
             return err_set(err, errno, "set up descriptor %d", fd);
+    close(null);
     return task_close_descriptors(task, err);
 }
 
@@ -65,11 +72,26 @@ int task_open_files(struct task *task, struct err *err)
 {
     const struct task_spec *files = task_spec_of(task);
     int writing = O_WRONLY | O_CREAT | O_APPEND | (task->spec->append ? 0 : O_TRUNC);
+    if (task->has_files)
+        return 0;
+    task->has_files = true;
     /* stderr is first, so that it can tell of trouble with the others. */
     if (open_stream(task, STDERR_FILENO, files->error, writing, err) < 0 ||
         open_stream(task, STDOUT_FILENO, files->output, writing, err) < 0)
         return -1;
     return open_stream(task, STDIN_FILENO, files->input, O_RDONLY, err);
+}
+
+int task_open_files_early(struct task *task, struct err *err)
+{
+    struct identity user = identity_of_step(task->spec), own;
+    mode_t mask = umask(task->spec->umask);
+    int status = borrow_groups(&user, &own, err) < 0 || borrow_uid(&user, err) < 0
+                     ? -1
+                     : task_open_files(task, err);
+    resume_identity(&own);
+    umask(mask);
+    return status;
 }
 
 int task_append_to_stderr(struct task *task, struct err *err)

@@ -3,24 +3,28 @@
 
 #include "common/alloc.h"
 #include "common/env.h"
+#include "common/remove_tree.h"
 #include "proto/types.h"
+#include "stepd/task/container.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 /* A step's result waits for its epilogs, so even the site's cannot have for ever. */
 enum {
     USER_EPILOG_SECONDS = 5,
     SITE_EPILOG_SECONDS = 300,
+    CONTAINER_SECONDS = 30,
     EXIT_CANNOT_RUN = 127,
 };
 
 /* A prolog's two streams both go to `output`. An epilog has none, and leads a process group. */
-static pid_t start_script(struct task *task, char *path, int output, struct err *err)
+static pid_t start_command(struct task *task, char **argv, int output, struct err *err)
 {
     pid_t pid;
     posix_spawnattr_t attributes;
@@ -35,11 +39,10 @@ static pid_t start_script(struct task *task, char *path, int output, struct err 
         posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
     }
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    int error = posix_spawn(&pid, path, &files, &attributes, (char *[]){ path, NULL },
-                            task->spec->env.items);
+    int error = posix_spawn(&pid, *argv, &files, &attributes, argv, task->spec->env.items);
     posix_spawn_file_actions_destroy(&files);
     posix_spawnattr_destroy(&attributes);
-    return error ? err_set(err, error, "run %s", path) : pid;
+    return error ? err_set(err, error, "run %s", *argv) : pid;
 }
 
 static char *trimmed(char *text)
@@ -74,7 +77,7 @@ static int call_prolog(struct task *task, char *path, struct err *err)
         return err_set(err, errno, "make a pipe");
     AUTO_FCLOSE FILE *output = fdopen(ends[0], "r");
     env_put(&task->spec->env, "SLURM_SCRIPT_CONTEXT=prolog_task");
-    pid_t pid = start_script(task, path, ends[1], err);
+    pid_t pid = start_command(task, (char *[]){ path, NULL }, ends[1], err);
     close(ends[1]);
     if (pid < 0)
         return err_wrap(err, "TaskProlog failed");
@@ -101,7 +104,7 @@ static int call_epilog(struct task *task, char *path, uint32_t seconds, struct e
 {
     bool is_new = task->spec->accepted.accepted.release >= V23_02;
     alarm(seconds + USER_EPILOG_SECONDS); /* should it hang where no kill reaches */
-    pid_t pid = start_script(task, path, -1, err);
+    pid_t pid = start_command(task, (char *[]){ path, NULL }, -1, err);
     if (pid < 0 && is_new) {
         task_complain("execve(%s): %s", path, strerror(err->code));
         return EXIT_CANNOT_RUN;
@@ -122,6 +125,27 @@ static int call_epilog(struct task *task, char *path, uint32_t seconds, struct e
     return is_new && WIFEXITED(status) ? WEXITSTATUS(status) : status;
 }
 
+/* Another user may have made a folder of that name, if the task never did. */
+static void remove_container(struct task *task, struct err *err)
+{
+    AUTO_FREE char *folder = container_folder(task);
+    AUTO_FREE char *script = xasprintf("%s/" CONTAINER_CLEAN_UP, folder);
+    struct stat status;
+    if (lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != getuid())
+        return;
+    alarm(CONTAINER_SECONDS + USER_EPILOG_SECONDS);
+    pid_t pid = start_command(task, (char *[]){ "/bin/sh", script, NULL }, -1, err);
+    if (pid > 0) {
+        process_await(pid, CONTAINER_SECONDS);
+        killpg(pid, SIGKILL);
+    }
+    char *name = strrchr(folder, '/');
+    *name++ = '\0';
+    AUTO_CLOSE int parent = open(folder, O_PATH | O_CLOEXEC);
+    if (!task->spec->container.keeps_files && remove_tree(parent, name, err) < 0)
+        task_complain("the container's files stay: %s", err->text);
+}
+
 /*
  * A failed epilog does not change the result. The messages are stock's, which calls the user's
  * epilog "TaskEpilog" and the site's "--task-epilog".
@@ -130,6 +154,8 @@ int task_call_epilogs(struct task *task, struct err *err)
 {
     struct step_spec *spec = task->spec;
     int status;
+    if (spec->container.bundle)
+        remove_container(task, err);
     env_put(&spec->env, "SLURM_SCRIPT_CONTEXT=epilog_task");
     if (spec->user_epilog &&
         (status = call_epilog(task, spec->user_epilog, USER_EPILOG_SECONDS, err)))

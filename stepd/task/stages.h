@@ -19,7 +19,19 @@ int task_close_descriptors(struct task *task, struct err *err);
 /* The same, once stdio is that of `task->stdio`, or /dev/null. */
 int task_take_descriptors(struct task *task, struct err *err);
 int task_open_files(struct task *task, struct err *err);
+/* The same for a task that is still root. */
+int task_open_files_early(struct task *task, struct err *err);
 int task_append_to_stderr(struct task *task, struct err *err);
+
+/* surroundings.c: each does nothing where the site has not asked for it. */
+int task_open_files_outside(struct task *task, struct err *err);
+int task_enter_namespace(struct task *task, struct err *err);
+int task_enter_namespace_of_files(struct task *task, struct err *err);
+int task_open_files_for_plugins(struct task *task, struct err *err);
+int task_call_plugins_as_root(struct task *task, struct err *err);
+int task_meet_doom(struct task *task, struct err *err);
+int task_call_plugins(struct task *task, struct err *err);
+int task_enter_container(struct task *task, struct err *err);
 
 /* environment.c */
 int task_complete_environment(struct task *task, struct err *err);

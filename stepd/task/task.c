@@ -125,6 +125,10 @@ static const struct sequence slurm_task = {
         { "priority",    set_priority,                FAULT_NODE }, /* raising it needs root */
         { STAGE_MPI,     task_join_mpi,               FAULT_NODE }, /* only root reaches the socket */
         { "devices",     give_up_devices,             FAULT_NODE },
+        { STAGE_FILES,   task_open_files_outside,     FAULT_USER },
+        { "namespace",   task_enter_namespace,        FAULT_NODE },
+        { STAGE_FILES,   task_open_files_for_plugins, FAULT_USER },
+        { STAGE_PLUGINS, task_call_plugins_as_root,   FAULT_USER },
         { 0 },
     },
     .as_user = (const struct stage[]){
@@ -134,14 +138,17 @@ static const struct sequence slurm_task = {
         { "gate",        wait_at_gate,                FAULT_NODE },
         /* After the files, so that the refusal reaches the job's stderr. */
         { "support",     check_support,               FAULT_USER },
+        { STAGE_PLUGINS, task_meet_doom,              FAULT_USER },
         { "login",       task_load_login_environment, FAULT_USER },
         { "workdir",     enter_work_dir,              FAULT_NODE },
         { "environment", task_complete_environment,   FAULT_USER },
         { "binding",     task_bind,                   FAULT_USER },
+        { STAGE_PLUGINS, task_call_plugins,           FAULT_USER },
         { "task prolog", task_call_prologs,           FAULT_USER },
         { "tmpdir",      task_make_tmpdir,            FAULT_USER },
         /* Last, so that they bind only the user's program. */
         { "limits",      task_set_limits,             FAULT_USER },
+        { "container",   task_enter_container,        FAULT_USER },
         { "exec",        task_exec,                   FAULT_USER },
         { 0 },
     },
@@ -171,6 +178,7 @@ static const struct sequence task_epilogs = {
         { "protection",  shed_protection },
         { "session",     start_group },
         { "devices",     give_up_devices },
+        { "namespace",   task_enter_namespace },
         { 0 },
     },
     .as_user = (const struct stage[]){
@@ -182,7 +190,11 @@ static const struct sequence task_epilogs = {
 };
 
 static const struct sequence stderr_reopening = {
-    .as_root = (const struct stage[]){ { "descriptors", task_take_descriptors }, { 0 } },
+    .as_root = (const struct stage[]){
+        { "descriptors", task_take_descriptors },
+        { "namespace",   task_enter_namespace_of_files },
+        { 0 },
+    },
     .as_user = (const struct stage[]){ { STAGE_FILES,   task_append_to_stderr }, { 0 } },
 };
 /* clang-format on */
@@ -223,10 +235,7 @@ __attribute__((noreturn)) static void run_sequence(const struct sequence *sequen
     const struct accepted *step = &spec->accepted.accepted;
     own_step = spec;
 
-    struct identity user = { .uid = step->uid,
-                             .gid = step->gid,
-                             .groups = spec->groups.items,
-                             .group_count = spec->groups.count };
+    struct identity user = identity_of_step(spec);
     struct task_entry entry = {
         .job = { .step = sequence->joins_cgroup ? &step->id : NULL,
                  .task = task->index,

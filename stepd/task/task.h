@@ -1,6 +1,7 @@
 /* A task's way from fork to exec. All of this runs in the child. */
 #pragma once
 
+#include "stepd/entry/namespace.h"
 #include "stepd/shared/spec.h"
 
 enum report_kind {
@@ -17,6 +18,17 @@ struct task_report {
     struct launch_failed failure;
 };
 
+struct task;
+
+/* What a task does besides, if a host has forked it. */
+struct task_host {
+    void (*close_own_descriptors)(void);
+    void (*call_as_root)(struct task *task);
+    int (*call_as_user)(struct task *task, struct err *err);
+    int (*exec_container)(struct task *task, struct err *err);
+    struct job_namespace namespace;
+};
+
 struct task {
     struct step_spec *spec;
     uint32_t index;
@@ -24,6 +36,9 @@ struct task {
     int reports;   /* for struct task_report */
     int stdio[3];  /* from the relay; -1 where the task opens a file instead */
     int exit_code; /* for a stage that fails to set, if not 1 */
+    const struct task_host *host;
+    const struct err *doom; /* why it is to fail, once it is on record; or NULL */
+    bool has_files;
 };
 
 __attribute__((noreturn)) void task_run(struct task *task);

@@ -64,6 +64,9 @@ static void the_manual_lists_every_key(UNUSED void **state)
     print_table(out, "The node's NodeName line", node_keys);
     print_table(out, "cgroup.conf", cgroup_keys);
     print_table(out, "gres.conf", gres_keys);
+    print_table(out, "job_container.conf", namespace_keys);
+    print_table(out, "oci.conf", oci_keys);
+    print_table(out, "mpi.conf", mpi_keys);
     fclose(out);
 
     if (getenv("UPDATE_DOCS")) {
