@@ -52,6 +52,8 @@ Requires:       /usr/bin/kill
 Recommends:     logrotate
 # Loaded only by the steps that use them
 Recommends:     lz4-libs
+Suggests:       pam
+Suggests:       /usr/bin/xauth
 %if %{with pmix}
 Recommends:     pmix >= 3.2
 %endif
@@ -96,6 +98,7 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 %{_bindir}/drover
 %{_bindir}/drover-slurmd
 %{_bindir}/drover-stepd
+%{_bindir}/drover-host
 %{_unitdir}/drover.service
 %config(noreplace) %{_sysconfdir}/logrotate.d/drover
 %config(noreplace) %{_sysconfdir}/sysconfig/drover
@@ -107,6 +110,7 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 %{_mandir}/man5/drover.conf.5*
 %{_mandir}/man8/drover-slurmd.8*
 %{_mandir}/man8/drover-stepd.8*
+%{_mandir}/man8/drover-host.8*
 
 %changelog
 * Fri Dec 25 2026 The drover project <drover@localhost> - 0.1.0-1

@@ -88,17 +88,18 @@ static void on_link(UNUSED struct ev_loop *loop, ev_io *link, UNUSED int events)
 }
 
 /* The host's last words may name the child, if that is a task. */
-void hosted_launch_child_ended(struct shepherd *shepherd, pid_t pid)
+void hosted_launch_child_ended(struct shepherd *shepherd, const struct child_end *end)
 {
     take_messages(shepherd);
-    if (!shepherd->gate || pid != shepherd->gate->hosted->pid || shepherd->gate->hosted->is_ready)
+    if (!shepherd->gate || end->pid != shepherd->gate->hosted->pid ||
+        shepherd->gate->hosted->is_ready)
         return;
     struct host_state state;
     struct err err;
     host_read_state(shepherd->spec.run_dir, shepherd->facts.accepted.id, &state);
     AUTO_FREE char *where = host_whereabouts(&state);
     err_fill(&err, 0, "the host of the step's plugins died%s", where);
-    fail(shepherd, *where ? STAGE_PLUGINS : "host", &err);
+    fail(shepherd, *where && end->status != SIGKILL ? STAGE_PLUGINS : "host", &err);
 }
 
 static void pass_down(struct strv *argv, int fd)

@@ -91,7 +91,7 @@ void launcher_take_reports(struct shepherd *shepherd)
 void launcher_child_ended(struct shepherd *shepherd, const struct child_end *end)
 {
     if (shepherd->gate && shepherd->gate->hosted)
-        hosted_launch_child_ended(shepherd, end->pid);
+        hosted_launch_child_ended(shepherd, end);
     for (uint32_t i = 0; shepherd->gate && i < shepherd->spec.task_count; i++)
         if (shepherd->gate->starts[i].pid == end->pid)
             launcher_fail(shepherd, FAULT_NODE, "gate",

@@ -14,6 +14,9 @@
 #include <malloc.h>
 #include <sys/stat.h>
 
+/* After this the tasks' statuses go to the disk, without waiting for the result. */
+static const double SLOW_HOST_SECONDS = 1;
+
 static void fall_behind(struct shepherd *shepherd, const struct err *err)
 {
     if (!shepherd->journal_behind)
@@ -84,8 +87,17 @@ static void on_term(UNUSED struct ev_loop *loop, ev_signal *watcher, UNUSED int 
                                                 .incident = { INCIDENT_SHUTDOWN, count } });
 }
 
+static void on_slow_host(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int events)
+{
+    fdatasync(CONTAINER_OF(timer, struct shepherd, slow_host)->journal);
+}
+
 static void act_on(struct shepherd *shepherd, const struct record *record)
 {
+    if (record->type == RECORD_PROGRESS && record->progress.milestone == MILESTONE_ONLY_HOST_LEFT) {
+        ev_init(&shepherd->slow_host, on_slow_host);
+        timer_set(&shepherd->slow_host, SLOW_HOST_SECONDS);
+    }
     if (record->type == RECORD_TASK_ENDED && shepherd->adopting)
         task_watch_update(&shepherd->watch, record->task_ended.task);
     notice_record(shepherd, record);

@@ -28,6 +28,8 @@ struct shepherd {
     ev_signal term;     /* which only a shutdown sends */
     ev_timer lingering; /* for that */
 
+    ev_timer slow_host;
+
     struct channel daemon;
     ev_io listener;
 
@@ -76,7 +78,7 @@ void launcher_reopen_stderr(struct shepherd *shepherd);
 
 /* hosted_launch.c: has a host fork the tasks, for a step with plugins, PAM or a container. */
 int hosted_launch_start(struct shepherd *shepherd, int gate, int reports, struct err *err);
-void hosted_launch_child_ended(struct shepherd *shepherd, pid_t pid);
+void hosted_launch_child_ended(struct shepherd *shepherd, const struct child_end *end);
 /* They wait until a task has opened the step's stderr. */
 void hosted_launch_pass_notices(struct shepherd *shepherd);
 /* Accepts NULL. */

@@ -4,7 +4,7 @@
 #include "common/loop.h"
 #include "common/quota.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/scripts/namespaces.h"
+#include "slurmd/jobs/job_namespace.h"
 #include "slurmd/scripts/spawn.h"
 #include "stepd/shared/bcast_link.h"
 #include "stepd/shared/hook_link.h"
@@ -183,7 +183,7 @@ static char *target_path(const struct broadcast *broadcast, const struct msg_fil
 static int start_hook(struct broadcast *broadcast, const struct bcast_cred *cred, const char *path,
                       struct err *err)
 {
-    AUTO_FREE char *pin = namespaces_pin(cred->job);
+    AUTO_FREE char *pin = job_namespace_pin(cred->job, NULL);
     AUTO_FREE char *user =
         hook_identity(cred->uid, cred->gid, cred->gids.items, cred->gids.count, pin);
     int fd = spawn_stepd((const char *[]){ "--hook", "bcast", user, path, NULL }, err);

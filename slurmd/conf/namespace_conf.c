@@ -6,6 +6,7 @@
 #include "stepd/shared/surroundings.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     MAX_FOLDERS = 64,
@@ -70,11 +71,15 @@ static int read_conf(struct load *load, const char *path, struct setting *place,
 static char *own_part_of(const struct load *load, const char *base)
 {
     AUTO_STRV struct strv names = { 0 };
-    bool is_shared = load->conf.shares_host && !strstr(base, load->conf.node.name);
+    bool is_shared = load->conf.shares_host;
     folder_list(base, &names, &(struct err){ 0 });
-    for (size_t i = 0; i < names.count; i++)
-        is_shared |= names.items[i][strspn(names.items[i], "0123456789")] &&
-                     conf_find_node(&load->conf, names.items[i]);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        AUTO_FREE char *path = xasprintf("%s/%s", base, name);
+        struct stat status;
+        is_shared |= name[strspn(name, "0123456789")] && conf_find_node(&load->conf, name) &&
+                     lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == 0;
+    }
     return is_shared ? xasprintf("%s/%s", base, load->conf.node.name) : xstrdup(base);
 }
 

@@ -1,12 +1,11 @@
 #include "slurmd/jobs/job_scripts.h"
 
-#include "common/alloc.h"
 #include "common/file.h"
 #include "common/loop.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
-#include "slurmd/scripts/namespaces.h"
+#include "slurmd/jobs/job_namespace.h"
 #include "slurmd/scripts/plugins.h"
 
 #include <signal.h>
@@ -87,8 +86,9 @@ static void describe(struct script *script, const char *kind, const struct strv 
 
 static bool needs_epilog(const struct job *job, const struct run *run)
 {
-    return run && job_scripts_have_epilog() && job->scripts.epilog_run != run &&
-           !run->state.had_epilog && !is_pending(&job->scripts.epilog);
+    return run && (job_scripts_have_epilog() || job_namespace_exists(job, run)) &&
+           job->scripts.epilog_run != run && !run->state.had_epilog &&
+           !is_pending(&job->scripts.epilog);
 }
 
 static void describe_epilog(struct job *job, struct run *run, struct script_subject subject,
@@ -98,7 +98,7 @@ static void describe_epilog(struct job *job, struct run *run, struct script_subj
     job->scripts.epilog_run = run;
     job->scripts.epilog.done = on_epilog_done;
     plugins_add_command(spec, HOST_HAS_EPILOG);
-    namespaces_describe_work(spec, NAMESPACE_REMOVE, NULL);
+    job_namespace_describe_removal(spec, job, run);
     describe(&job->scripts.epilog, "epilog", &node.conf->epilog, &subject, spec);
     run->state.is_in_epilog = true;
     driver_store(&driver, run, NULL, false);
@@ -120,7 +120,7 @@ void job_scripts_need_prolog(struct job *job, struct run *run, const struct scri
     scripts->extern_deadline = monotonic_seconds() + node.conf->message_timeout;
     struct step_spec spec = { 0 };
     plugins_add_command(&spec, HOST_HAS_PROLOG);
-    namespaces_describe_work(&spec, NAMESPACE_MAKE, subject->cred);
+    job_namespace_describe_making(&spec, subject->cred);
     describe(prolog, "prolog", &node.conf->prolog, subject, &spec);
     job_poke(job);
 }
@@ -349,19 +349,6 @@ static bool has_lost_epilog(const struct job *job, const struct run *run)
     return is_due && needs_epilog(job, run);
 }
 
-/* Such as a reboot leaves. */
-static void sweep_namespaces(void)
-{
-    struct step_spec spec = { 0 };
-    struct numbers *spared = &spec.namespace.spared;
-    for (const struct job *job = job_first(); node.conf->namespace.base && job; job = job_next(job))
-        if (job->steps) {
-            spared->items = xreallocarray(spared->items, spared->count + 1, sizeof job->id);
-            spared->items[spared->count++] = job->id;
-        }
-    namespaces_sweep(&spec);
-}
-
 int job_scripts_recover(struct err *err)
 {
     AUTO_FREE char *folder = script_folder();
@@ -375,6 +362,6 @@ int job_scripts_recover(struct err *err)
         for (struct run *run = job->local.runs; run; run = run->next)
             if (has_lost_epilog(job, run))
                 run->state.is_over = run->state.owes_epilog = false;
-    sweep_namespaces();
+    job_namespace_sweep();
     return 0;
 }

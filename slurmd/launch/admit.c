@@ -17,7 +17,7 @@
 #include "stepd/shared/journal.h"
 
 enum {
-    SPARE_DESCRIPTORS = 64 + STEPSOCK_MAX_CLIENTS
+    SPARE_DESCRIPTORS = 64
 };
 
 static const double LATEST_REPLY = 0.8; /* of MessageTimeout */
@@ -40,7 +40,8 @@ static int check_descriptors(const struct facts *facts, struct err *err)
     size_t connections = server_connection_limit();
     if (facts->accepted.id.step == STEP_BATCH || facts->accepted.id.step == STEP_EXTERN)
         connections /= 2;
-    uint64_t needed = step_descriptors() + connections + SPARE_DESCRIPTORS;
+    uint64_t needed =
+        step_descriptors() + connections + stepsock_client_limit() + SPARE_DESCRIPTORS;
     if (needed <= node.open_files)
         return 0;
     return err_set(err, EMFILE, "%u more tasks would pass the daemon's limit of %ju descriptors",

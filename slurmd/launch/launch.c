@@ -68,8 +68,6 @@ static const char *unsupported_feature(const struct job_cred *cred,
     const struct conf *conf = node.conf;
     if (options->container && !conf->oci.run && !conf->oci.create)
         return "--container without oci.conf";
-    if (options->spank_options.count && !conf->plugins.count)
-        return "the options of SPANK plugins that its plugstack.conf lacks";
     if (cred->selinux_context)
         return "--context";
     if (cred->x11 && !conf->forwards_x11)

@@ -4,7 +4,7 @@
 #include "common/env.h"
 #include "slurmd/conf/load.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/scripts/namespaces.h"
+#include "slurmd/jobs/job_namespace.h"
 #include "slurmd/scripts/plugins.h"
 #include "slurmd/steps/x11.h"
 
@@ -43,8 +43,7 @@ static void name_display(struct launch *launch)
 void surroundings_prepare(struct launch *launch)
 {
     struct step_spec *spec = &launch->spec;
-    spec->namespace.pin = namespaces_pin(launch->cred->id.job);
-    spec->namespace.wraps_steps = node.conf->namespace.wraps_steps;
+    spec->namespace.pin = job_namespace_pin(launch->cred->id.job, &spec->namespace.wraps_steps);
     describe_user(&spec->user, launch->cred);
     name_display(launch);
 }
@@ -54,7 +53,8 @@ static void describe_container(struct step_spec *spec, const char *bundle)
     const struct conf_oci *oci = &node.conf->oci;
     spec->container = (struct container_spec){
         .bundle = *bundle == '/' ? xstrdup(bundle) : xasprintf("%s/%s", spec->work_dir, bundle),
-        .parent = xstrdup(oci->parent ?: node.conf->tmp_fs),
+        .parent = xstrdup_if(oci->parent),
+        .usual_parent = xstrdup(node.conf->tmp_fs),
         .mount_point = xstrdup_if(oci->mount_point),
         .run = xstrdup_if(oci->run),
         .create = xstrdup_if(oci->create),
@@ -76,8 +76,11 @@ void surroundings_take_options(struct launch *launch, const struct launch_option
     struct step_spec *spec = &launch->spec;
     if (options->container && !spec->refusal)
         describe_container(spec, options->container);
-    if (!node.conf->plugins.count)
+    if (!node.conf->plugins.count) {
+        if (options->spank_options.count)
+            spec->unknown_option = xstrdup_if(options->spank_options.items[0].name);
         return;
+    }
     spec->host.task_count = options->task_count;
     spec->host.cpus_per_task = options->cpus_per_task;
     for (uint32_t i = 0; i < options->spank_options.count; i++) {

@@ -1,6 +1,5 @@
 #include "slurmd/steps/host.h"
 
-#include "cgroup/events.h"
 #include "common/alloc.h"
 #include "common/crashpoint.h"
 #include "common/loop.h"
@@ -21,14 +20,11 @@ struct host_tie {
         STARTING, /* of an extern step; the link is the one that it was started with */
         IDLE,
         CALLING,
-        DRAINING,
-        DRAINED,
         ENDING,
     } state;
     double since;
     ev_io process, link;
     ev_timer deadline;
-    struct cgroup_drain *drain;
 };
 
 static void stop_watching(ev_io *io)
@@ -47,7 +43,6 @@ static void untie(struct step *step)
     stop_watching(&tie->process);
     stop_watching(&tie->link);
     ev_timer_stop(main_loop(), &tie->deadline);
-    cgroup_drain_free(tie->drain);
 }
 
 static void become(struct host_tie *tie, int state)
@@ -114,7 +109,10 @@ static void on_link(UNUSED struct ev_loop *loop, ev_io *link, UNUSED int events)
 static void on_ended(UNUSED struct ev_loop *loop, ev_io *process, UNUSED int events)
 {
     struct host_tie *tie = CONTAINER_OF(process, struct host_tie, process);
+    struct host_state state;
     take_messages(tie);
+    if (host_read_state(node.run_dir, tie->step->id, &state) && state.pid > 1)
+        killpg(state.pid, SIGKILL); /* what its plugins have left running */
     finish(tie->step);
 }
 
@@ -131,11 +129,6 @@ static void kill_host(const struct step *step, const struct host_state *state)
 static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED int events)
 {
     struct host_tie *tie = CONTAINER_OF(deadline, struct host_tie, deadline);
-    if (tie->state == DRAINING) { /* a process that outlasts SIGKILL is no plugin's fault */
-        cgroup_drain_free(TAKE(tie->drain));
-        become(tie, DRAINED);
-        return;
-    }
     struct host_state state;
     host_read_state(node.run_dir, tie->step->id, &state);
     note_loss(tie->step, INCIDENT_HOST_HUNG, &state);
@@ -205,13 +198,6 @@ static uint32_t next_ended_task(const struct facts *facts)
     return facts->accepted.task_count;
 }
 
-static void on_drained(void *context)
-{
-    struct host_tie *tie = context;
-    cgroup_drain_free(TAKE(tie->drain));
-    become(tie, DRAINED);
-}
-
 /* If it cannot be sent, the host's end or the deadline follows. */
 static void ask(struct host_tie *tie, int state, struct host_message message)
 {
@@ -227,23 +213,24 @@ static void go_on(struct host_tie *tie, uint32_t task)
     if (tie->state == IDLE && task < facts->accepted.task_count) {
         int status = task_has_status(facts, task) ? facts->tasks[task].end.status : NO_STATUS;
         ask(tie, CALLING, (struct host_message){ HOST_TASK_ENDED, task, status });
-    } else if (tie->state == IDLE && facts_work_is_over(facts)) {
-        tie->drain = cgroup_drain_start(main_loop(), tie->step->id, on_drained, tie);
-        become(tie, DRAINING);
-    } else if (tie->state == DRAINED) {
+    } else if (tie->state == IDLE && facts->reached[MILESTONE_ONLY_HOST_LEFT]) {
         ask(tie, ENDING, (struct host_message){ HOST_STEP_ENDED });
     }
 }
 
+/* A stop leaves KillWait. That of an extern step is only the end of its job. */
 static void set_deadline(struct host_tie *tie)
 {
     const struct facts *facts = &tie->step->facts;
-    double patience = node.conf->epilog_timeout ?: USUAL_PATIENCE;
-    if (facts->stop_us)
-        patience = MIN(patience, facts->accepted.kill_wait);
+    double spent = monotonic_seconds() - tie->since;
+    double left = (node.conf->epilog_timeout ?: USUAL_PATIENCE) - spent;
+    if (facts->stop_us && (facts->accepted.task_count || tie->state == STARTING)) {
+        double stopped_for = MAX((double)(wall_clock_us() - facts->stop_us) / 1e6, 0);
+        left = MIN(left, facts->accepted.kill_wait - MIN(spent, stopped_for));
+    }
     ev_timer_stop(main_loop(), &tie->deadline);
     if (tie->state != IDLE && (tie->state != STARTING || facts->stop_us))
-        timer_set(&tie->deadline, MAX(tie->since + patience - monotonic_seconds(), 0));
+        timer_set(&tie->deadline, MAX(left, 0));
 }
 
 void host_advance(struct step *step)
@@ -253,11 +240,12 @@ void host_advance(struct step *step)
         untie(step);
         return;
     }
-    bool is_over = facts_work_is_over(facts);
-    if (!facts->accepted.task_count && !facts->reached[MILESTONE_HOST_STARTED] && !is_over)
+    if (!facts->accepted.task_count && !facts->reached[MILESTONE_HOST_STARTED] &&
+        !ending_needs_only_kills(facts))
         start(step);
     uint32_t task = next_ended_task(facts);
-    if (!step->host && (is_over || task < facts->accepted.task_count))
+    if (!step->host &&
+        (facts->reached[MILESTONE_ONLY_HOST_LEFT] || task < facts->accepted.task_count))
         find(step);
     if (!step->host)
         return;
@@ -271,7 +259,9 @@ void host_remove(const struct step *step)
         return;
     AUTO_FREE char *path = host_state_path(node.run_dir, step->id);
     AUTO_FREE char *socket = host_socket_path(node.run_dir, step->id);
+    AUTO_FREE char *spec = host_spec_path(node.run_dir, step->id);
     process_kill_lock_holder(path);
+    unlink(spec);
     unlink(socket);
     unlink(path);
 }

@@ -15,6 +15,7 @@
 
 #include <netinet/in.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <utlist.h>
 
 enum {
@@ -24,6 +25,7 @@ enum {
     FORWARD_LAST = 8,
     FIRST_DISPLAY = 20,
     LAST_DISPLAY = 99,
+    MAX_TRIES = 2,
 };
 
 static const double LEAST_PAUSE = 1; /* between two hooks, in seconds */
@@ -35,6 +37,7 @@ static struct display {
     struct x11_signer *signer;
     ev_io hook;
     double started_at;
+    unsigned tries;
     bool is_settled;
     char *trouble;
     struct display *next;
@@ -170,6 +173,15 @@ static int spawn_with_sockets(const struct display *display, const char *const *
     return hook;
 }
 
+/* From an earlier daemon's hook, so that no stranger gets the port if that hook dies. */
+static void take_back_sockets(struct display *display, int hook)
+{
+    for (int i = 0; i < 2; i++)
+        if (display->sockets[i] < 0)
+            display->sockets[i] = (int)syscall(SYS_pidfd_getfd, hook, X11_FIRST_SOCKET_FD + i, 0);
+    settle(display, NULL);
+}
+
 static int start_hook(struct display *display, struct err *err)
 {
     AUTO_FREE char *spec = step_spec_path(display->id), *folder = path_in(display->id, "");
@@ -177,7 +189,9 @@ static int start_hook(struct display *display, struct err *err)
     int hook = process_open_lock_holder(lock);
     ev_init(&display->hook, hook < 0 ? on_answer : on_hook_gone);
     if (hook >= 0)
-        settle(display, NULL);
+        take_back_sockets(display, hook);
+    else if (!display->is_settled && ++display->tries > MAX_TRIES)
+        return err_set(err, 0, "the process that stores the cookie hangs, or is killed");
     else if (display->sockets[0] < 0 && !take_port(display->spec.x11.display, display->sockets))
         return err_set(err, errno, "take its display again");
     else if (file_replace(lock, "", 0, err) == 0)
@@ -286,7 +300,7 @@ void x11_recover(void)
 uint32_t x11_display(struct step_id id, const char **authority)
 {
     const struct display *display = find(id);
-    if (!display || !display->spec.x11.display)
+    if (!display || display->trouble)
         return 0;
     *authority = display->spec.x11.authority;
     return display->spec.x11.display;

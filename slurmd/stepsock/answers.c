@@ -3,11 +3,11 @@
 
 #include "common/alloc.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/scripts/namespaces.h"
+#include "slurmd/jobs/job_namespace.h"
 #include "slurmd/steps/x11.h"
 #include "slurmd/stepsock/nss.h"
+#include "stepd/shared/namespace.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
 
@@ -130,30 +130,29 @@ static void pass(struct stepsock_answer *answer, int fd)
     buf_append(&answer->bytes, "", 1);
 }
 
-/* For pam_slurm_adopt. Without a namespace that the job has, the connection is closed. */
+/* For pam_slurm_adopt. If the job's namespace cannot be had, the connection is closed. */
 static void pass_namespaces(const struct step *step, uid_t asker, bool wants_all,
                             struct stepsock_answer *answer)
 {
-    static const struct {
-        const char *name;
+    struct err err;
+    AUTO_NAMESPACE struct job_namespace own = NO_NAMESPACE;
+    AUTO_FREE char *pin = is_privileged(asker) ? job_namespace_pin(step->id.job, NULL) : NULL;
+    if (namespace_open(&own, pin, &err) < 0) {
+        log_error("job %u: %s", step->id.job, err.text);
+        return;
+    }
+    const struct {
+        int *fd;
         uint32_t flag;
-    } sorts[] = { { "/pid", CLONE_NEWPID }, { "/user", CLONE_NEWUSER }, { "/mnt", CLONE_NEWNS } };
-    const struct conf_namespace *conf = &node.conf->namespace;
-    const bool has[] = { wants_all && conf->has_own_pids, wants_all && conf->has_own_users, true };
-    AUTO_FREE char *pin = is_privileged(asker) ? namespaces_pin(step->id.job) : NULL;
-    put(&answer->bytes, pin ? has[0] + has[1] + has[2] : 0);
-    for (size_t i = 0; pin && i < COUNT_OF(sorts); i++) {
-        AUTO_FREE char *path = xasprintf("%s%s", pin, conf->is_linux ? sorts[i].name : "");
-        int fd = has[i] ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-        if (has[i] && fd < 0) {
-            log_error("job %u: open %s: %m", step->id.job, path);
-            buf_clear(&answer->bytes);
-            return;
-        }
-        if (fd >= 0 && wants_all)
+    } sorts[] = { { &own.pid, CLONE_NEWPID },
+                  { &own.user, CLONE_NEWUSER },
+                  { &own.mount, CLONE_NEWNS } };
+    put(&answer->bytes, (own.mount >= 0) + wants_all * ((own.pid >= 0) + (own.user >= 0)));
+    for (size_t i = wants_all ? 0 : COUNT_OF(sorts) - 1; i < COUNT_OF(sorts); i++) {
+        if (*sorts[i].fd >= 0 && wants_all)
             put(&answer->bytes, sorts[i].flag);
-        if (fd >= 0)
-            pass(answer, fd);
+        if (*sorts[i].fd >= 0)
+            pass(answer, take_fd(sorts[i].fd));
     }
 }
 

@@ -17,8 +17,10 @@
  * user gets only part of that quarter.
  */
 enum {
-    MAX_OF_ALL_USERS = STEPSOCK_MAX_CLIENTS / 4,
+    MAX_CLIENTS = 128,
+    MAX_OF_ALL_USERS = MAX_CLIENTS / 4,
     MAX_OF_ONE_USER = 8,
+    MORE_FOR_NSS = 1024, /* all of a step's tasks may look their user up at once */
     MAX_REQUESTS = 16,
 };
 static const double LIFETIME = 10;
@@ -26,7 +28,6 @@ static const double LIFETIME = 10;
 static struct client {
     struct step_id step;
     struct asker asker;
-    bool is_extra; /* past its user's share */
     unsigned answered;
     uint8_t request[STEPSOCK_LONGEST_REQUEST];
     size_t received;
@@ -128,46 +129,36 @@ static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED 
     drop(CONTAINER_OF(deadline, struct client, deadline));
 }
 
+size_t stepsock_client_limit(void)
+{
+    return MAX_CLIENTS + (node.conf->serves_nss ? MORE_FOR_NSS : 0);
+}
+
 static bool has_room_for(uid_t uid)
 {
     size_t all = 0, of_users = 0, own = 0;
     for (const struct client *client = clients; client; client = client->next) {
-        if (client->is_extra)
-            continue;
         all++;
         of_users += !is_privileged(client->asker.uid);
         own += client->asker.uid == uid;
     }
-    return all < STEPSOCK_MAX_CLIENTS &&
-           (is_privileged(uid) || (of_users < MAX_OF_ALL_USERS && own < MAX_OF_ONE_USER));
+    size_t more = stepsock_client_limit() - MAX_CLIENTS;
+    return all < stepsock_client_limit() &&
+           (is_privileged(uid) ||
+            (of_users < MAX_OF_ALL_USERS + more && own < MAX_OF_ONE_USER + more / 4));
 }
 
-bool stepsock_is_crowded(struct step_id step)
-{
-    for (const struct client *client = clients; client; client = client->next)
-        if (client->is_extra && memcmp(&client->step, &step, sizeof step) == 0)
-            return true;
-    return false;
-}
-
-/* All of a step's tasks may look their user up at once. pam_slurm_adopt must not wait for them. */
-static bool may_wait(const struct accepted *step, uid_t uid)
-{
-    return node.conf->serves_nss && uid == step->uid && step->id.step != STEP_EXTERN;
-}
-
-void stepsock_admit(int fd, const struct accepted *step)
+void stepsock_admit(int fd, struct step_id step)
 {
     struct ucred peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) < 0 ||
-        !(has_room_for(peer.uid) || may_wait(step, peer.uid))) {
+        !has_room_for(peer.uid)) {
         close(fd);
         return;
     }
     struct client *client = NEW(struct client);
-    client->step = step->id;
+    client->step = step;
     client->asker = (struct asker){ peer.uid, peer.pid };
-    client->is_extra = !has_room_for(peer.uid);
     DL_APPEND(clients, client);
     ev_io_init(&client->io, on_ready, fd, EV_READ);
     ev_io_start(main_loop(), &client->io);

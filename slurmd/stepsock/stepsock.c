@@ -26,14 +26,9 @@ static struct step_socket {
 
 static void on_connection(struct acceptor *acceptor)
 {
-    const struct step *step = CONTAINER_OF(acceptor, struct step_socket, acceptor)->step;
-    if (stepsock_is_crowded(step->id)) {
-        acceptor_pause(acceptor);
-        return;
-    }
     int fd = acceptor_take(acceptor, NULL);
     if (fd >= 0)
-        stepsock_admit(fd, &step->facts.accepted);
+        stepsock_admit(fd, CONTAINER_OF(acceptor, struct step_socket, acceptor)->step->id);
 }
 
 static void make(struct work_item *item)

@@ -2,8 +2,8 @@
 #include "common/alloc.h"
 #include "common/text.h"
 #include "stepd/entry/enter_job.h"
-#include "stepd/entry/namespace.h"
 #include "stepd/hooks/hook.h"
+#include "stepd/shared/namespace.h"
 
 #include <string.h>
 #include <sys/prctl.h>

@@ -15,6 +15,10 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+enum {
+    MAX_TRIES = 1000
+};
+
 static struct namespace_place place_of(const struct step_spec *spec, uint32_t job)
 {
     char *folder = xasprintf("%s/%u", spec->namespace.base, job);
@@ -40,6 +44,14 @@ static int lock_job(const struct namespace_place *place)
     return file;
 }
 
+/* Users may be able to write to the base. Nothing else there is believed, or removed. */
+static bool is_ours(const char *folder)
+{
+    struct stat status;
+    return lstat(folder, &status) == 0 && status.st_uid == 0 && S_ISDIR(status.st_mode) &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 static char *mount_pin(const struct namespace_place *place)
 {
     return xasprintf("%s%s", place->pin, place->spec->namespace.has_several_pins ? "/mnt" : "");
@@ -49,13 +61,13 @@ static bool is_pinned(const struct namespace_place *place)
 {
     AUTO_FREE char *path = mount_pin(place);
     struct statfs system;
-    return statfs(path, &system) == 0 && system.f_type == NSFS_MAGIC;
+    return is_ours(place->folder) && statfs(path, &system) == 0 && system.f_type == NSFS_MAGIC;
 }
 
 static bool read_note(const struct namespace_place *place, struct namespace_note *note)
 {
     AUTO_FREE char *path = xasprintf("%s/.drover", place->folder);
-    AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int file = is_ours(place->folder) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     return read(file, note, sizeof *note) == sizeof *note;
 }
 
@@ -99,7 +111,8 @@ static int remove_from(const char *base, uint32_t job, struct err *err)
 {
     AUTO_CLOSE int parent = open(base, O_PATH | O_CLOEXEC);
     AUTO_FREE char *name = xasprintf("%u", job);
-    return parent < 0 && errno == ENOENT ? 0 : remove_tree(parent, name, err);
+    AUTO_FREE char *folder = xasprintf("%s/%u", base, job);
+    return is_ours(folder) ? remove_tree(parent, name, err) : 0;
 }
 
 static int remove_all(const struct namespace_place *place, struct err *err)
@@ -113,7 +126,7 @@ static int remove_all(const struct namespace_place *place, struct err *err)
         note.first_pid && is_pinned(place) ? process_open(note.first_pid, note.start_time) : -1;
     if (first >= 0)
         process_signal(first, SIGKILL);
-    while (umount2(place->folder, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+    while (is_ours(place->folder) && umount2(place->folder, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
         crash_point("after_unpin", NULL);
     int status = 0;
     for (size_t i = 0; i < spec->backings.count; i++)
@@ -122,15 +135,20 @@ static int remove_all(const struct namespace_place *place, struct err *err)
     return status | remove_from(spec->base, place->job, err);
 }
 
+/* What a user has put under the job's name is moved aside. */
 static int make_in(const char *base, const struct namespace_place *place, struct err *err)
 {
     AUTO_FREE char *folder = xasprintf("%s/%u", base, place->job);
     if (place->spec->namespace.makes_base && make_folders(base, 0755, err) < 0)
         return -1;
     struct stat status;
-    if (mkdir(folder, 0700) < 0 && (errno != EEXIST || lstat(folder, &status) < 0 ||
-                                    status.st_uid != 0 || status.st_mode != (S_IFDIR | 0700)))
-        return err_set(err, errno, "make %s", folder);
+    if (stat(base, &status) == 0 && status.st_mode & S_IWOTH && !(status.st_mode & S_ISVTX))
+        return err_set(err, 0, "any user could replace a job's folder in %s: chmod +t it", base);
+    for (int tries = 0; !is_ours(folder) && mkdir(folder, 0700) < 0; tries++) {
+        AUTO_FREE char *aside = xasprintf("%s.moved-%s", folder, text_nonce().text);
+        if (errno != EEXIST || tries == MAX_TRIES || (rename(folder, aside) < 0 && errno != ENOENT))
+            return err_set(err, errno, "make %s", folder);
+    }
     return 0;
 }
 
@@ -192,8 +210,9 @@ static bool is_left_over(const struct namespace_place *place)
         if (spared->items[i] == place->job)
             return false;
     AUTO_FREE char *prolog = xasprintf("%s/scripts/%u.prolog", place->spec->run_dir, place->job);
-    return file_is_missing(prolog) && (read_note(place, &(struct namespace_note){ 0 }) ||
-                                       (access(place->pin, F_OK) == 0 && !is_pinned(place)));
+    return file_is_missing(prolog) &&
+           (read_note(place, &(struct namespace_note){ 0 }) ||
+            (is_ours(place->folder) && access(place->pin, F_OK) == 0 && !is_pinned(place)));
 }
 
 static void clear_away(const struct step_spec *spec, uint32_t job)

@@ -2,6 +2,7 @@
 #include "common/alloc.h"
 #include "common/env.h"
 #include "common/file.h"
+#include "common/log.h"
 #include "stepd/hooks/namespace.h"
 
 #include <linux/openat2.h>
@@ -63,6 +64,23 @@ static int open_target(const char *path, bool may_be_users)
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
+/* Whether the last folder that can be had on the way is the user's. That must not drain the node.
+ */
+static bool is_users_doing(const char *path, uid_t user)
+{
+    int error = errno;
+    struct stat status = { 0 };
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = xstrndup(path, end - path);
+        AUTO_CLOSE int folder = open_target(part, true);
+        if (folder < 0 || fstat(folder, &status) < 0)
+            break;
+    }
+    errno = error;
+    return user && status.st_uid == user;
+}
+
 /* A bound folder keeps the flags of its source's mount, so that gets them first. */
 static int bind_folder(const struct namespace_place *place, const char *path, const char *backing,
                        unsigned long flags, const char *target)
@@ -89,6 +107,10 @@ static int mount_folder(const struct namespace_place *place, size_t index, struc
     AUTO_FREE char *path = fill_in(pattern, place), *options = xstrdup(spec->options.items[index]);
     unsigned long flags = take_flags(options);
     AUTO_CLOSE int folder = open_target(path, strcmp(path, pattern) != 0);
+    if (folder < 0 && is_users_doing(path, place->spec->accepted.accepted.uid)) {
+        log_warning("job %u gets no private %s, which its user has removed", place->job, path);
+        return 0;
+    }
     AUTO_FREE char *target = xasprintf("/proc/self/fd/%d", folder);
     int status = folder < 0 ? -1
                  : strcmp(backing, BACKED_BY_TMPFS) == 0

@@ -44,7 +44,6 @@ static int run_matches(const char *pattern, const struct terms *terms)
 /* As under stock, a plugin's failure does not keep the site's programs from running. */
 static int run_all(const struct step_spec *spec, const struct terms *terms)
 {
-    namespace_clear_away(spec);
     int first = spec->first_command.count ? program_run(spec->first_command.items, terms) : 0;
     int status = 0;
     for (size_t i = 0; !status && i < spec->argv.count; i++)
@@ -95,10 +94,10 @@ int hook_script(char **arguments, struct err *err)
         return -1;
     if (faccessat(AT_FDCWD, status_path, F_OK, AT_SYMLINK_NOFOLLOW) == 0) /* by an earlier hook */
         return 0;
+    name_the_user(&spec);
+    namespace_clear_away(&spec); /* which may take too long for others to wait */
     if (strcmp(mode, "serial") == 0)
         flock(open(spec.run_dir, O_RDONLY | O_CLOEXEC), LOCK_EX);
-
-    name_the_user(&spec);
     crash_point("before_script", NULL);
     struct terms terms = { .env = spec.env.items,
                            .seconds = seconds,

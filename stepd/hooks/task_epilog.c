@@ -5,7 +5,9 @@
 #include "stepd/hooks/kinds.h"
 
 #include "cgroup/cgroup.h"
+#include "common/alloc.h"
 #include "stepd/shared/control.h"
+#include "stepd/shared/host_link.h"
 #include "stepd/task/task.h"
 
 #include <fcntl.h>
@@ -24,6 +26,23 @@ static int pass_on(int errors, struct err *err)
     return 0;
 }
 
+/* As under stock, an epilog has the variables and the mounts that plugins gave the tasks. */
+static void follow_host(struct step_spec *spec)
+{
+    struct step_id id = spec->accepted.accepted.id;
+    AUTO_FREE char *path = host_spec_path(spec->run_dir, id);
+    AUTO_FREE char *lock = host_state_path(spec->run_dir, id);
+    static struct step_spec changed;
+    if (spec_read(&changed, path, &(struct err){ 0 }) == 0) {
+        strv_clear(&spec->env);
+        strv_add_all(&spec->env, &changed.env);
+    }
+    struct host_state state;
+    AUTO_CLOSE int host = process_open_lock_holder(lock);
+    if (host >= 0 && !spec->namespace.pin && host_read_state(spec->run_dir, id, &state))
+        spec->namespace.pin = xasprintf("/proc/%d/ns/mnt", state.pid);
+}
+
 int hook_task_epilog(char **arguments, struct err *err)
 {
     static struct step_spec spec;
@@ -33,6 +52,8 @@ int hook_task_epilog(char **arguments, struct err *err)
         return -1;
     if (!text_to_number(arguments[1], UINT32_MAX, &index) || index >= spec.task_count)
         return err_set(err, 0, "the step has no task %s", arguments[1]);
+    if (spec.host.stack.plugins.count || spec.host.uses_pam)
+        follow_host(&spec);
     /* Unlike a pipe, it needs no reader. The epilog's cgroup pays for what it holds. */
     AUTO_CLOSE int errors = memfd_create("stderr", MFD_CLOEXEC);
     if (errors < 0 || fcntl(errors, F_SETFL, O_APPEND) < 0)

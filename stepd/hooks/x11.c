@@ -24,8 +24,8 @@
 #include <sys/wait.h>
 
 enum {
-    SET_UP_SECONDS = 15,
-    MAX_CLIENTS = 256 /* an X server takes no more */
+    SET_UP_SECONDS = 25, /* xauth gives up on a lock after 20 */
+    MAX_CLIENTS = 256    /* an X server takes no more */
 };
 
 /* An empty `file` is the one at home. The order goes by stdin, since anybody can read a command

@@ -9,6 +9,7 @@
 #include "stepd/shared/control.h"
 #include "stepd/shared/verdict.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -17,6 +18,8 @@
 /* In a task. */
 static struct task_supplies *own_supplies;
 static struct task *own_task;
+/* Each task closes its end once it is in its cgroup, where task_post_fork expects it. */
+static int placed[2] = { -1, -1 };
 
 void supplies_close(struct task_supplies *supplies)
 {
@@ -33,6 +36,7 @@ static void close_own_descriptors(void)
     own_supplies->gate = own_supplies->reports = -1;
     supplies_close(own_supplies);
     close(own_supplies->listener);
+    close(placed[0]);
     close(CONTROL_FD);
 }
 
@@ -48,6 +52,7 @@ static void report_crash(const char *text)
 static void call_as_root(struct task *task)
 {
     static struct err err;
+    close(placed[1]);
     watch_for_crashes(report_crash);
     if (!task->doom && plugins_call(CALL_TASK_INIT_PRIVILEGED, task->index, &err) < 0)
         task->doom = &err;
@@ -107,13 +112,16 @@ int tasks_fork(struct task_supplies *supplies, struct err *err)
         return err_set(err, errno, "map a page");
     err_fill(&outcome->err, 0, "the process that forks the tasks was killed");
     crash_point("before_host_fork", NULL);
-    pid_t between = fork();
+    pid_t between = pipe2(placed, O_CLOEXEC) < 0 ? -1 : fork();
     if (between == 0)
         _exit(fork_all(supplies, outcome, size) < 0);
     if (between < 0)
         err_fill(&outcome->err, errno, "fork");
     else /* if a plugin ignores SIGCHLD, this fails, but only once the child is gone */
         TEMP_FAILURE_RETRY(waitpid(between, NULL, 0));
+    close_fd(&placed[1]);
+    TEMP_FAILURE_RETRY(read(placed[0], &(char){ 0 }, 1));
+    close_fd(&placed[0]);
     crash_point("after_host_fork", NULL);
     for (size_t i = 0; i < count; i++)
         host.tasks[i].pid = outcome->pids[i];

@@ -1,4 +1,4 @@
-/* drover-host, the only program that runs SPANK plugins and PAM modules. See docs/plugins.md. */
+/* drover-host, the only program that runs SPANK plugins and PAM modules. */
 #pragma once
 
 #include "stepd/host/spank.h"
@@ -73,8 +73,8 @@ void watch_for_crashes(void (*last_words)(const char *text));
 
 /* options.c */
 void options_add_table(struct plugin *plugin);
-/* Hands the user's options to the plugins. Fails for one that no plugin has. */
-int options_take(struct err *err);
+/* Hands the user's options to the plugins. */
+void options_take(void);
 
 /* messages.c */
 /* Where the lines for the user go: a host_link socket, STDERR_FILENO, or -1 for nowhere. */

@@ -27,8 +27,9 @@ void messages_keep_log(void)
 
 static void tell_user(const char *prefix, const char *text)
 {
-    AUTO_FREE char *line = stock_line(&host.spec.accepted.accepted, "%s%s", prefix, text);
     struct host_message message = { HOST_NOTICE };
+    AUTO_FREE char *line = *prefix ? stock_line(&host.spec.accepted.accepted, "%s%s", prefix, text)
+                                   : xstrdup(text_escape(message.text, sizeof message.text, text));
     text_copy(message.text, sizeof message.text, line);
     if (user == STDERR_FILENO)
         dprintf(user, "%s\n", line);

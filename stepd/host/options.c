@@ -16,7 +16,7 @@ static struct known_option {
     const struct plugin *plugin;
     char *name, *argument;
     struct spank_option rules;
-    bool is_given;
+    bool is_seen, is_given;
     struct known_option *next;
 } * options;
 
@@ -81,42 +81,42 @@ int spank_option_getopt(const struct visit *visit, const struct spank_option *op
     return SPANK_OK;
 }
 
-/* As under stock, a plugin that dislikes the value has to fail a later call to stop the step. */
+/* A plugin may keep the text. It has to fail a later call to stop a step whose value it dislikes.
+ */
 static void give(struct known_option *option, const char *argument)
 {
-    option->is_given = true;
-    free(option->argument);
-    option->argument = argument || option->rules.has_argument == 1 ? xstrdup(argument ?: "") : NULL;
+    char *copy = argument || option->rules.has_argument == 1 ? xstrdup(argument ?: "") : NULL;
     note_whereabouts(basename(option->plugin->path), "an option's callback");
-    if (option->rules.take && option->rules.take(option->rules.value, option->argument, 1))
-        log_error("%s does not take this --%s", option->plugin->name, option->name);
+    option->is_seen = true;
+    option->is_given = !option->rules.take || !option->rules.take(option->rules.value, copy, 1);
+    option->argument = copy;
     note_whereabouts(NULL, NULL);
+    if (!option->is_given)
+        log_error("%s does not take this --%s", option->plugin->name, option->name);
 }
 
-static int take_listed(const char *name, const char *value, struct err *err)
+static void take_listed(const char *name, const char *value)
 {
     for (struct known_option *option = options; option; option = option->next) {
         AUTO_FREE char *own = xasprintf("%s:%s", option->name, option->plugin->name);
         if (strcmp(own, name) == 0) {
             give(option, *value ? value + 1 : NULL);
-            return 0;
+            return;
         }
     }
-    return err_set(err, 0, "no SPANK plugin on this node has the option --%.*s",
-                   (int)MIN(strcspn(name, ":"), 80), name);
+    host.spec.unknown_option = host.spec.unknown_option ?: xstrdup(name);
 }
 
-int options_take(struct err *err)
+void options_take(void)
 {
     const struct strv *listed = &host.spec.host.options;
     struct strv *env = &host.spec.env;
     for (size_t i = 0; i + 1 < listed->count; i += 2)
-        if (take_listed(listed->items[i], listed->items[i + 1], err) < 0)
-            return -1;
+        take_listed(listed->items[i], listed->items[i + 1]);
     for (struct known_option *option = options; option; option = option->next) {
         AUTO_FREE char *variable = variable_of(option->plugin, option->name);
         const char *value = env_get(env, variable + strlen(JOB_CONTROL));
-        if (value && !option->is_given)
+        if (value && !option->is_seen)
             give(option, value);
     }
     struct strv kept = { 0 };
@@ -126,5 +126,4 @@ int options_take(struct err *err)
             strv_add(&kept, env->items[i]);
     strv_clear(env);
     *env = kept;
-    return 0;
 }

@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 enum {
     PREDECESSOR_GRACE_MS = 5000,
@@ -124,17 +125,37 @@ static int initialise(struct job_namespace *namespace, struct err *err)
     has_initialised = true;
     if (plugins_call(CALL_INIT, NO_TASK, err) < 0)
         return -1;
-    if (options_take(err) < 0) {
-        err->code = SPANK_JOB_FAILURE;
-        return -1;
-    }
+    options_take();
     return plugins_call(CALL_INIT_POST_OPT, NO_TASK, err);
+}
+
+/* Root must not look for anything there. */
+static void leave_users_folder(void)
+{
+    if (chdir("/") < 0)
+        abort();
+}
+
+static int check_still_wanted(struct err *err)
+{
+    return is_readable(CONTROL_FD, 0) ? err_set(err, 0, "the launch is called off") : 0;
+}
+
+/* So that task epilogs get the variables that plugins have set. */
+static void leave_description(void)
+{
+    struct err err;
+    AUTO_FREE char *path = host_spec_path(host.spec.run_dir, host.spec.accepted.accepted.id);
+    if (host.spec.accepted.accepted.has_task_epilog && spec_write(&host.spec, path, &err) < 0) {
+        log_warning("%s", err.text); /* a plugin's mount may hide the place */
+        unlink(path);
+    }
 }
 
 static int launch(struct task_supplies *supplies, struct err *err)
 {
     static struct err doom;
-    int status = initialise(&supplies->namespace, err);
+    int status = check_still_wanted(err) < 0 ? -1 : initialise(&supplies->namespace, err);
     if (!host.spec.task_count)
         return status < 0 ? -1 : plugins_call(CALL_TASK_POST_FORK, NO_TASK, err);
     if (status < 0 && err->code == SPANK_JOB_FAILURE) {
@@ -143,10 +164,10 @@ static int launch(struct task_supplies *supplies, struct err *err)
     } else if (status < 0 || call_as_user(&supplies->namespace, err) < 0) {
         return -1;
     }
-    if (is_readable(CONTROL_FD, 0))
-        return err_set(err, 0, "the launch is called off");
-    if (tasks_fork(supplies, err) < 0)
+    leave_description();
+    if (check_still_wanted(err) < 0 || tasks_fork(supplies, err) < 0)
         return -1;
+    leave_users_folder();
     for (uint32_t i = 0; i < host.spec.task_count; i++) {
         host_send(CONTROL_FD, (struct host_message){ HOST_FORKED, i, host.tasks[i].pid });
         host.tasks[i].has_ended = supplies->doom; /* no plugin knows of it */
@@ -193,9 +214,9 @@ static bool serve(int daemon)
 }
 
 /* With the run folder removed, no daemon can come any more. */
-static void await_end(int listener, const char *spec_path)
+static void await_end(int listener, int description)
 {
-    while (!file_is_missing(spec_path)) {
+    for (struct stat file; fstat(description, &file) < 0 || file.st_nlink;) {
         is_readable(listener, LOOK_FOR_STEP_MS);
         AUTO_CLOSE int daemon = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         if (daemon >= 0 && serve(daemon))
@@ -211,6 +232,7 @@ int host_step(const char *spec_path, char **descriptors, struct err *err)
     struct step_spec *spec = &host.spec;
     host.context = CONTEXT_STEP;
     setsid();
+    int description = open(spec_path, O_PATH | O_CLOEXEC); /* a plugin may hide its path */
     if (spec_read(spec, spec_path, err) < 0 || spec_check_features(spec, err) < 0 ||
         spec_open_cgroups(spec, err) < 0 || drop_oom_protection(err) < 0 ||
         (supplies.listener = take_place(spec_path, err)) < 0)
@@ -222,6 +244,7 @@ int host_step(const char *spec_path, char **descriptors, struct err *err)
 
     struct host_message outcome = { launch(&supplies, err) < 0 ? HOST_FAILED : HOST_READY };
     text_copy(outcome.text, sizeof outcome.text, outcome.kind == HOST_FAILED ? err->text : "");
+    leave_users_folder();
     supplies_close(&supplies);
     namespace_close(&supplies.namespace);
     messages_tell_user_on(-1);
@@ -229,7 +252,7 @@ int host_step(const char *spec_path, char **descriptors, struct err *err)
     close(CONTROL_FD);
     crash_point("host_ready", NULL);
 
-    await_end(supplies.listener, spec_path);
+    await_end(supplies.listener, description);
     if (has_initialised)
         call_at_end(CALL_EXIT, NO_TASK);
     pam_session_close();

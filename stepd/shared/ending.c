@@ -114,6 +114,13 @@ static void conclude(void *context)
     struct cgroup_usage usage = { 0 };
     struct err err;
     crash_point("after_drain", NULL);
+    if (facts_await_host(ending->facts)) {
+        cgroup_drain_free(TAKE(ending->drain));
+        ending->state = ENDING_AWAITING_HOST;
+        ending->record(ending, &(struct record){ .type = RECORD_PROGRESS,
+                                                 .progress = { MILESTONE_ONLY_HOST_LEFT } });
+        return;
+    }
     if (cgroup_read_usage(id_of(ending), &usage, &err) < 0 && err.code != ENOENT) {
         /* An unread counter may hide an OOM kill. The drain calls again. */
         log_error("%s: its result has to wait: %s", step_id_title(id_of(ending)).text, err.text);
@@ -175,14 +182,20 @@ static enum ending_state drain(struct ending *ending)
     return ENDING_DRAINING;
 }
 
+static enum ending_state drain_if_host_is_gone(struct ending *ending)
+{
+    return facts_await_host(ending->facts) ? ending->state : drain(ending);
+}
+
 /* clang-format off */
 static enum ending_state (*const actions[ENDING_STATE_END][EVENT_END])(struct ending *) = {
-    /*                    ON_TERM_ASKED  ON_KILL_DUE  ON_TASKS_OVER */
-    [ENDING_OFF]      = { ignore,        ignore,      ignore },
-    [ENDING_RUNNING]  = { send_term,     send_kill,   drain  },
-    [ENDING_STOPPING] = { ignore,        send_kill,   drain  },
-    [ENDING_KILLED]   = { ignore,        ignore,      drain  },
-    [ENDING_DRAINING] = { ignore,        ignore,      ignore },
+    /*                         ON_TERM_ASKED  ON_KILL_DUE  ON_TASKS_OVER */
+    [ENDING_OFF]           = { ignore,        ignore,      ignore },
+    [ENDING_RUNNING]       = { send_term,     send_kill,   drain  },
+    [ENDING_STOPPING]      = { ignore,        send_kill,   drain  },
+    [ENDING_KILLED]        = { ignore,        ignore,      drain  },
+    [ENDING_DRAINING]      = { ignore,        ignore,      ignore },
+    [ENDING_AWAITING_HOST] = { ignore,        ignore,      drain_if_host_is_gone },
 };
 /* clang-format on */
 
@@ -198,7 +211,11 @@ static void on_kill_timer(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED i
 
 bool ending_needs_only_kills(const struct facts *facts)
 {
-    return facts_work_is_over(facts) && !facts_await_host(facts);
+    if (!facts->tasks_started && (facts->failure || facts->stop_us))
+        return true;
+    return facts_tasks_over(facts) &&
+           (!facts->accepted.has_task_epilog ||
+            facts->tasks_marked[MARK_EPILOG_DONE] == facts->accepted.task_count);
 }
 
 /* The tasks are looked at before the signals, and written down after them. */

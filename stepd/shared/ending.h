@@ -11,9 +11,10 @@
 enum ending_state {
     ENDING_OFF,
     ENDING_RUNNING,
-    ENDING_STOPPING, /* TERM was sent */
-    ENDING_KILLED,   /* KILL was sent */
-    ENDING_DRAINING, /* the tasks are over */
+    ENDING_STOPPING,      /* TERM was sent */
+    ENDING_KILLED,        /* KILL was sent */
+    ENDING_DRAINING,      /* the tasks are over */
+    ENDING_AWAITING_HOST, /* no process is left, and the plugins make their last calls */
     ENDING_STATE_END,
 };
 

@@ -276,15 +276,6 @@ bool facts_tasks_over(const struct facts *facts)
     return facts->tasks_ended == facts->accepted.task_count;
 }
 
-bool facts_work_is_over(const struct facts *facts)
-{
-    if (!facts->tasks_started && (facts->failure || facts->stop_us))
-        return true;
-    return facts_tasks_over(facts) &&
-           (!facts->accepted.has_task_epilog ||
-            facts->tasks_marked[MARK_EPILOG_DONE] == facts->accepted.task_count);
-}
-
 bool facts_await_host(const struct facts *facts)
 {
     return facts->accepted.has_host && !facts->reached[MILESTONE_HOST_GONE];

@@ -75,8 +75,6 @@ bool records_next(struct record_cursor *cursor, struct record *record);
 
 /* Whether every task has ended. A step without tasks lasts until it is stopped. */
 bool facts_tasks_over(const struct facts *facts);
-/* Whether their epilogs have ended too, or no task will ever start. */
-bool facts_work_is_over(const struct facts *facts);
 /* Whether the step has a host that is yet to make its last calls. */
 bool facts_await_host(const struct facts *facts);
 /* Whether it has its result, and no stream that still needs a shepherd. */

@@ -29,6 +29,11 @@ char *host_socket_path(const char *run_dir, struct step_id id)
     return xasprintf("%s/hosts/%s.sock", run_dir, step_id_name(id).text);
 }
 
+char *host_spec_path(const char *run_dir, struct step_id id)
+{
+    return xasprintf("%s/hosts/%s.spec", run_dir, step_id_name(id).text);
+}
+
 bool host_read_state(const char *run_dir, struct step_id id, struct host_state *state)
 {
     AUTO_FREE char *path = host_state_path(run_dir, id);

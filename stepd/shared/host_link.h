@@ -45,6 +45,8 @@ struct host_state {
 /* The caller frees these. */
 char *host_state_path(const char *run_dir, struct step_id id);
 char *host_socket_path(const char *run_dir, struct step_id id);
+/* The step description as the plugins have changed it, for a step with task epilogs. */
+char *host_spec_path(const char *run_dir, struct step_id id);
 
 /* False if there never was a host, or the node has rebooted. */
 bool host_read_state(const char *run_dir, struct step_id id, struct host_state *state);

@@ -57,7 +57,8 @@ struct step_spec {
     uint32_t foreground; /* the shepherd keeps its parent's session, and writes to its stderr */
     uint32_t ends_with_daemon; /* no daemon will reconnect, so a hang-up kills the step */
 
-    char *refusal; /* a feature that the step needs and drover lacks; the user is told */
+    char *refusal;        /* a feature that the step needs and drover lacks; the user is told */
+    char *unknown_option; /* "OPTION:PLUGIN" that no plugin here has; the user is told */
     struct numbers groups;
     struct strv denied_devices; /* see cgroup/devices.h */
     char *work_dir;

@@ -39,7 +39,7 @@ enum namespace_work {
 
 struct namespace_spec {
     /* For a step. */
-    char *pin;            /* see stepd/entry/namespace.h */
+    char *pin;            /* see stepd/shared/namespace.h */
     uint32_t wraps_steps; /* so that even a task's files are opened inside */
 
     /* For a hook. */
@@ -77,7 +77,7 @@ enum env_file {
 /* The user's bundle, and oci.conf. */
 struct container_spec {
     char *bundle;
-    char *parent, *mount_point;
+    char *parent, *usual_parent, *mount_point;
     char *run, *create, *start, *query, *kill, *delete;
     char *hidden_variables, *hidden_from_runtime; /* regular expressions */
     char *disabled_hooks;

@@ -9,5 +9,6 @@
 #define X11_SIGNER "signer"
 
 enum {
-    X11_PORT_OF_DISPLAY_0 = 6000
+    X11_PORT_OF_DISPLAY_0 = 6000,
+    X11_FIRST_SOCKET_FD = 4, /* in the hook, where a later daemon finds the two */
 };

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 static const char HARMLESS[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
@@ -80,10 +81,28 @@ char *container_expand(const char *pattern, const struct task *task,
     return text;
 }
 
+/* Whether the user can have a folder there, and no other user could then put another in its place.
+ */
+static bool is_usable(const char *path)
+{
+    struct stat last = { 0 }, link;
+    for (const char *end = path; *end;) {
+        end = strchrnul(end + 1, '/');
+        AUTO_FREE char *part = xstrndup(path, end - path);
+        if (lstat(part, &link) < 0)
+            return errno == ENOENT && last.st_uid == getuid();
+        if (stat(part, &last) < 0 || (link.st_uid && link.st_uid != getuid()) ||
+            (last.st_uid && last.st_uid != getuid()))
+            return false;
+    }
+    return *path == '/' && access(path, W_OK | X_OK) == 0;
+}
+
 char *container_folder(const struct task *task)
 {
-    const struct step_spec *spec = task->spec;
-    AUTO_FREE char *parent =
-        container_expand(spec->container.parent, task, &(struct container_names){ 0 }, false);
-    return xasprintf("%s/%s", parent, spec->tasks[task->index].container_name);
+    const struct container_spec *oci = &task->spec->container;
+    AUTO_FREE char *wanted =
+        container_expand(oci->parent ?: "", task, &(struct container_names){ 0 }, false);
+    return xasprintf("%s/%s", is_usable(wanted) ? wanted : oci->usual_parent,
+                     task->spec->tasks[task->index].container_name);
 }

@@ -8,6 +8,7 @@
 #include "stepd/shared/verdict.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -88,7 +89,10 @@ static int wait_at_gate(struct task *task, UNUSED struct err *err)
 
 static int check_support(struct task *task, struct err *err)
 {
-    const char *feature = task->spec->refusal;
+    const char *feature = task->spec->refusal, *option = task->spec->unknown_option;
+    if (option && !task->index) /* as under stock: a plugin may serve srun alone */
+        task_complain("no SPANK plugin on this node has the option --%.*s",
+                      (int)strcspn(option, ":"), option);
     return feature ? err_set(err, 0, "this node's drover does not support %s", feature) : 0;
 }
 

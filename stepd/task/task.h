@@ -1,7 +1,7 @@
 /* A task's way from fork to exec. All of this runs in the child. */
 #pragma once
 
-#include "stepd/entry/namespace.h"
+#include "stepd/shared/namespace.h"
 #include "stepd/shared/spec.h"
 
 enum report_kind {

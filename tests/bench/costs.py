@@ -6,17 +6,34 @@ import time
 
 from harness import ROOT, cgroups, expect, proc
 from harness.gpus import Gpus, gpu_processes
+from harness.surroundings import Plugin
 
-from .meter import (Meter, allocation, node_software, run, run_trivial_jobs, start_sleeping_jobs,
-                    total)
+from .meter import (Meter, allocation, keep_accounts, node_software, run, run_trivial_jobs,
+                    start_sleeping_jobs, total)
 from .runner import benchmark
 
 SAMPLE_PERIOD = 30  # Slurm's default JobAcctGatherFrequency
 
 
+def pss(c):
+    return total(node_software(c), "smaps_rollup", "Pss")
+
+
 @benchmark(stock=True)
 def job(c):
     return {"node_cpu_ms": run_trivial_jobs(c, 200).node}
+
+
+@benchmark(stock=True, start=False)
+def plugin(c):
+    """With one SPANK plugin that has every callback, and writes a line in each."""
+    Plugin(c)
+    c.start_all()
+    keep_accounts(c)
+    cpu, idle, count = run_trivial_jobs(c, 200).node, pss(c), 50
+    start_sleeping_jobs(c, count)
+    time.sleep(6)  # for the last timers of the launches
+    return {"node_cpu_ms": cpu, "pss_kib": (pss(c) - idle) / count}
 
 
 @benchmark(auth=True)
@@ -37,19 +54,16 @@ def bare_job(c):
 
 @benchmark(stock=True, once=True)
 def sleeping(c):
-    def pss():
-        return total(node_software(c), "smaps_rollup", "Pss")
-
     def wake_ups():
         threads = [tid for pid in node_software(c) for tid in os.listdir(f"/proc/{pid}/task")]
         return total(threads, "status", "voluntary_ctxt_switches")
 
-    count, idle = 100, pss()
+    count, idle = 100, pss(c)
     start_sleeping_jobs(c, count)
     time.sleep(6)  # for the last timers of the launches
     before = wake_ups()
     time.sleep(SAMPLE_PERIOD)
-    return {"pss_kib": (pss() - idle) / count,
+    return {"pss_kib": (pss(c) - idle) / count,
             "node_wake_ups_per_min": (wake_ups() - before) * 60 / SAMPLE_PERIOD}
 
 

@@ -71,7 +71,7 @@ def total(pids, file, field):
 
 
 def node_software(c):
-    return [c.daemons["n1"].pid, *c.shepherds()]
+    return [c.daemons["n1"].pid, *c.shepherds(), *c.hosts()]
 
 
 def allocation(c):

@@ -2,11 +2,13 @@
 import fnmatch
 import os
 import random
+import re
 import signal
 import time
 
 from harness import alive, case, expect, kill, nothing_left, skip_unless
-from harness.matrix import Matrix, points_in_source, source_name
+from harness.matrix import VICTIMS, Matrix, points_in_source, source_name
+from harness.surroundings import BATCH, PRIVATE_TMP, Plugin, PrivateTmp
 
 SEED = int(os.environ.get("DROVER_TEST_SEED", 1))
 ONLY = os.environ.get("DROVER_TEST_CRASHES", "*")
@@ -16,6 +18,8 @@ SAMPLE_SIZE = 24
 TIME_TO_SAVE = 15  # seconds, as in slurmd/reconcile/decide.h
 MATRIX = dict(nodes=16, variant="crash", start=False, drover_only=True,
               conf="Prolog=/bin/true\nEpilog=/bin/true")
+SURROUNDED = MATRIX | {"conf": PRIVATE_TMP}
+POINTS_OF_SURROUNDINGS = {name for name in points_in_source() if re.search("host|pin$", name)}
 
 
 def batch(t):
@@ -135,8 +139,8 @@ def discover(c):
     skip_unless(matrix.witnessed or c.setup.drover_conf, "the BPF witness does not load here")
     plans = matrix.discover(SCENARIOS)
     if matrix.witnessed:
-        expect(points_in_source() - {source_name(plan.point) for plan in plans}, set(),
-               "crash points that no scenario passes")
+        expect(points_in_source() - {source_name(plan.point) for plan in plans},
+               POINTS_OF_SURROUNDINGS, "crash points that no scenario passes")
     return matrix, plans
 
 
@@ -150,13 +154,59 @@ def sample(c):
     nothing_left(c)
 
 
-@case(label="witness", tags=["matrix"], timeout=7200, **MATRIX)
-@case(label="no_witness", drover_conf="Witness=no", tags=["matrix"], timeout=7200, **MATRIX)
-def whole(c):
-    matrix, plans = discover(c)
+def crash_all(c, matrix, plans):
     plans = [plan for plan in plans if fnmatch.fnmatchcase(str(plan), ONLY)]
     expect(bool(plans), True, f"whether any crash matches {ONLY}")
     done = matrix.crash(plans)
     expect({source_name(plan.point) for plan in plans} - {source_name(plan.point) for plan in done},
            set(), "crash points at which no crash took place")
     nothing_left(c)
+
+
+@case(label="witness", tags=["matrix"], timeout=7200, **MATRIX)
+@case(label="no_witness", drover_conf="Witness=no", tags=["matrix"], timeout=7200, **MATRIX)
+def whole(c):
+    crash_all(c, *discover(c))
+
+
+def discover_surrounded(c):
+    """Each job has a plugin and a namespace, and checks that both were there for it."""
+    def script(t):
+        t.arm()
+        job = t.sbatch('[ "$WORD" ] && [ -O /tmp ] || exit 99')
+        t.ends(job)
+        has_ended(t)
+        names = plugin.names(job=job.id, step=BATCH)
+        expect(names.count("task_exit") <= 1, True, f"whether task_exit is not repeated in {names}")
+        if t.plan.victim != "host":
+            expect(names[-2:], ["task_exit", "exit"], "the last calls")
+
+    def hosted_step(t):
+        step(t)
+        has_ended(t)
+
+    def has_ended(t):
+        t.until(lambda: not tmp.left(t.node), lambda: f"the removal of {tmp.left(t.node)}")
+
+    plugin, tmp = Plugin(c), PrivateTmp(c)
+    c.deaths.allow("host", signal.SIGKILL, "drover-slurmd")  # one that starts after its step's end
+    matrix = Matrix(c)
+    skip_unless(matrix.witnessed, "the BPF witness does not load here")
+    plans = matrix.discover([script, hosted_step], VICTIMS)
+    expect(POINTS_OF_SURROUNDINGS - {source_name(plan.point) for plan in plans}, set(),
+           "crash points that no scenario passes")
+    return matrix, plans
+
+
+@case(timeout=600, **SURROUNDED)
+def sample_with_a_plugin_and_a_namespace(c):
+    matrix, plans = discover_surrounded(c)
+    own = [plan for plan in plans if source_name(plan.point) in POINTS_OF_SURROUNDINGS]
+    done = matrix.crash(random.Random(SEED).sample(own, SAMPLE_SIZE))
+    expect(len(done) > SAMPLE_SIZE / 2, True, "whether most trials crashed")
+    nothing_left(c)
+
+
+@case(tags=["matrix"], timeout=7200, **SURROUNDED)
+def whole_with_a_plugin_and_a_namespace(c):
+    crash_all(c, *discover_surrounded(c))

@@ -10,10 +10,10 @@ from harness.stage import TESTS
 from harness.system import bind, mount
 
 PACKAGE = {"tags": ["package"], "drover_only": True, "start": False, "timeout": 1800}
-INSTALLED = """bin/drover bin/drover-slurmd bin/drover-stepd etc/default/drover
+INSTALLED = """bin/drover bin/drover-host bin/drover-slurmd bin/drover-stepd etc/default/drover
     etc/logrotate.d/drover lib/systemd/system/drover.service
     share/bash-completion/completions/drover share/man/man1/drover.1 share/man/man5/drover.conf.5
-    share/man/man8/drover-slurmd.8 share/man/man8/drover-stepd.8""".split()
+    share/man/man8/drover-host.8 share/man/man8/drover-slurmd.8 share/man/man8/drover-stepd.8""".split()
 
 
 def files(top):

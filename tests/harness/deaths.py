@@ -8,15 +8,18 @@ from signal import (SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, 
 from .tracer import KERNEL, SIGNALS
 
 CRASHES = {-number for number in (SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP)}
-ROLES = {"daemon", "stand-in", "sack", "gpus", "doctor", "run", "cli", "shepherd", "hook", "task"}
-ENDED_BY_THE_DAEMON = {"pmi2", "pmix", "script"}  # hooks, once their step or job is over
+ROLES = {"daemon", "stand-in", "sack", "gpus", "doctor", "run", "cli", "shepherd", "hook", "host",
+         "task"}
+ENDED_BY_THE_DAEMON = {"pmi2", "pmix", "script", "x11"}  # hooks, once their step or job is over
 
 
 def role_of(ending):
-    """A "task" is any child of a shepherd or hook that has yet to exec."""
+    """A "task" is any child of a shepherd, hook or host that has yet to exec."""
     program, first = Path(ending.argv[0]).name, ending.argv[1:2]
     if program == "drover-stepd":
         return "task" if ending.forks else "hook" if first == ["--hook"] else "shepherd"
+    if program == "drover-host":
+        return "task" if ending.forks else "host"
     if program == "drover-slurmd":
         is_other = first in (["--doctor"], ["--run"], ["--stand-in"], ["--sack"], ["--gpus"])
         return first[0][2:] if is_other else "daemon"
@@ -100,4 +103,5 @@ class Deaths:
         """The exit codes of the other roles are answers, which the cases look at."""
         if role == "shepherd":  # a new daemon may start one beside the last that the old started
             return code == 1 and self.has_killed_a_daemon
-        return role not in ("stand-in", "sack", "gpus") and (role != "hook" or code == 1)
+        return role not in ("stand-in", "sack", "gpus") and \
+            (role not in ("hook", "host") or code == 1)

@@ -22,6 +22,12 @@ class Faults:
             return path.name.startswith("slurmstepd")
         return sorted(pid for pid in sandbox.processes() if is_shepherd(program(pid)))
 
+    def hosts(self, node="n1"):
+        """Those of the node's steps, and no task that has yet to exec."""
+        return [pid for pid in sandbox.processes()
+                if program(pid) == self.programs(node) / "drover-host"
+                and "\0--step\0" in proc(pid, "cmdline") and "/job_" not in proc(pid, "cgroup")]
+
     def stand_ins(self, node="n1"):
         mark = f"\0--stand-in\0/run/drover/{node}\0"
         return [pid for pid in sandbox.processes() if mark in proc(pid, "cmdline")]

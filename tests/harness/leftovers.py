@@ -29,9 +29,10 @@ def leftovers(cluster, only=None):
               or path.name.startswith("job_") and STOCK_ON_V2 not in path.parents]
     for node in [only] if only else cluster.nodes:
         found += [f"shepherd {pid}" for pid in cluster.shepherds(node)]
+        found += [f"host {pid}" for pid in cluster.hosts(node)]
         found += [f"file {name} in a stand-in" for pid in cluster.stand_ins(node)
                   for name in cluster.open_files(pid) if name.startswith("/memfd:")]
-        found += [f"file {path}" for folder in ("steps", "mpi")
+        found += [f"file {path}" for folder in ("steps", "mpi", "hosts", "x11")
                   for path in Path(f"/run/drover/{node}/{folder}").glob("*")]
         found += [f"entries in {pin}" for pin in (sandbox.BPFFS / "drover" / node).rglob("*")
                   if pin.is_file() and pin.name != MACHINE_WIDE_MAP

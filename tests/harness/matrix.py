@@ -21,7 +21,8 @@ from .system import alive, kill, read, stopped
 # The script's last command, and its true outcome.
 ENDINGS = {"succeeds": ("exit 0", SUCCESS), "fails": ("exit 42", "FAILED 42:0"),
            "ooms": ("exec workload anon 100", OOM)}
-VICTIMS = {"shepherd": {"shepherd"}, "daemon": {"daemon"}, "both": {"shepherd", "daemon"}}
+VICTIMS = {"shepherd": {"shepherd"}, "daemon": {"daemon"}, "both": {"shepherd", "daemon"},
+           "host": {"host"}}
 WAIT_TIMEOUT = 120  # seconds; the controller is slow to repeat what a dead daemon missed
 MAX_FAILURES = 5
 LOG_LINES = 25
@@ -84,11 +85,13 @@ class Trial:
             (self.folder / self.plan.point).touch()
 
     def kill(self, victim):
-        """Kills "shepherd", "daemon" or "both". A daemon stays down until start_daemon()."""
+        """Kills "shepherd", "daemon", "both" or "host". A daemon stays down until started."""
         if "daemon" in VICTIMS[victim]:
             self.cluster.stop(self.node)
         if "shepherd" in VICTIMS[victim]:
             self.cluster.kill_shepherds(self.node)
+        if victim == "host":
+            kill(self.cluster.hosts(self.node))
         self.killed.update(VICTIMS[victim])
 
     def start_daemon(self):
@@ -221,7 +224,7 @@ class Matrix:
             raise Failure("\n".join(self.failures))
         return results
 
-    def discover(self, scenarios):
+    def discover(self, scenarios, victims=("shepherd", "daemon", "both")):
         """Every crash to try. A point meets each ending in the first scenario that passes it,
         and the endings in turn in later ones."""
         clean = self._try_all([Plan(*pair) for pair in itertools.product(scenarios, ENDINGS)])
@@ -232,7 +235,7 @@ class Matrix:
                       if re.search(getattr(scenario, "points", ""), point)}
             for point in sorted(points):
                 endings = [ending for ending in ENDINGS if point in passed[ending]]
-                for shift, victim in enumerate(VICTIMS, next(turn)):
+                for shift, victim in enumerate(victims, next(turn)):
                     chosen = [endings[shift % len(endings)]] if point in seen else endings
                     plans += [Plan(scenario, ending, point, victim) for ending in chosen]
             seen |= points

@@ -126,10 +126,8 @@ static void findings(UNUSED void **state)
     expect_finding(site_with("authtype=auth/jwt"), "AuthType", "auth/jwt", 3, true);
     expect_finding(site_with("AuthType=auth/none"), "AuthType", "auth/none", 3, true);
     expect_finding(site_with("TLSType=tls/s2n"), "TLSType", "tls/s2n", 3, true);
-    expect_finding(site_with("\nUsePAM=1"), "UsePAM", "1", 4, true);
-    expect_finding(site_with("UsePAM=yes"), "UsePAM", "yes", 3, true);
+    expect_finding(site_with("\nNamespaceType=cncu"), "NamespaceType", "cncu", 4, true);
     expect_finding(site_with("TaskPlugin=cgroup,task/x"), "TaskPlugin", "task/x", 3, true);
-    expect_finding(site_with("PrologFlags=Alloc,X11"), "PrologFlags", "X11", 3, false);
     expect_finding(site_with("AcctGatherEnergyType=rapl,ipmi"), "AcctGatherEnergyType", "ipmi", 3,
                    false);
     expect_finding(site_with("LaunchParameters=new"), "LaunchParameters", "new", 3, false);
@@ -151,18 +149,6 @@ static void what_is_not_in_use_is_no_finding(UNUSED void **state)
     assert_int_equal(conf->finding_count, 0);
 }
 
-static void spank_plugins(UNUSED void **state)
-{
-    site_write("plugstack.conf", "# required old.so\ninclude *.d\ninclude absent/*\n");
-    assert_int_equal(site_with("")->finding_count, 0);
-    site_write("a.d", "\r\n  optional x11.so ssh=1\r\n");
-    expect_finding(site_with(""), "optional", "x11.so", 2, false);
-    site_write("elsewhere", "required\tpyxis.so");
-    expect_finding(site_with("PlugStackConfig=elsewhere"), "required", "pyxis.so", 1, true);
-    site_write("elsewhere", "include elsewhere\n");
-    site_expect_error("elsewhere:1: includes nest more than 16 deep");
-}
-
 static bool same_key(const struct key *a, const struct key *b)
 {
     size_t length = strcspn(a->name, "=");
@@ -172,7 +158,8 @@ static bool same_key(const struct key *a, const struct key *b)
 /* A row that is repeated, or apart from its key's other rows, would never be reached. */
 static void every_row_can_be_reached(UNUSED void **state)
 {
-    const struct key *const tables[] = { slurm_keys, node_keys, cgroup_keys, drover_keys };
+    const struct key *const tables[] = { slurm_keys,     node_keys, cgroup_keys, drover_keys,
+                                         namespace_keys, oci_keys,  mpi_keys };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct key *row = tables[i]; row->name; row++)
             for (const struct key *later = row + 1; later->name; later++) {
@@ -289,7 +276,6 @@ int main(void)
         SITE_TEST(propagated_limits),
         SITE_TEST(findings),
         SITE_TEST(what_is_not_in_use_is_no_finding),
-        SITE_TEST(spank_plugins),
         SITE_TEST(every_row_can_be_reached),
         SITE_TEST(memory_limits),
         SITE_TEST(when_memory_settings_count),

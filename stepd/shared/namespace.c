@@ -1,14 +1,30 @@
-#include "stepd/entry/namespace.h"
+#include "stepd/shared/namespace.h"
 
-#include "common/base.h"
+#include "common/alloc.h"
 
 #include <fcntl.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/stat.h>
 
 static bool open_if_there(int folder, const char *name, int *fd)
 {
     return (*fd = openat(folder, name, O_RDONLY | O_CLOEXEC)) >= 0 || errno == ENOENT;
+}
+
+/* Users may be able to write to the base, and must not lead root into mounts of their own. */
+static int open_in_roots_folder(const char *pin)
+{
+    struct stat status;
+    const char *name = strrchr(pin, '/');
+    AUTO_FREE char *path = xstrndup(pin, name - pin);
+    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0 || fstat(folder, &status) < 0)
+        return -1;
+    errno = EPERM;
+    return status.st_uid || status.st_mode & (S_IWGRP | S_IWOTH)
+               ? -1
+               : openat(folder, name + 1, O_RDONLY | O_CLOEXEC);
 }
 
 int namespace_open(struct job_namespace *namespace, const char *pin, struct err *err)
@@ -17,7 +33,7 @@ int namespace_open(struct job_namespace *namespace, const char *pin, struct err 
     if (!pin)
         return 0;
     struct stat status;
-    AUTO_CLOSE int fd = open(pin, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open_in_roots_folder(pin);
     bool is_open = fd >= 0 && fstat(fd, &status) == 0;
     if (is_open && !S_ISDIR(status.st_mode))
     namespace->mount = take_fd(&fd);
