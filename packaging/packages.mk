@@ -31,13 +31,22 @@ deb: dist ## build a Debian package into build/deb; DEB_BUILD_OPTIONS=nocheck sk
 	cd $(DEB_TOP)/$(RELEASE_NAME) && cp -r packaging/debian . && \
 		env -u MAKEFLAGS -u BUILD dpkg-buildpackage --build=binary --no-sign
 
+LAST_RELEASE := 725ece7
+
+$(BUILD)/released/$(LAST_RELEASE):
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	git archive $(LAST_RELEASE) | tar --extract --directory $(@D)
+	env -u MAKEFLAGS -u BUILD make -C $(@D) rpm RPMFLAGS=--nocheck
+	touch $@
+
 # The second build is release 1.1, to upgrade to.
 check-package: ## as root: build the packages, then install, upgrade and erase them
 	@scripts/install-deps package
 	+@$(SUBMAKE) all
 	+@$(SUBMAKE) rpm
 	+@$(SUBMAKE) rpm RPM_TOP=$(RPM_TOP)-next RPMFLAGS="--nocheck --define 'dist .1'"
-	+@$(SUBMAKE) deb
+	+@$(SUBMAKE) deb $(BUILD)/released/$(LAST_RELEASE)
 	rpmlint --strict --config packaging/rpmlint.toml $(RPM_TOP)/SRPMS $(RPM_TOP)/RPMS/*/*.rpm
 	set -f; DROVER_TEST_PACKAGES=$(abspath $(BUILD)) \
 		tests/run --build $(BUILD) --only package $(CASES)

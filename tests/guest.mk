@@ -3,7 +3,7 @@
 
 GUEST_KERNELS := 6.1 6.12
 GUEST_CASES := systemd run exit oom limits cancel crash cgroups cgrules kernel witness \
-	evidence metrics.each_job_* \
+	evidence metrics.each_job_* plugins.calls_come_* plugins.an_oom_* namespaces.a_job_has_* \
 	layout signals accounting.memory_is_* accounting.tasks_of_one_node_* orphans.the_machine_runs_out
 IN_GUEST := GUEST_DISK=2G GUEST_TIMEOUT=7200 tests/guest
 UNITS_IN_GUEST := env DROVER_TEST_NODE_OOM=1 tests/run-unit

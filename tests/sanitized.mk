@@ -7,7 +7,7 @@ SANITIZED_SAMPLE := sanitizers witness.whole oom.real_kill cancel.kill_follows_t
 	step_stdio.sattach step_survival.streams_through_deaths step_survival.both_die_together \
 	bcast.srun_reaches_every_node prolog.once_around_all_steps mpi.libpmi2:two_nodes \
 	mpi.libpmix:two_nodes diagnostics.why_gives_each_verdict doctor.another_key run.real_oom \
-	messages reconfigure
+	messages reconfigure plugins.calls_come_* namespaces.each_job_* x11.a_task_reaches_*
 
 .PHONY: check-sanitized check-sanitized-sample
 
@@ -24,6 +24,6 @@ check-sanitized-sample:
 ifdef SANITIZED
 $(PROGRAMS): $(BUILD)/tests/harness/sanitizers.o $(BUILD)/tests/harness/sanitizer_faults.o
 $(PROGRAMS): private ALL_LDFLAGS += -static-libasan -static-libubsan
-$(BUILD)/bin/drover-stepd: private ALL_LDFLAGS += -Wl,--wrap=setrlimit
+$(BUILD)/bin/drover-stepd $(BUILD)/bin/drover-host: private ALL_LDFLAGS += -Wl,--wrap=setrlimit
 $(BUILD)/bin/drover-slurmd: private ALL_LDFLAGS += -Wl,--wrap=_exit
 endif

@@ -58,6 +58,10 @@ static int read_conf(struct load *load, const char *path, struct setting *place,
         section_apply(&reading.alone, load, err) < 0 ||
         section_apply(&reading.bound, load, err) < 0)
         return -1;
+    const struct setting *own = section_setting(&reading.bound, "NodeName");
+    if (own->value && !load->conf.namespace.base)
+        return err_set(err, 0, "%s:%u: expected a BasePath, which may be none", own->file,
+                       own->line);
     const struct setting *folders = section_setting(&reading.bound, "Dirs");
     folders = folders->value ? folders : section_setting(&reading.alone, "Dirs");
     *place = folders->value ? *folders : *section_setting(&reading.bound, "BasePath");

@@ -9,8 +9,9 @@ from harness import NOBODY, ROOT, case, cgroups, contains, expect, lacks, read, 
 from harness.checks import WAIT_TIMEOUT, SLOW
 from harness.system import mount, unmount
 
-CHECKS = ["configuration", "settings", "hardware", "munge", "controller", "clock", "hash",
-          "registration", "kernel", "cgroup", "cgrules", "bpf", "spool", "port", "daemon"]
+CHECKS = ["configuration", "settings", "hardware", "gpus", "energy", "plugins", "munge",
+          "controller", "clock", "hash", "registration", "kernel", "cgroup", "cgrules", "bpf",
+          "spool", "port", "daemon"]
 MS_RDONLY, MS_NOEXEC, MS_REMOUNT_BIND = 0x1, 0x8, 0x1020
 
 

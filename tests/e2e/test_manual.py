@@ -1,7 +1,7 @@
-"""The man pages name exactly the options, commands and keys that the programs have."""
+"""The man pages name exactly what the programs have, and the manual's scripts work."""
 import re
 
-from harness import case, contains, expect
+from harness import ROOT, case, contains, expect
 from harness.stage import TESTS
 
 NO_CLUSTER = {"start": False, "drover_only": True}
@@ -72,3 +72,14 @@ def the_packages_have_the_programs_version(c):
     version = re.escape(usage(c, "drover", "--version").split()[1])
     contains(source("packaging/drover.spec"), rf"\nVersion: +{version}\n", "the spec")
     contains(source("packaging/debian/changelog"), rf"^drover \({version}-", "Debian's changelog")
+
+
+@case(drover_only=True)
+def the_health_check_drains_only_an_unfit_node(c):
+    text = contains(source("docs/troubleshooting.md"), r"(?s)```sh\n(#!/bin/sh\n.*?)```", "it")[1]
+    env = {"PATH": f"/bin:{c.programs()}", "SLURMD_NODENAME": "n1"}
+    c.output("sh", "-c", text, env=env, user=ROOT)
+    expect(c.node_states(), {"n1": "idle"}, "a fit node")
+    c.spool().chmod(0o777)
+    c.output("sh", "-c", text, env=env, user=ROOT)
+    contains(c.output("sinfo", "-ho", "%t %E"), "^drain FAIL spool ", "an unfit one")

@@ -9,6 +9,7 @@ from harness import (OTHER_USER, ROOT, alive, becomes, case, contains, expect, n
 from harness.surroundings import PRIVATE_TMP, Plugin, PrivateTmp
 from harness.system import bind
 
+from .test_mpi import mpi_option
 from .test_step_sockets import EXTERN, ask, greeted
 
 SITE = {"start": False, "conf": PRIVATE_TMP}
@@ -122,12 +123,13 @@ def root_alone_is_handed_the_namespace(c):
 
 
 @case(**SITE, drover_only=True)
-def an_mpi_server_shares_the_jobs_tmp(c):
+def an_mpi_server_follows_mpi_conf_into_the_namespace(c):
+    (c.home / "mpi.conf").write_text("PMIxEnv=A=1;B=2=3\nPMIxCliTmpDirBase=/dev/shm\n")
     tmp = start(c)
-    listed = c.output("srun", "--mpi=pmix", "sh", "-c", "ls /tmp")
-    contains(listed, r"^pmix\.1\.0\.", "the job's /tmp")
+    listed = c.output("srun", mpi_option(c, "pmix"), "sh", "-c", "echo $A $B; ls /dev/shm")
+    contains(listed, r"^1 2=3\npmix\.1\.0\.", "its variables, and the job's /dev/shm")
     tmp.is_removed()
-    expect(os.listdir("/tmp"), [], "the node's /tmp")
+    expect(os.listdir("/dev/shm"), [], "the node's /dev/shm")
 
 
 @case(**SITE, drover_only=True)

@@ -1,11 +1,13 @@
 """`make install`, the tarball, and the packages that `make check-package` builds."""
+import json
 import os
 import re
 import signal
 import subprocess
 from pathlib import Path
 
-from harness import ROOT, alive, case, contains, expect, lacks, read, skip_unless
+from harness import (OOM, ROOT, alive, becomes, case, contains, expect, lacks, nothing_left, read,
+                     skip_unless)
 from harness.stage import TESTS
 from harness.system import bind, mount
 
@@ -13,7 +15,8 @@ PACKAGE = {"tags": ["package"], "drover_only": True, "start": False, "timeout": 
 INSTALLED = """bin/drover bin/drover-host bin/drover-slurmd bin/drover-stepd etc/default/drover
     etc/logrotate.d/drover lib/systemd/system/drover.service
     share/bash-completion/completions/drover share/man/man1/drover.1 share/man/man5/drover.conf.5
-    share/man/man8/drover-host.8 share/man/man8/drover-slurmd.8 share/man/man8/drover-stepd.8""".split()
+    share/man/man8/drover-host.8 share/man/man8/drover-slurmd.8
+    share/man/man8/drover-stepd.8""".split()
 
 
 def files(top):
@@ -137,6 +140,50 @@ def rpm_installs_upgrades_and_erases(c):
     left = through_a_packages_life(c, root, "etc/sysconfig/drover", [*rpm, "--install", "/old.rpm"],
                                    [*rpm, "--upgrade", "/new.rpm"], [*rpm, "--erase", "drover"])
     expect(left, ["etc/sysconfig/drover.rpmsave"], "the files left")
+
+
+@case(**PACKAGE)
+def the_last_release_upgrades_under_jobs_and_undelivered_results(c):
+    def install(verb, pattern):
+        (root / "the.rpm").write_bytes(built(f"{pattern}/RPMS/*/drover-[0-9]*.rpm").read_bytes())
+        c.output("chroot", root, "rpm", "--dbpath=/var/lib/rpm", "--nodeps", verb, "/the.rpm",
+                 user=ROOT, seconds=300)
+
+    def memories():
+        events = c.output(*c.cli("events", "--json", "--job", past.id), user=ROOT).splitlines()
+        return ([(event["seq"], event["type"]) for event in map(json.loads, events)],
+                [[step[key] for key in ("step", "verdict", "exit_code", "oom_kills", "ended")]
+                 for step in c.ask("why", past.id)["steps"]])
+
+    root = disposable_root(c)
+    install("--install", "released/build/rpm")
+    serve_from(c, root / "usr/bin")
+    past = c.sbatch("srun workload anon 100; exit 3", "--mem=32")
+    past.outcome()
+    before = memories()
+    jobs = {"FAILED 5:0": c.sbatch("srun bash -c 'echo one; gate; echo two; exit 5'"),
+            "FAILED 6:0": c.sbatch("gate; srun true; exit 6"),
+            OOM: c.sbatch("gate; exec workload anon 100", "--mem=32"),
+            "FAILED 7:0": c.sbatch("gate; exit 7")}
+    streaming, bereft, _, undelivered = jobs.values()
+    for job in jobs.values():
+        job.started()
+    becomes(streaming.read, "one\n", "the step's output")
+    c.stop("slurmctld", signal.SIGTERM)
+    undelivered.finish_script()
+
+    install("--upgrade", "rpm-next")
+    expect(c.stop("n1", signal.SIGTERM), 0, "the old daemon's exit code")
+    c.start_node(wait=False)
+    c.start_controller()
+    c.wait_for_node()
+    c.kill_shepherd(bereft.started())
+    for outcome, job in jobs.items():
+        job.go()
+        job.ends_once(outcome)
+    expect(streaming.read().splitlines()[:2], ["one", "two"], "the step's output")
+    expect(memories(), before, "the events and the account of an earlier job")
+    nothing_left(c)
 
 
 @case(**PACKAGE)

@@ -35,7 +35,7 @@ def new_settings_apply_and_jobs_run_on(c, reconfigure):
 
 @case(drover_only=True, each={
     "bad_value": ("slurm.conf", "KillWait=soon"),
-    "refused_setting": ("slurm.conf", "TLSType=tls/s2n"),
+    "refused_setting": ("slurm.conf", "JobContainerType=job_container/cncu"),
     "other_file": ("cgroup.conf", "AllowedRAMSpace=lots")})
 def a_broken_file_leaves_the_old_settings(c, name, line):
     job = c.sbatch("gate; exit 7")

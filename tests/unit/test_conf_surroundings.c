@@ -86,6 +86,7 @@ static void errors_name_file_and_line(UNUSED void **state)
     expect_error(TMPFS, conf, "BasePath=/a\n\nShared=perhaps\n", "job_container.conf:3: Shared");
     expect_error(TMPFS, conf, "BasePath=/a\nDirs=/a/b\n", "job_container.conf:2: the private");
     expect_error(TMPFS, conf, "\nBasePath=a\n", "job_container.conf:2: the base a is no full");
+    expect_error(TMPFS, conf, "\nNodeName=\"n1 BasePath=/a\"", "job_container.conf:2: expected a");
     expect_error(LINUX, yaml, "defaults:\n  dir: /a\n", "namespace.yaml:2: unknown key dir");
     expect_error(LINUX, yaml, "defaults:\n\n  clone_ns_flags: [CLONE_NEWNET]", "namespace.yaml:3");
     expect_error(LINUX, yaml, "defaults:\n  dir_confs:\n  - tmpfs: true", ":3: expected a path");
