@@ -12,6 +12,7 @@
 #include "stepd/shared/verdict.h"
 
 #include <malloc.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 /* After this the tasks' statuses go to the disk, without waiting for the result. */
@@ -147,6 +148,15 @@ static void record_for_ending(struct ending *ending, struct record *record)
     shepherd_record(shepherd, record);
 }
 
+/* The launch goes deeper than a shepherd that waits. No mapping lies that close beneath a stack. */
+__attribute__((noinline)) static void trim_stack(void)
+{
+    const uintptr_t page = (uintptr_t)getpagesize(), size = 64 * KIB;
+    char *frame = __builtin_frame_address(0);
+    char *end = frame - KIB - ((uintptr_t)frame - KIB) % page;
+    madvise(end - size, size, MADV_DONTNEED);
+}
+
 void shepherd_confine(struct shepherd *shepherd)
 {
     struct err err;
@@ -155,6 +165,7 @@ void shepherd_confine(struct shepherd *shepherd)
     malloc_trim(0);
     if (confine(title.text, &err) < 0)
         log_warning("%s: its shepherd runs unconfined: %s", title.text, err.text);
+    trim_stack();
 }
 
 void shepherd_begin(struct shepherd *shepherd)

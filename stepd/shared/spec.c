@@ -17,7 +17,7 @@ enum type {
 };
 
 struct field {
-    const char *name;
+    char name[32]; /* a pointer would need relocating, in a page of every shepherd's own */
     size_t offset;
     enum type type;
     bool required; /* if it is set, a reader that lacks the name must refuse the step */
@@ -133,7 +133,7 @@ static const struct field step_fields[] = {
     { STEP(container.ignores_config), NUMBER32 },
     { STEP(container.keeps_files), NUMBER32 },
     { STEP(first_command), TEXTS },
-    { 0 },
+    { "" },
 };
 
 /* The name "task" starts the next task, and "end" closes the file. */
@@ -150,7 +150,7 @@ static const struct field task_fields[] = {
     { TASK(denied_devices), TEXTS, .required = true },
     { TASK(binding_report), TEXT },
     { TASK(container_name), TEXT },
-    { 0 },
+    { "" },
 };
 
 struct task_spec *spec_add_task(struct step_spec *spec)
@@ -203,7 +203,7 @@ static bool is_set(enum type type, const void *member)
 
 static void put_fields(FILE *out, const struct field *field, const void *owner)
 {
-    for (; field->name; field++) {
+    for (; *field->name; field++) {
         const void *member = (const char *)owner + field->offset;
         const struct strv *texts = member;
         const struct numbers *numbers = member;
@@ -244,9 +244,9 @@ int spec_write(const struct step_spec *spec, const char *path, struct err *err)
 
 static const struct field *find_field(const struct field *field, const char *name)
 {
-    while (field->name && strcmp(field->name, name) != 0)
+    while (*field->name && strcmp(field->name, name) != 0)
         field++;
-    return field->name ? field : NULL;
+    return *field->name ? field : NULL;
 }
 
 static void set_field(const struct field *field, void *owner, const char *value)
@@ -346,7 +346,7 @@ void spec_drop_commands(struct step_spec *spec)
 
 static void clear_fields(const struct field *field, void *owner)
 {
-    for (; field->name; field++) {
+    for (; *field->name; field++) {
         void *member = (char *)owner + field->offset;
         if (field->type == TEXT)
             free(*(char **)member);

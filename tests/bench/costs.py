@@ -8,8 +8,8 @@ from harness import ROOT, cgroups, expect, proc
 from harness.gpus import Gpus, gpu_processes
 from harness.surroundings import Plugin
 
-from .meter import (Meter, allocation, keep_accounts, node_software, run, run_trivial_jobs,
-                    start_sleeping_jobs, total)
+from .meter import (Meter, allocation, node_software, run, run_trivial_jobs, start_sleeping_jobs,
+                    total)
 from .runner import benchmark
 
 SAMPLE_PERIOD = 30  # Slurm's default JobAcctGatherFrequency
@@ -24,12 +24,9 @@ def job(c):
     return {"node_cpu_ms": run_trivial_jobs(c, 200).node}
 
 
-@benchmark(stock=True, start=False)
+@benchmark(stock=True, prepare=Plugin)
 def plugin(c):
     """With one SPANK plugin that has every callback, and writes a line in each."""
-    Plugin(c)
-    c.start_all()
-    keep_accounts(c)
     cpu, idle, count = run_trivial_jobs(c, 200).node, pss(c), 50
     start_sleeping_jobs(c, count)
     time.sleep(6)  # for the last timers of the launches

@@ -15,18 +15,19 @@ from harness.stage import TESTS, Stage
 
 from . import meter
 
-Benchmark = namedtuple("Benchmark", "function sides once setup")
+Benchmark = namedtuple("Benchmark", "function sides once prepare setup")
 BENCHMARKS = {}
 TIMEOUT = 1200
 
 
-def benchmark(stock=False, sizes=(), auth=False, once=False, **setup):
+def benchmark(stock=False, sizes=(), auth=False, once=False, prepare=None, **setup):
     """Declares function(cluster), which returns {figure: value}. Its two sides are stock and
     drover, or drover at two sizes, which it then takes as an argument. With `auth` they are drover
-    under each AuthType. One that is steady, or takes medians itself, runs `once`."""
+    under each AuthType. One that is steady, or takes medians itself, runs `once`.
+    prepare(cluster) comes before the daemons start."""
     def declare(function):
         sides = ("munge", "tokens") if auth else sizes or ("stock", "drover")[not stock:]
-        BENCHMARKS[function.__name__] = Benchmark(function, sides, once, setup)
+        BENCHMARKS[function.__name__] = Benchmark(function, sides, once, prepare, setup)
         return function
     return declare
 
@@ -49,12 +50,16 @@ def _arguments():
 
 
 def _run_once(stage, name, side, number):
-    function, _, _, setup = BENCHMARKS[name]
+    function, _, _, prepare, setup = BENCHMARKS[name]
     home = stage.folder / str(number)
 
     def inside():
         nodes = ["stock" if side == "stock" else "drover"] * setup.get("nodes", 1)
-        c = Cluster(stage, home, Setup(**setup | {"nodes": nodes, "tokens": side == "tokens"}))
+        own = {"nodes": nodes, "tokens": side == "tokens"} | ({"start": False} if prepare else {})
+        c = Cluster(stage, home, Setup(**setup | own))
+        if prepare:
+            prepare(c)
+            c.start_all()
         meter.keep_accounts(c)
         figures = function(c) if isinstance(side, str) else function(c, side)
         (home / "figures").write_text(json.dumps(figures))

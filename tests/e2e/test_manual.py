@@ -80,6 +80,6 @@ def the_health_check_drains_only_an_unfit_node(c):
     env = {"PATH": f"/bin:{c.programs()}", "SLURMD_NODENAME": "n1"}
     c.output("sh", "-c", text, env=env, user=ROOT)
     expect(c.node_states(), {"n1": "idle"}, "a fit node")
-    c.spool().chmod(0o777)
+    (c.spool() / "journal").chmod(0o777)
     c.output("sh", "-c", text, env=env, user=ROOT)
     contains(c.output("sinfo", "-ho", "%t %E"), "^drain FAIL spool ", "an unfit one")
