@@ -1,10 +1,18 @@
 /* Credentials, inside the requests that carry them, and the share that a node cuts out of one. */
 #include "proto/hostlist.h"
 #include "proto/per_node.h"
+#include "slurmd/conf/node.h"
+#include "slurmd/controller/controller.h"
 #include "slurmd/gres/units.h"
 #include "tests/fuzz/frames.h"
 
 static struct err err;
+struct node node;
+
+enum dialect controller_dialect(void)
+{
+    return V26_05;
+}
 
 /* Copies them, for ASan to see that they lie within the message. */
 static void check_signature(const struct signature *signature)
@@ -13,11 +21,11 @@ static void check_signature(const struct signature *signature)
     free(xmemdup(signature->value.data, signature->value.size));
 }
 
-static void check_share(const struct job_cred *cred, const char *node)
+static void check_share(const struct job_cred *cred, const char *name)
 {
     static const struct gres_kind gpus = { "gpu", .unit_count = 4 };
     struct node_share share;
-    if (cred_node_share(cred, node, &share, &err) < 0)
+    if (cred_node_share(cred, name, &share, &err) < 0)
         return;
     assert(bitmap_count(share.step_cores) <= (uint32_t)share.sockets * share.cores_per_socket);
     assert(bitmap_count(share.job_cores) <= share.job_cores.size);

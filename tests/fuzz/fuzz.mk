@@ -7,14 +7,15 @@ FUZZED := $(filter-out proto/auth% proto/k12.c proto/release_env.c proto/stdio_f
 		$(wildcard proto/*.c)) \
 	$(filter-out slurmd/conf/logging.c slurmd/conf/node.c,$(wildcard slurmd/conf/*.c)) \
 	$(wildcard slurmd/binding/*.c) cgroup/step_id.c \
-	$(patsubst %,common/%.c,alloc env err file log loop quota strv text unix_socket) \
-	$(patsubst %,stepd/shared/%.c,facts journal mpi_link record spec task_usage verdict) \
+	$(patsubst %,common/%.c,alloc cpu_mask env err file log loop quota strv text unix_socket) \
+	$(patsubst %,stepd/shared/%.c,facts gpu_facts journal mpi_link namespace record spec) \
+	$(patsubst %,stepd/shared/%.c,task_usage verdict) \
 	$(wildcard stepd/mpi/pmi.c stepd/mpi/pmi_*.c) \
 	$(patsubst %,stepd/mpi/%.c,pmix_fence pmix_modex wire) \
 	$(patsubst %,slurmd/diag/%.c,account account_evidence client commands event event_file) \
-	$(patsubst %,slurmd/diag/%.c,first_failure json query wording) \
+	$(patsubst %,slurmd/diag/%.c,account_gpus first_failure json query wording) \
 	$(patsubst %,slurmd/launch/%.c,file_names multi_prog) \
-	$(patsubst %,slurmd/%.c,gres/bind gres/units stepsock/answers stepsock/client)
+	$(patsubst %,slurmd/%.c,gres/bind gres/units stepsock/answers stepsock/client stepsock/nss)
 
 FUZZ_MAKE = $(SUBMAKE) BUILD=$(BUILD)/fuzz CC=$(CLANG) CFLAGS='-O1 -gline-tables-only' \
 	VARIANT='$(SANITIZE) -fsanitize=fuzzer-no-link'

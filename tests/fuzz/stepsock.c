@@ -2,13 +2,16 @@
 #include "common/file.h"
 #include "common/loop.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/conf/node_table.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/job_namespace.h"
+#include "slurmd/steps/x11.h"
 #include "slurmd/stepsock/client.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/socket.h>
 
-static struct conf conf;
+static struct conf conf = { .nodes = &(struct node_table){ 0 }, .serves_nss = true };
 struct node node = { .conf = &conf };
 
 static struct job job;
@@ -30,6 +33,26 @@ struct step *job_find_step(UNUSED const struct job *of, UNUSED uint32_t restart,
 struct slurm_step step_slurm_id(UNUSED const struct step *of)
 {
     return (struct slurm_step){ 0 };
+}
+
+char *step_spec_path(UNUSED struct step_id id)
+{
+    return xstrdup("/dev/null");
+}
+
+void step_read_nodes(UNUSED struct step *of)
+{
+}
+
+char *job_namespace_pin(UNUSED uint32_t of, UNUSED uint32_t *wraps_steps)
+{
+    return NULL;
+}
+
+uint32_t x11_display(UNUSED struct step_id id, const char **authority)
+{
+    *authority = "/tmp/.Xauthority";
+    return 10;
 }
 
 ssize_t cgroup_members(UNUSED struct step_id id, pid_t **pids, UNUSED struct err *err)
