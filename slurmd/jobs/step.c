@@ -127,7 +127,7 @@ void step_notice(struct step *step, const char *line)
 {
     if (step->facts.result_us || step->notices.count == MAX_WAITING_NOTICES)
         return;
-    strv_take(&step->notices, xstrndup(line, CONTROL_MAX_BYTES));
+    strv_take(&step->notices, xstrndup(line, MIN(strlen(line), CONTROL_MAX_BYTES)));
     supervisor_pass_notices(step);
 }
 
