@@ -177,7 +177,10 @@ def discover_surrounded(c):
         t.ends(job)
         has_ended(t)
         names = plugin.names(job=job.id, step=BATCH)
-        expect(names.count("task_exit") <= 1, True, f"whether task_exit is not repeated in {names}")
+        # A task that was forked, and lost before it ran the script, has had its calls too.
+        launches = int(job.show()["Restarts"]) + 1
+        expect(names.count("task_exit") <= launches, True,
+               f"whether each of {launches} launches has at most one task_exit in {names}")
         if t.plan.victim != "host":
             expect(names[-2:], ["task_exit", "exit"], "the last calls")
 
