@@ -1,4 +1,4 @@
-/* The exit codes of `drover`, as docs/cli.md promises them. */
+/* The exit codes of `drover`, as man/drover.1 promises them. */
 #pragma once
 
 enum {

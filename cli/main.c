@@ -1,4 +1,4 @@
-/* drover: asks the node's daemon, or hands over to it for `doctor` and `run`. See docs/cli.md. */
+/* drover: asks the node's daemon, or hands over to it for `doctor` and `run`. See man/drover.1. */
 #include "cli/connection.h"
 #include "cli/exit_codes.h"
 #include "cli/request.h"

@@ -1,7 +1,7 @@
 /*
  * DROVER_CRASH_DIR names a folder. Each point that is passed is appended to its file `passed`.
  * If it holds a file named after the point, the process renames that to `reached.<pid>` and stops
- * itself; the test then kills whichever processes it likes. See docs/testing.md.
+ * itself; the test then kills whichever processes it likes. See docs/maintainer/testing.md.
  */
 #include "common/crashpoint.h"
 

@@ -94,7 +94,7 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 
 %files
 %license COPYING
-%doc docs/*.md docs/*.svg packaging/monitoring
+%doc README.md CHANGELOG.md docs packaging/monitoring
 %{_bindir}/drover
 %{_bindir}/drover-slurmd
 %{_bindir}/drover-stepd

@@ -1,4 +1,4 @@
-# The tarball, the RPMs and the Debian package; docs/converting.md describes them.
+# The tarball, the RPMs and the Debian package; docs/admin/install.md describes them.
 RELEASE_NAME := drover-$(VERSION)
 TARBALL := $(BUILD)/$(RELEASE_NAME).tar.gz
 RPM_TOP = $(abspath $(BUILD))/rpm

@@ -1,4 +1,7 @@
-/* Credentials of any AuthType, whose payload ties them to one message. See docs/protocol.md. */
+/*
+ * Credentials of any AuthType, whose payload ties them to one message. See
+ * docs/maintainer/protocol.md.
+ */
 #include "proto/auth.h"
 
 #include "proto/auth_ops.h"

@@ -1,4 +1,4 @@
-/* Turns the bodies of messages into structs, and back. See docs/protocol.md. */
+/* Turns the bodies of messages into structs, and back. See docs/maintainer/protocol.md. */
 #pragma once
 
 #include "common/err.h"

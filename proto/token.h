@@ -1,4 +1,4 @@
-/* The JSON web tokens of auth/slurm and cred/slurm. See docs/protocol.md. */
+/* The JSON web tokens of auth/slurm and cred/slurm. See docs/maintainer/protocol.md. */
 #pragma once
 
 #include "proto/auth.h"

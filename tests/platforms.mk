@@ -1,4 +1,4 @@
-# Builds as other distributions do, and for aarch64; docs/platforms.md describes them.
+# Builds as other distributions do, and for aarch64; docs/maintainer/platforms.md describes them.
 KITS = $(ROOTS)/drover-platforms
 PLATFORMS := el9 el10 oldest newest bare aarch64 pmix-3.2 pmix-6
 EMULATED_TESTS = $(patsubst $(BUILD)/tests/unit/%,$(BUILD)/emulated/%,$(UNIT_TESTS))

@@ -1,4 +1,4 @@
-# The demo, the tests and the linters; docs/testing.md describes them.
+# The demo, the tests and the linters; docs/maintainer/testing.md describes them.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer \
 	-U_FORTIFY_SOURCE
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_$(or $(ONLY),*).c))

@@ -1,4 +1,4 @@
-/* Makes one answer of those of a job's nodes (docs/socket.md). Pure. */
+/* Makes one answer of those of a job's nodes (man/drover-socket.7). Pure. */
 #pragma once
 
 #include "slurmd/diag/json.h"

@@ -1,4 +1,4 @@
-/* slurm.conf, cgroup.conf and drover.conf as one node sees them. See docs/configuration.md. */
+/* slurm.conf, cgroup.conf and drover.conf as one node sees them. See man/drover-slurmd.8. */
 #pragma once
 
 #include "cgroup/cgroup.h"

@@ -1,4 +1,7 @@
-/* This node's generic resources: Gres= of slurm.conf, merged with gres.conf. See docs/gres.md. */
+/*
+ * This node's generic resources: Gres= of slurm.conf, merged with gres.conf. See
+ * docs/admin/gpus.md.
+ */
 #pragma once
 
 #include "common/strv.h"

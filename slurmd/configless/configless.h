@@ -1,4 +1,4 @@
-/* A node without a slurm.conf gets its files from the controller. See docs/configuration.md. */
+/* A node without a slurm.conf gets its files from the controller. See man/drover-slurmd.8. */
 #pragma once
 
 #include "proto/msg.h"

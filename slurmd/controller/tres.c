@@ -7,7 +7,10 @@
 #include "proto/msg.h"
 #include "slurmd/conf/node.h"
 
-/* The file is the reply's body. A released format, so the dialect stays (docs/journal.md). */
+/*
+ * The file is the reply's body. A released format, so the dialect stays
+ * (docs/maintainer/formats.md).
+ */
 static const enum dialect STORED_DIALECT = V22_05;
 static const size_t MAX_FILE_SIZE = 16 * MIB;
 

@@ -1,4 +1,4 @@
-/* The file `runs` in the spool: the driver's entries, in order (docs/journal.md). */
+/* The file `runs` in the spool: the driver's entries, in order (docs/maintainer/formats.md). */
 #pragma once
 
 #include "slurmd/reconcile/run.h"

@@ -1,4 +1,4 @@
-/* A step's story as JSON: one entry of steps[] in `drover why` (docs/socket.md). */
+/* A step's story as JSON: one entry of steps[] in `drover why` (man/drover-socket.7). */
 #pragma once
 
 #include "cgroup/cgroup.h"

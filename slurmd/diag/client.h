@@ -1,4 +1,7 @@
-/* One connection to the diagnostic socket: a request a line, answered in turn (docs/socket.md). */
+/*
+ * One connection to the diagnostic socket: a request a line, answered in turn
+ * (man/drover-socket.7).
+ */
 #pragma once
 
 #include "slurmd/diag/json.h"

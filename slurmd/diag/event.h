@@ -1,4 +1,6 @@
-/* One event, as it is stored (docs/socket.md). A released format: never renumber or rearrange. */
+/*
+ * One event, as it is stored (man/drover-socket.7). A released format: never renumber or rearrange.
+ */
 #pragma once
 
 #include "cgroup/step_id.h"

@@ -1,4 +1,4 @@
-/* `drover doctor`: whether this node can serve Slurm. See docs/troubleshooting.md. */
+/* `drover doctor`: whether this node can serve Slurm. See man/drover.1. */
 #pragma once
 
 /* `argv[0]` is skipped, and the options follow it. Returns the exit code. */

@@ -5,7 +5,7 @@
  *     history/42_0.batch              the others, for `drover why`
  *     scripts/42_0.batch-TIME/slurm_script
  *     runs, tres
- *     events, drover.sock             see docs/socket.md
+ *     events, drover.sock             see man/drover-socket.7
  *
  * Every folder is root's alone to change. Callers free the paths.
  */

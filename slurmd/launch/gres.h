@@ -1,4 +1,7 @@
-/* What a step learns of its generic resources, and which devices it may open. See docs/gres.md. */
+/*
+ * What a step learns of its generic resources, and which devices it may open. See
+ * docs/admin/gpus.md.
+ */
 #pragma once
 
 #include "proto/msg_step.h"

@@ -1,4 +1,4 @@
-/* `drover run`: one local command under a shepherd, with no Slurm. See docs/run.md. */
+/* `drover run`: one local command under a shepherd, with no Slurm. See man/drover.1. */
 #pragma once
 
 /* `argv[0]` is skipped, and the options follow it. Returns the exit code. */

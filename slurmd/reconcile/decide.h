@@ -1,4 +1,4 @@
-/* What to do next about a job. Pure: docs/architecture.md has the same as one table. */
+/* What to do next about a job. Pure: docs/maintainer/delivery.md has the same as one table. */
 #pragma once
 
 #include "slurmd/reconcile/gate.h"

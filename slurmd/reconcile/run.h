@@ -14,7 +14,7 @@ struct run_name {
     int64_t started;      /* the script's, by the controller's clock */
 };
 
-/* The part of a run that is stored: a released format (docs/journal.md). */
+/* The part of a run that is stored: a released format (docs/maintainer/formats.md). */
 struct run_state {
     struct run_name name;
     int64_t ended;              /* by the controller's clock, if a termination has said so */

@@ -1,4 +1,4 @@
-/* What a shepherd gives up once it has nothing more to start (docs/security.md). */
+/* What a shepherd gives up once it has nothing more to start (docs/maintainer/security.md). */
 #pragma once
 
 #include "common/err.h"

@@ -1,4 +1,4 @@
-/* What the files of the server for --mpi=pmi2 share. See docs/mpi.md. */
+/* What the files of the server for --mpi=pmi2 share. See docs/maintainer/mpi.md. */
 #pragma once
 
 #include "stepd/mpi/pmi_request.h"

@@ -1,4 +1,4 @@
-/* What the files of the server for --mpi=pmix share. See docs/mpi.md. */
+/* What the files of the server for --mpi=pmix share. See docs/maintainer/mpi.md. */
 #pragma once
 
 #include "stepd/mpi/server.h"

@@ -1,6 +1,7 @@
 /*
- * A step's journal file (docs/journal.md). It has one writer at a time: the shepherd while there
- * is one, else the daemon. These calls wait for the disk, so the daemon makes them on a worker.
+ * A step's journal file (docs/maintainer/formats.md). It has one writer at a time: the shepherd
+ * while there is one, else the daemon. These calls wait for the disk, so the daemon makes them on a
+ * worker.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * What the daemon and a step's MPI server share: a folder that only they can reach. A server
- * outlives the daemon that started it, so this is a released format. See docs/mpi.md.
+ * outlives the daemon that started it, so this is a released format. See docs/maintainer/mpi.md.
  */
 #pragma once
 

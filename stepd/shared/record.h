@@ -1,5 +1,5 @@
 /*
- * One fact about a step, as stored in journals and sent on the control channel (docs/journal.md).
+ * One fact about a step, in a journal or on the control channel (docs/maintainer/formats.md).
  * All of this is a released format: never renumber, and add fields only at the end of a payload.
  * A reader fills what an older writer left out with zeroes.
  */

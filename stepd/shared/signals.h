@@ -1,4 +1,4 @@
-/* Sends a signal to those of a step's processes that stock's would reach. See docs/signals.md. */
+/* Sends a signal to those of a step's processes that stock's would reach. See man/drover-jobs.7. */
 #pragma once
 
 #include "stepd/shared/facts.h"

@@ -1,6 +1,6 @@
 /*
  * The relay's progress, in a memfd that outlives the process. Before a system call moves bytes,
- * the ledger says which; how many it moved is then read from the kernel (docs/stdio.md).
+ * the ledger says which; how many it moved is then read from the kernel (docs/maintainer/stdio.md).
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Moves a step's stdio between its tasks and srun, in a way that another process can take over
- * at any instant (docs/stdio.md). The process must ignore SIGPIPE.
+ * at any instant (docs/maintainer/stdio.md). The process must ignore SIGPIPE.
  *
  * Callbacks come from the loop, never from inside a relay_ call, and may call any relay_ function.
  */

@@ -1,1 +1,1 @@
-"""The benchmarks behind docs/performance.md. They measure, and judge nothing."""
+"""The benchmarks behind docs/maintainer/performance.md. They measure, and judge nothing."""

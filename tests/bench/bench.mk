@@ -1,4 +1,4 @@
-# The benchmarks of docs/performance.md.
+# The benchmarks of docs/maintainer/performance.md.
 .PHONY: bench
 
 bench: ## as root: measure drover beside stock; BENCH='job step' picks some, ROOT another Slurm

@@ -76,7 +76,8 @@ def the_packages_have_the_programs_version(c):
 
 @case(drover_only=True)
 def the_health_check_drains_only_an_unfit_node(c):
-    text = contains(source("docs/troubleshooting.md"), r"(?s)```sh\n(#!/bin/sh\n.*?)```", "it")[1]
+    page = source("docs/admin/troubleshooting.md")
+    text = contains(page, r"(?s)```sh\n(#!/bin/sh\n.*?)```", "it")[1]
     env = {"PATH": f"/bin:{c.programs()}", "SLURMD_NODENAME": "n1"}
     c.output("sh", "-c", text, env=env, user=ROOT)
     expect(c.node_states(), {"n1": "idle"}, "a fit node")

@@ -31,4 +31,4 @@ def rows_excuse_only_what_they_name(c):
     rows = [Row("", "", "", fits, too_narrow, elsewhen)]
     expect([one.what for one in unintended(found, rows)], ["y"], "the unintended differences")
     expect(stale(found, rows, "22.05"), [too_narrow], "what no longer differs")
-    expect(manual.updated(), manual.PAGE.read_text(), "the table in docs/compatibility.md")
+    expect(manual.updated(), manual.PAGE.read_text(), "docs/admin/tables/differences.md")

@@ -1,4 +1,4 @@
-# libFuzzer targets for drover's parsers, one for each C file here; docs/security.md lists them.
+# libFuzzer targets for drover's parsers, one for each C file here; see docs/maintainer/security.md.
 FUZZ_NAMES := $(notdir $(basename $(wildcard tests/fuzz/$(or $(ONLY),*).c)))
 FUZZ_SECONDS ?= 300
 

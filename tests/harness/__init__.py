@@ -1,4 +1,4 @@
-"""A private, real Slurm cluster for tests and the demo. docs/testing.md shows how to use it."""
+"""A private, real Slurm cluster for tests and the demo. See docs/maintainer/testing.md."""
 from .cases import case
 from .checks import Failure, Skip, becomes, contains, expect, lacks, skip_unless, until
 from .cluster import NOBODY, OTHER_USER, ROOT

@@ -1,7 +1,7 @@
 """Crashes drover at its crash points (common/crashpoint.c), on many nodes at once.
 
 A scenario is a function of a Trial. Run with no crash, it shows which points it passes after
-Trial.arm(); each of those is then a row of the matrix. docs/testing.md says how to add one.
+Trial.arm(); each of those is then a row of the matrix. See docs/maintainer/testing.md.
 """
 import itertools
 import queue

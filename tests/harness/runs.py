@@ -1,4 +1,4 @@
-"""Reads a node's file `runs`, by the format in docs/journal.md."""
+"""Reads a node's file `runs`, by the format in docs/maintainer/formats.md."""
 import struct
 import zlib
 from collections import namedtuple

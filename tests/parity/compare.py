@@ -57,7 +57,7 @@ class Seen:
 
 
 class Row:
-    """An intended difference, in the words of docs/compatibility.md."""
+    """An intended difference, in the words of docs/admin/tables/differences.md."""
 
     def __init__(self, stock, drover, reason, *seen):
         self.stock, self.drover, self.reason, self.seen = stock, drover, reason, seen

@@ -1,11 +1,11 @@
-"""The table of intended differences in docs/compatibility.md."""
+"""The table of intended differences in docs/admin/tables/differences.md."""
 import re
 
 from harness.stage import TESTS
 
 from .intended import ROWS
 
-PAGE = TESTS.parent / "docs/compatibility.md"
+PAGE = TESTS.parent / "docs/admin/tables/differences.md"
 HEAD = "| With `slurmd` | With drover | Why |\n|---|---|---|\n"
 
 

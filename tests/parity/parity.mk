@@ -1,4 +1,4 @@
-# The comparison with stock slurmd that docs/testing.md describes.
+# The comparison with stock slurmd that docs/maintainer/testing.md describes.
 .PHONY: check-parity
 
 check-parity: ## as root: run the same jobs on stock and on drover, under three releases; takes CASES

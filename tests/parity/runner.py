@@ -38,7 +38,7 @@ def _arguments():
         help="how many clusters run at once (%(default)s)")
     add("--all", action="store_true", help="print each difference, and not one of each kind")
     add("--keep", action="store_true", help="keep each cluster's folder, with its logs")
-    add("--write-docs", action="store_true", help="only bring docs/compatibility.md up to date")
+    add("--write-docs", action="store_true", help="only write docs/admin/tables/differences.md")
     args = parser.parse_args()
     if args.jobs < 1:
         parser.error("--jobs must be at least 1")
@@ -155,7 +155,7 @@ def main():
     wrong, faults, totals = zip(*verdicts)
     wrong, faults = sum(wrong, []), sum(faults, [])
     if manual.updated() != manual.PAGE.read_text():
-        faults.append("docs/compatibility.md is out of date: run tests/parity/run --write-docs")
+        faults.append("docs/admin/tables/differences.md is stale: run tests/parity/run --write-docs")
     lines = [" | ".join(one) for one in wrong] if args.all else compare.report(wrong)
     print(*lines, *faults, *totals, sep="\n")
     return 1 if wrong or faults else 0

@@ -1,4 +1,4 @@
-/* The races that the protocol leaves. Each has its reason in docs/simulator.md. */
+/* The races that the protocol leaves. Each has its reason in docs/maintainer/simulator.md. */
 #include "tests/simulator/invariants.h"
 
 const char *const race_names[RACE_COUNT] = {

@@ -1,4 +1,4 @@
-/* One seeded schedule in virtual time. docs/simulator.md describes what is modelled. */
+/* One seeded schedule in virtual time. docs/maintainer/simulator.md describes what is modelled. */
 #pragma once
 
 #include "slurmd/reconcile/driver.h"

@@ -1,4 +1,4 @@
-# The reconciler against a model controller; docs/simulator.md describes it.
+# The reconciler against a model controller; docs/maintainer/simulator.md describes it.
 SIMULATOR := $(BUILD)/tests/simulator/simulate
 SIMULATOR_MAIN := $(BUILD)/tests/simulator/main.o
 MODELS := $(filter-out $(SIMULATOR_MAIN),$(patsubst %.c,$(BUILD)/%.o,\

@@ -1,1 +1,1 @@
-"""Jobs with known outcomes on a cluster whose software keeps failing; see docs/soak.md."""
+"""Jobs with known outcomes while the cluster keeps failing; see docs/maintainer/soak.md."""

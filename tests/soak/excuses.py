@@ -1,4 +1,4 @@
-"""What may go wrong though no node is to blame, and how often. docs/soak.md gives the reasons."""
+"""What may go wrong though no node is to blame, and how often. See docs/maintainer/soak.md."""
 from dataclasses import dataclass
 
 from .plan import SLOTS

@@ -1,4 +1,4 @@
-# Jobs with known outcomes under random faults; docs/soak.md describes it.
+# Jobs with known outcomes under random faults; docs/maintainer/soak.md describes it.
 .PHONY: soak
 
 # RELEASE is trixie or forky, as in tests/releases.mk.

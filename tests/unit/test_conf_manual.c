@@ -1,4 +1,4 @@
-/* Keeps the end of docs/compatibility.md in step with the table of keys. */
+/* Keeps the end of docs/admin/tables/settings.md in step with the table of keys. */
 #include "tests/unit/support/conf_site.h"
 
 #include "common/alloc.h"
@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-#define MANUAL "docs/compatibility.md"
+#define MANUAL "docs/admin/tables/settings.md"
 #define UPDATE "UPDATE_DOCS=1 make check-unit ONLY=conf_manual"
 #define MARK "<!-- From here on, `" UPDATE "` writes this page. -->\n"
 #define WIDTH 100
