@@ -11,7 +11,7 @@
     WITH_PMIX=%{?with_pmix:yes}%{!?with_pmix:no}}
 
 Name:           drover
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        Light compute node daemon for Slurm
 
@@ -113,5 +113,8 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 %{_mandir}/man8/drover-host.8*
 
 %changelog
+* Fri Jan 01 2027 The drover project <drover@localhost> - 0.2.0-1
+- Release 0.2.0; CHANGELOG.md has the steps that an upgrade needs
+
 * Fri Dec 25 2026 The drover project <drover@localhost> - 0.1.0-1
 - First package

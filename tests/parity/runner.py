@@ -155,7 +155,7 @@ def main():
     wrong, faults, totals = zip(*verdicts)
     wrong, faults = sum(wrong, []), sum(faults, [])
     if manual.updated() != manual.PAGE.read_text():
-        faults.append("docs/admin/tables/differences.md is stale: run tests/parity/run --write-docs")
+        faults.append("docs/admin/tables/differences.md is stale: use --write-docs")
     lines = [" | ".join(one) for one in wrong] if args.all else compare.report(wrong)
     print(*lines, *faults, *totals, sep="\n")
     return 1 if wrong or faults else 0
