@@ -108,6 +108,9 @@ install -d %{buildroot}%{_localstatedir}/log/drover
 %{_datadir}/bash-completion/completions/drover
 %{_mandir}/man1/drover.1*
 %{_mandir}/man5/drover.conf.5*
+%{_mandir}/man7/drover-jobs.7*
+%{_mandir}/man7/drover-limits.7*
+%{_mandir}/man7/drover-socket.7*
 %{_mandir}/man8/drover-slurmd.8*
 %{_mandir}/man8/drover-stepd.8*
 %{_mandir}/man8/drover-host.8*

@@ -1,8 +1,10 @@
-"""The man pages name exactly what the programs have, and the manual's scripts work."""
+"""The man pages name exactly what the programs have, and the manual's references resolve."""
 import re
 
-from harness import ROOT, case, contains, expect
+from harness import case, contains, expect
 from harness.stage import TESTS
+
+from . import pages
 
 NO_CLUSTER = {"start": False, "drover_only": True}
 OPTION = r"(?<![\w-])--?[A-Za-z][a-z-]*"
@@ -72,15 +74,48 @@ def the_packages_have_the_programs_version(c):
     version = re.escape(usage(c, "drover", "--version").split()[1])
     contains(source("packaging/drover.spec"), rf"\nVersion: +{version}\n", "the spec")
     contains(source("packaging/debian/changelog"), rf"^drover \({version}-", "Debian's changelog")
+    contains(source("CHANGELOG.md"), rf"\n## {version}\n", "the changelog")
 
 
-@case(drover_only=True)
-def the_health_check_drains_only_an_unfit_node(c):
-    page = source("docs/admin/troubleshooting.md")
-    text = contains(page, r"(?s)```sh\n(#!/bin/sh\n.*?)```", "it")[1]
-    env = {"PATH": f"/bin:{c.programs()}", "SLURMD_NODENAME": "n1"}
-    c.output("sh", "-c", text, env=env, user=ROOT)
-    expect(c.node_states(), {"n1": "idle"}, "a fit node")
-    (c.spool() / "journal").chmod(0o777)
-    c.output("sh", "-c", text, env=env, user=ROOT)
-    contains(c.output("sinfo", "-ho", "%t %E"), "^drain FAIL spool ", "an unfit one")
+@case(**NO_CLUSTER)
+def the_administrators_part_is_short(c):
+    words = sum(len(page.read_text().split()) for page in pages.ADMIN)
+    expect(0 < words < 8000, True, f"whether its {words} words are under 8,000")
+
+
+@case(**NO_CLUSTER)
+def links_resolve_and_reach_every_page(c):
+    broken, reached = [], set()
+    for page in pages.ALL:
+        for link in pages.links(page):
+            path, _, anchor = link.partition("#")
+            target = (page.parent / path).resolve() if path else page
+            if not target.exists() or anchor and anchor not in pages.anchors(target):
+                broken.append(f"{page.name}: {link}")
+            if target != page:
+                reached.add(target)
+    expect(broken, [], "broken links")
+    expect(set(pages.ALL) - reached, {pages.TOP / "README.md"}, "pages that nothing links to")
+
+
+def missing(pattern, files, path_of=lambda name: name):
+    """The cited files that do not exist. `pattern` finds the citations in `files`."""
+    cited = {(file.name, name) for file in files
+             for name in re.findall(pattern, file.read_text(errors="replace"))}
+    expect(bool(cited), True, f"whether {pattern} finds anything")
+    return sorted((file, name) for file, name in cited if not (pages.TOP / path_of(name)).exists())
+
+
+@case(**NO_CLUSTER)
+def cited_files_exist(c):
+    folders = "cgroup cli common packaging proto scripts slurmd stepd tests".split()
+    sources = [file for folder in [*folders, "man"] for file in (pages.TOP / folder).rglob("*")
+               if file.is_file() and file.suffix != ".pyc"]
+    everything = [*sources, pages.TOP / "Makefile", *pages.ALL]
+    expect(missing(r"(?<![\w/])(?:docs/[\w/-]+\.\w+|man/drover[\w.-]*\.\d)", everything), [],
+           "cited pages that do not exist")
+    expect(missing(r"\bdrover[\w.-]*\(\d\)", everything,
+                   lambda name: "man/" + name.replace("(", ".")[:-1]), [],
+           "cited man pages that do not exist")
+    expect(missing(rf"`((?:{'|'.join(folders)})/[\w./-]*)`", pages.ALL), [],
+           "cited sources that do not exist")

@@ -15,6 +15,7 @@ PACKAGE = {"tags": ["package"], "drover_only": True, "start": False, "timeout": 
 INSTALLED = """bin/drover bin/drover-host bin/drover-slurmd bin/drover-stepd etc/default/drover
     etc/logrotate.d/drover lib/systemd/system/drover.service
     share/bash-completion/completions/drover share/man/man1/drover.1 share/man/man5/drover.conf.5
+    share/man/man7/drover-jobs.7 share/man/man7/drover-limits.7 share/man/man7/drover-socket.7
     share/man/man8/drover-host.8 share/man/man8/drover-slurmd.8
     share/man/man8/drover-stepd.8""".split()
 

@@ -110,7 +110,7 @@ ROWS = [
         Seen("line error: .*", probe=r"slips\.no_task_(pro|epi)log"),
         Seen(r"line error: TaskProlog failed status=3( \(.*\))?")),
     Row("An OOM kill gets one line", "Another names the victim and the limit",
-        "[It tells the user what to change](oom.md)",
+        "It tells the user what to change",
         only_drover("line drover: (job|step) .* the kernel killed .*")),
     Row("Up to 24.11, Debian's build starts its lines with `slurmstepd-NODE:`",
         "They start with `slurmstepd:`", "So do those of Slurm's default build",

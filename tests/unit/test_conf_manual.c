@@ -42,7 +42,7 @@ static void print_names(FILE *out, const struct key *keys, enum key_class class,
 
 static void print_table(FILE *out, const char *title, const struct key *keys)
 {
-    fprintf(out, "\n### %s\n", title);
+    fprintf(out, "\n## %s\n", title);
     print_reasons(out, keys, KEY_REFUSED, "Stops the daemon");
     print_reasons(out, keys, KEY_UNSUPPORTED, "Gets a warning");
     print_names(out, keys, KEY_HONOURED, "Honoured");
