@@ -4,80 +4,71 @@ import shlex
 import statistics
 import time
 
-from harness import ROOT, cgroups, expect, proc
-from harness.gpus import Gpus, gpu_processes
+from harness import expect, proc
+from harness.cluster import Cluster
+from harness.gpus import Gpus
 from harness.surroundings import Plugin
 
-from .meter import (Meter, allocation, node_software, run, run_trivial_jobs, start_sleeping_jobs,
-                    total)
-from .runner import benchmark
+from .capture import Capture
+from .meter import (SAMPLE_PERIOD, Meter, allocation, how_many, node_software, run,
+                    run_trivial_jobs, settle, start_sleeping_jobs, total)
+from .runner import Figures, Medians, benchmark
 
-SAMPLE_PERIOD = 30  # Slurm's default JobAcctGatherFrequency
 
-
-def pss(c):
+def pss(c: Cluster) -> int:
     return total(node_software(c), "smaps_rollup", "Pss")
 
 
 @benchmark(stock=True)
-def job(c):
-    return {"node_cpu_ms": run_trivial_jobs(c, 200).node}
+def job(c: Cluster) -> Figures:
+    return {"node_cpu_ms": run_trivial_jobs(c, how_many(200, emulated=20)).node}
 
 
 @benchmark(stock=True, prepare=Plugin)
-def plugin(c):
+def plugin(c: Cluster) -> Figures:
     """With one SPANK plugin that has every callback, and writes a line in each."""
     cpu, idle, count = run_trivial_jobs(c, 200).node, pss(c), 50
     start_sleeping_jobs(c, count)
-    time.sleep(6)  # for the last timers of the launches
+    settle()
     return {"node_cpu_ms": cpu, "pss_kib": (pss(c) - idle) / count}
 
 
 @benchmark(auth=True)
-def auth(c):
+def auth(c: Cluster) -> Figures:
     """The node's figure leaves out munged, which the controller shares. The second has both."""
     each = run_trivial_jobs(c, 200)
     return {"node_cpu_ms": each.node, "with_controller_cpu_ms": each.node + each.controller}
 
 
-@benchmark()
-def bare_job(c):
-    """The floor under `job`, in the cgroups that drover has prepared for the node."""
-    count = 200
-    with Meter(count) as each:
-        c.output("bare_job", count, *cgroups.for_jobs("n1"), user=ROOT)
-    return {"cpu_ms": each.clients + each.node}
-
-
 @benchmark(stock=True, once=True)
-def sleeping(c):
-    def wake_ups():
-        threads = [tid for pid in node_software(c) for tid in os.listdir(f"/proc/{pid}/task")]
+def sleeping(c: Cluster) -> Figures:
+    def wake_ups() -> int:
+        threads = [int(tid) for pid in node_software(c) for tid in os.listdir(f"/proc/{pid}/task")]
         return total(threads, "status", "voluntary_ctxt_switches")
 
-    count, idle = 100, pss(c)
+    count, idle = how_many(100, emulated=30), pss(c)
     start_sleeping_jobs(c, count)
-    time.sleep(6)  # for the last timers of the launches
+    settle()
     before = wake_ups()
     time.sleep(SAMPLE_PERIOD)
     return {"pss_kib": (pss(c) - idle) / count,
             "node_wake_ups_per_min": (wake_ups() - before) * 60 / SAMPLE_PERIOD}
 
 
-@benchmark(sizes=(SAMPLE_PERIOD, 1), once=True, start=False, conf="GresTypes=gpu",
+@benchmark(sides=(SAMPLE_PERIOD, 1), once=True, start=False, conf="GresTypes=gpu",
            node_conf="Gres=gpu:8")
-def gpus(c, period):
+def gpus(c: Cluster, period: int) -> Figures:
     """What the node spends on eight sleeping jobs with made-up GPUs, in millionths of a core."""
-    def nanoseconds():
+    def nanoseconds() -> int:
         return sum(int(proc(pid, f"task/{thread}/schedstat").split()[0])
-                   for pid in node_software(c) + gpu_processes()
+                   for pid in node_software(c)
                    for thread in os.listdir(f"/proc/{pid}/task"))
 
-    def cost(option, least_samples):
+    def cost(option: str, least_samples: int) -> float:
         jobs = [c.sbatch("echo $$ >$HERE/pid; exec sleep 3000", f"--acctg-freq={period} {option}")
                 for _ in range(8)]
         cards.use(*((card, job.pid(), 1, 50) for card, job in enumerate(jobs)))
-        time.sleep(6)  # for the last timers of the launches
+        settle()
         before = nanoseconds()
         time.sleep(seconds)
         spent = nanoseconds() - before
@@ -92,19 +83,39 @@ def gpus(c, period):
     return {"without_gpus_ppm": cost("", 0), "with_a_gpu_each_ppm": cost("-G1", seconds // period)}
 
 
-@benchmark(stock=True)
-def step(c):
-    srun, times, count = allocation(c), [], 40
+def _step_bound(medians: Medians) -> Medians:
+    return {"gain_if_node_took_no_time": [medians["ms"][0] / ms for ms in medians["rest_ms"]]}
+
+
+@benchmark(stock=True, derive=_step_bound)
+def step(c: Cluster) -> Figures:
+    """`srun true`. Of its time, `node_ms` lies between the launch request and the node's last byte
+    to srun, by the kernel's stamps on loopback; munged's work for the node and `true` are in it.
+    The gain is stock's whole time over the rest, as that was measured on each side."""
+    srun, times, count = allocation(c), [], how_many(40, emulated=10)
+    capture = Capture()
     with Meter(count) as each:
         for _ in range(count):
             times.append(run(c, *srun, "true"))
             time.sleep(0.05)  # so that the next finds the node idle
-    return {"ms": statistics.median(times), "node_cpu_ms": each.node, "srun_cpu_ms": each.clients,
-            "controller_cpu_ms": each.controller}
+    shares = capture.node_ms(c.port())
+    rests = [whole - share for whole, share in zip(times, shares, strict=True)]
+    return {"ms": statistics.median(times), "node_ms": statistics.median(shares),
+            "rest_ms": statistics.median(rests), "node_cpu_ms": each.node,
+            "srun_cpu_ms": each.clients, "controller_cpu_ms": each.controller}
 
 
-@benchmark(stock=True)
-def steps(c):
+def _steps_bound(medians: Medians) -> Medians:
+    rates = [len(os.sched_getaffinity(0)) * 1e3 / (srun + controller)
+             for srun, controller in zip(medians["srun_cpu_ms"], medians["controller_cpu_ms"])]
+    return {"per_s_if_node_took_no_cpu": rates,
+            "gain_if_node_took_no_cpu": [rate / medians["per_s"][0] for rate in rates]}
+
+
+@benchmark(stock=True, derive=_steps_bound)
+def steps(c: Cluster) -> Figures:
+    """Eight at a time. The bound has every CPU busy with only the clients, the controller and
+    munged, at the cost that they had on each side. Its gain is over stock's measured rate."""
     srun, count = shlex.join(allocation(c)), 200
     with Meter(count) as each:
         run(c, "sh", "-c", f"seq {count} | xargs -P8 -I@ {srun} true")
@@ -113,7 +124,7 @@ def steps(c):
 
 
 @benchmark(stock=True)
-def stdout(c):
+def stdout(c: Cluster) -> Figures:
     srun, mib = allocation(c), 200
     with Meter(mib) as each:
         run(c, *srun, "sh", "-c", f"yes {'x' * 79} | head -c {mib}M")

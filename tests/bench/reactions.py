@@ -2,7 +2,6 @@
 import ctypes
 import json
 import os
-import re
 import select
 import signal
 import statistics
@@ -10,11 +9,12 @@ import struct
 import subprocess
 import time
 
-from harness import OOM, ROOT, expect, kill, proc, sandbox, until
+from harness import OOM, ROOT, contains, expect, kill, proc, sandbox, until
 from harness.checks import WAIT_TIMEOUT
+from harness.cluster import Cluster
 
 from .meter import allocation
-from .runner import benchmark
+from .runner import Figures, benchmark
 
 TRIES = 20
 
@@ -29,17 +29,18 @@ for page in range(0, len(memory), mmap.PAGESIZE):
 """
 
 
-def _spread(seconds):
+def _spread(seconds: list[float]) -> Figures:
     return {"median_ms": statistics.median(seconds) * 1e3, "worst_ms": max(seconds) * 1e3}
 
 
 @benchmark(once=True)
-def repair(c):
+def repair(c: Cluster) -> Figures:
     """From the SIGKILL of a step's shepherd until a line has passed through the step again."""
     srun, times = allocation(c), []
     others = set(c.shepherds())
 
-    def echo(step):
+    def echo(step: subprocess.Popen[str]) -> None:
+        assert step.stdout
         print("line", file=step.stdin, flush=True)
         expect(step.stdout.readline(), "line\n", "the echo")
 
@@ -57,7 +58,7 @@ def repair(c):
 
 
 @benchmark(once=True)
-def oom_event(c):
+def oom_event(c: Cluster) -> Figures:
     """From the victim's last instruction until `drover events --follow` has printed the kill."""
     stamp, times = c.work / "stamp", []
     stamp.write_bytes(bytes(8))
@@ -72,7 +73,7 @@ def oom_event(c):
     return _spread(times)
 
 
-def _witness_programs():
+def _witness_programs() -> dict[str, int]:
     """A descriptor for each, whose fdinfo has the kernel's count of its runs and their time."""
     libbpf = ctypes.CDLL("libbpf.so.1")
     expect(libbpf.bpf_enable_stats(0) >= 0, True, "whether the kernel times BPF programs")
@@ -83,19 +84,20 @@ def _witness_programs():
     return programs
 
 
-def _fdinfo(fd, field):
-    return int(re.search(rf"{field}:\s+(\d+)", proc("self", f"fdinfo/{fd}"))[1])
+def _fdinfo(fd: int, field: str) -> int:
+    return int(contains(proc("self", f"fdinfo/{fd}"), rf"{field}:\s+(\d+)", "fdinfo")[1])
 
 
 @benchmark(once=True)
-def witness(c):
+def witness(c: Cluster) -> Figures:
     """Per fork, exit and signal of a process that is no job's, with the cost of timing them."""
     c.needs_witness()
     programs = _witness_programs()
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    no_variables: dict[str, str] = {}
     count, began = 2000, time.monotonic()
     for _ in range(count):
-        os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
+        os.waitpid(os.posix_spawn("/bin/true", ["true"], no_variables), 0)
         os.kill(os.getpid(), signal.SIGUSR1)
     figures = {"a_whole_process_ns": (time.monotonic() - began) / count * 1e9}
     for name, program in {"fork": "fork", "exit": "exit", "signal": "kill"}.items():

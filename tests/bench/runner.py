@@ -6,33 +6,58 @@ import os
 import select
 import statistics
 import sys
-from collections import defaultdict, namedtuple
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from harness import read, release
+from harness import cgroups, read, release
 from harness.cluster import Cluster, Setup
 from harness.stage import TESTS, Stage
 
 from . import meter
 
-Benchmark = namedtuple("Benchmark", "function sides once prepare setup")
-BENCHMARKS = {}
+Figures = dict[str, float]
+Medians = dict[str, list[float]]  # a value for each side
+Function = Callable[..., Figures]
+Side = str | int
+
+
+class Benchmark(NamedTuple):
+    function: Function
+    sides: tuple[Side, ...]
+    takes_side: bool
+    once: bool
+    ratio: bool
+    prepare: Callable[[Cluster], object] | None
+    derive: Callable[[Medians], Medians] | None
+    setup: dict[str, Any]
+
+
+BENCHMARKS: dict[str, Benchmark] = {}
+STOCK_SIDES = ("stock", "no_node")  # the second stops its daemon, and stock's leaves nothing behind
 TIMEOUT = 1200
 
 
-def benchmark(stock=False, sizes=(), auth=False, once=False, prepare=None, **setup):
-    """Declares function(cluster), which returns {figure: value}. Its two sides are stock and
-    drover, or drover at two sizes, which it then takes as an argument. With `auth` they are drover
-    under each AuthType. One that is steady, or takes medians itself, runs `once`.
-    prepare(cluster) comes before the daemons start."""
-    def declare(function):
-        sides = ("munge", "tokens") if auth else sizes or ("stock", "drover")[not stock:]
-        BENCHMARKS[function.__name__] = Benchmark(function, sides, once, prepare, setup)
+def benchmark(stock: bool = False, sides: tuple[Side, ...] = (), auth: bool = False,
+              once: bool = False, ratio: bool = True,
+              prepare: Callable[[Cluster], object] | None = None,
+              derive: Callable[[Medians], Medians] | None = None,
+              **setup: Any) -> Callable[[Function], Function]:
+    """Declares function(cluster), which returns {figure: value}. It runs on drover, or also on
+    `stock`, or with `auth` on drover under each AuthType. If it names `sides` of its own, such as
+    sizes, it takes one as an argument. The `ratio` is that of the last two. One that is steady, or
+    takes medians itself, runs `once`. prepare(cluster) comes before the daemons start, and
+    derive(medians) gives the figures that need more than one side."""
+    def declare(function: Function) -> Function:
+        usual = ("munge", "tokens") if auth else ("stock", "drover")[not stock:]
+        BENCHMARKS[function.__name__] = Benchmark(function, sides or usual, bool(sides), once,
+                                                  ratio, prepare, derive, setup)
         return function
     return declare
 
 
-def _arguments():
+def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("names", nargs="*", help=f"some of: {', '.join(BENCHMARKS)}")
@@ -49,19 +74,20 @@ def _arguments():
     return args
 
 
-def _run_once(stage, name, side, number):
-    function, _, _, prepare, setup = BENCHMARKS[name]
+def _run_once(stage: Stage, name: str, side: Side, number: int) -> Figures:
+    function, _, takes_side, _, _, prepare, _, setup = BENCHMARKS[name]
     home = stage.folder / str(number)
 
-    def inside():
-        nodes = ["stock" if side == "stock" else "drover"] * setup.get("nodes", 1)
-        own = {"nodes": nodes, "tokens": side == "tokens"} | ({"start": False} if prepare else {})
+    def inside() -> int:
+        nodes = ["stock" if side in STOCK_SIDES else "drover"] * setup.get("nodes", 1)
+        own: dict[str, Any] = {"nodes": nodes, "tokens": side == "tokens"}
+        own |= {"start": False} if prepare else {}
         c = Cluster(stage, home, Setup(**setup | own))
         if prepare:
             prepare(c)
             c.start_all()
         meter.keep_accounts(c)
-        figures = function(c) if isinstance(side, str) else function(c, side)
+        figures = function(c, side) if takes_side else function(c)
         (home / "figures").write_text(json.dumps(figures))
         return 0
 
@@ -74,34 +100,40 @@ def _run_once(stage, name, side, number):
     return json.loads(read(home / "figures"))
 
 
-def _print(name, medians):
+def _print(name: str, measured: Medians, derived: Medians) -> None:
     sides = BENCHMARKS[name].sides
-    print(f"\n{name:28}", *(f"{side:>10}" for side in sides), "     ratio" * (len(sides) - 1))
-    for figure, values in medians.items():
-        ratio = f"{max(values) / min(values):9.1f}x" if len(values) > 1 and min(values) > 0 else ""
-        print(f"  {figure:26}", *(f"{value:10.1f}" for value in values), ratio, flush=True)
+    has_ratio = BENCHMARKS[name].ratio and len(sides) > 1
+    print(f"\n{name:28}", *(f"{side:>10}" for side in sides), "     ratio" * has_ratio)
+    for figure, values in (measured | derived).items():
+        low, high = min(values[-2:]), max(values[-2:])
+        ratio = f"{high / low:9.1f}x" if has_ratio and figure in measured and low > 0 else ""
+        print(f"  {figure:26}", *(f"{value:10.{1 + (value < 10)}f}" for value in values), ratio,
+              flush=True)
 
 
-def main():
-    for module in ("costs", "reactions", "scale"):
+def main() -> None:
+    for module in ("costs", "floor", "reactions", "scale"):
         importlib.import_module(f"bench.{module}")
     args = _arguments()
     results, number = {}, 0
     with Stage(args.build, root=args.root) as stage:
         version = release.version(stage.root)
-        print(f"Slurm {version}, Linux {os.uname().release}, {os.cpu_count()} CPUs")
+        print(f"Slurm {version}, Linux {os.uname().release}, cgroup v{1 + cgroups.is_v2()}, "
+              f"{os.cpu_count()} CPUs")
         for name in args.names or BENCHMARKS:
             if "tokens" in BENCHMARKS[name].sides and version < "23.11":
                 print(f"\n{name} is skipped: auth/slurm needs a --root with a newer Slurm")
                 continue
-            samples = defaultdict(lambda: defaultdict(list))
+            samples: dict[str, dict[Side, list[float]]] = defaultdict(lambda: defaultdict(list))
             for side in BENCHMARKS[name].sides * (1 if BENCHMARKS[name].once else args.rounds):
                 number += 1
                 for figure, value in _run_once(stage, name, side, number).items():
                     samples[figure][side].append(value)
-            results[name] = {figure: [statistics.median(values) for values in sides.values()]
-                             for figure, sides in samples.items()}
-            _print(name, results[name])
+            medians = {figure: [statistics.median(values) for values in sides.values()]
+                       for figure, sides in samples.items()}
+            derived = derive(medians) if (derive := BENCHMARKS[name].derive) else {}
+            results[name] = medians | derived
+            _print(name, medians, derived)
     if args.save:
         args.save.mkdir(parents=True, exist_ok=True)
         file = args.save / f"{version}.json"

@@ -5,16 +5,18 @@ import socket
 import statistics
 import subprocess
 import time
+from typing import Any
 
 from harness import expect, until
+from harness.cluster import Cluster
 
 from .meter import Meter, allocation, charge, node_software, run, run_trivial_jobs, total
-from .runner import benchmark
+from .runner import Figures, benchmark
 
 JOBS = 100
 
 
-def _status(c):
+def _status(c: Cluster) -> Any:
     """Straight from the socket, since starting a program would take longer than the answer."""
     with socket.socket(socket.AF_UNIX) as daemon:
         if daemon.connect_ex(str(c.spool() / "drover.sock")):
@@ -23,7 +25,7 @@ def _status(c):
         return json.loads(daemon.makefile().readline())
 
 
-def _restart_ms(c, steps):
+def _restart_ms(c: Cluster, steps: int) -> float:
     """From a killed daemon's start until it lists every step."""
     c.stop("n1")
     began = time.monotonic()
@@ -35,7 +37,7 @@ def _restart_ms(c, steps):
     return took * 1e3
 
 
-def _measure(c, steps=0):
+def _measure(c: Cluster, steps: int = 0) -> Figures:
     figures = {"restart_ms": statistics.median(_restart_ms(c, steps) for _ in range(3))}
     charge("node", c.daemons["n1"].pid)
     c.in_service()
@@ -44,8 +46,8 @@ def _measure(c, steps=0):
     return figures
 
 
-@benchmark(sizes=(100, 1000), once=True)
-def running_steps(c, size):
+@benchmark(sides=(100, 1000), once=True)
+def running_steps(c: Cluster, size: int) -> Figures:
     """Each has an srun and its stdio, which cost the daemon more than a batch script does."""
     srun = allocation(c)
     idle = total(node_software(c), "smaps_rollup", "Pss")
@@ -57,8 +59,8 @@ def running_steps(c, size):
     return {"pss_kib_per_step": pss} | _measure(c, 1 + size)
 
 
-@benchmark(sizes=(10000, 100000), once=True, drover_conf="JournalMaxSize=1G")
-def kept_journals(c, size):
+@benchmark(sides=(10000, 100000), once=True, drover_conf="JournalMaxSize=1G")
+def kept_journals(c: Cluster, size: int) -> Figures:
     """They are copies of one step's, under other jobs' names."""
     srun = allocation(c)
     run(c, *srun, "true")
@@ -72,7 +74,7 @@ def kept_journals(c, size):
 
 
 @benchmark(once=True, nodes=32)
-def why_of_32_nodes(c):
+def why_of_32_nodes(c: Cluster) -> Figures:
     job = c.sbatch("srun false", "-N32")
     job.outcome()
     ask = [c.programs() / "drover", "why", "--cluster", job.id]
@@ -81,8 +83,8 @@ def why_of_32_nodes(c):
     return {"why_ms": statistics.median(run(c, *ask) for _ in range(5))}
 
 
-@benchmark(sizes=(1000, 10000), once=True)
-def configured_nodes(c, size):
+@benchmark(sides=(1000, 10000), once=True)
+def configured_nodes(c: Cluster, size: int) -> Figures:
     """Each has a line of its own. The controller calls none of them."""
     c.stop("slurmctld")
     with open(c.conf, "a") as conf:
@@ -93,8 +95,8 @@ def configured_nodes(c, size):
     return _measure(c)
 
 
-@benchmark(sizes=(16, 160), once=True)
-def tasks_in_a_step(c, size):
+@benchmark(sides=(16, 160), once=True)
+def tasks_in_a_step(c: Cluster, size: int) -> Figures:
     srun, count = allocation(c), 10
     with Meter(count * size) as each:
         for _ in range(count):
