@@ -112,7 +112,7 @@ def _print(name: str, measured: Medians, derived: Medians) -> None:
 
 
 def main() -> None:
-    for module in ("costs", "floor", "jitter", "reactions", "scale"):
+    for module in ("costs", "floor", "calls", "jitter", "reactions", "scale"):
         importlib.import_module(f"bench.{module}")
     args = _arguments()
     results, number = {}, 0
