@@ -16,12 +16,13 @@ struct kind {
     uint32_t code;
     uint32_t words;
     bool has_name;
-    void (*answer)(struct step *step, struct asker asker, struct bytes request, struct buf *out);
+    void (*answer)(struct step *step, struct asker asker, struct bytes request,
+                   struct stepsock_answer *answer);
 };
 
 #define ANSWER(name)                                                                               \
     static void name(UNUSED struct step *step, UNUSED struct asker asker,                          \
-                     UNUSED struct bytes request, struct buf *out)
+                     UNUSED struct bytes request, struct stepsock_answer *answer)
 
 static uint32_t word_at(struct bytes request, size_t index)
 {
@@ -30,28 +31,28 @@ static uint32_t word_at(struct bytes request, size_t index)
     return word;
 }
 
-static void put(struct buf *out, uint32_t word)
+static void put(struct stepsock_answer *answer, uint32_t word)
 {
-    buf_append(out, &word, sizeof word);
+    buf_append(&answer->bytes, &word, sizeof word);
 }
 
 ANSWER(tell_run)
 {
-    buf_append(out, &(uint64_t){ step_slurm_id(step).run }, sizeof(uint64_t));
+    buf_append(&answer->bytes, &(uint64_t){ step_slurm_id(step).run }, sizeof(uint64_t));
 }
 
 ANSWER(tell_tasks)
 {
-    put(out, step->facts.accepted.task_count);
+    put(answer, step->facts.accepted.task_count);
     for (uint32_t i = 0; i < step->facts.accepted.task_count; i++) {
         const struct task_facts *task = &step->facts.tasks[i];
         /* scontrol would list a task that has not started, as pid 0. */
         bool is_absent = task->end.source || !task->start.pid;
-        put(out, i);
-        put(out, task->global_id);
-        put(out, task->start.pid);
-        buf_append(out, &is_absent, sizeof is_absent);
-        put(out, may_know_of(asker.uid, step->facts.accepted.uid) ? task->end.status : 0);
+        put(answer, i);
+        put(answer, task->global_id);
+        put(answer, task->start.pid);
+        buf_append(&answer->bytes, &is_absent, sizeof is_absent);
+        put(answer, may_know_of(asker.uid, step->facts.accepted.uid) ? task->end.status : 0);
     }
 }
 
@@ -64,21 +65,21 @@ ANSWER(tell_pids)
     if (count < 0)
         log_error("%s: %s", step_id_title(step->id).text, err.text);
     else
-        put(out, count);
+        put(answer, count);
     for (ssize_t i = 0; i < count; i++)
-        put(out, pids[i]);
+        put(answer, pids[i]);
 }
 
 ANSWER(tell_owner)
 {
-    put(out, step->facts.accepted.uid);
+    put(answer, step->facts.accepted.uid);
 }
 
 ANSWER(adopt)
 {
     pid_t pid = (pid_t)word_at(request, 1);
     if (!is_privileged(asker.uid) || step->id.step != STEP_EXTERN || step->facts.stop_us) {
-        put(out, RC_ERROR);
+        put(answer, RC_ERROR);
         return;
     }
     struct err err;
@@ -87,7 +88,7 @@ ANSWER(adopt)
         log_warning("job %u cannot adopt pid %d: %s", step->id.job, pid, err.text);
     else
         log_info("job %u has adopted pid %d", step->id.job, pid);
-    put(out, status);
+    put(answer, status);
 }
 
 static struct nss_question question_of(struct asker asker, struct bytes request, size_t words)
@@ -101,26 +102,27 @@ static struct nss_question question_of(struct asker asker, struct bytes request,
 
 ANSWER(tell_user)
 {
-    nss_tell_user(step, question_of(asker, request, 3), out);
+    nss_tell_user(step, question_of(asker, request, 3), &answer->bytes);
 }
 
 ANSWER(tell_groups)
 {
-    nss_tell_groups(step, question_of(asker, request, 3), out);
+    nss_tell_groups(step, question_of(asker, request, 3), &answer->bytes);
 }
 
 ANSWER(tell_host)
 {
-    nss_tell_host(step, question_of(asker, request, 2), out);
+    nss_tell_host(step, question_of(asker, request, 2), &answer->bytes);
 }
 
 ANSWER(tell_display)
 {
     const char *authority = "";
-    put(out,
-        may_know_of(asker.uid, step->facts.accepted.uid) ? x11_display(step->id, &authority) : 0);
-    put(out, *authority ? strlen(authority) + 1 : 0);
-    buf_append(out, authority, *authority ? strlen(authority) + 1 : 0);
+    bool may_know = may_know_of(asker.uid, step->facts.accepted.uid);
+    put(answer, may_know ? x11_display(step->id, &authority) : 0);
+    size_t size = *authority ? strlen(authority) + 1 : 0;
+    put(answer, size);
+    buf_append(&answer->bytes, authority, size);
 }
 
 /* Its byte is at the end of the answer so far. */
@@ -147,10 +149,10 @@ static void pass_namespaces(const struct step *step, uid_t asker, bool wants_all
     } sorts[] = { { &own.pid, CLONE_NEWPID },
                   { &own.user, CLONE_NEWUSER },
                   { &own.mount, CLONE_NEWNS } };
-    put(&answer->bytes, (own.mount >= 0) + wants_all * ((own.pid >= 0) + (own.user >= 0)));
+    put(answer, (own.mount >= 0) + wants_all * ((own.pid >= 0) + (own.user >= 0)));
     for (size_t i = wants_all ? 0 : COUNT_OF(sorts) - 1; i < COUNT_OF(sorts); i++) {
         if (*sorts[i].fd >= 0 && wants_all)
-            put(&answer->bytes, sorts[i].flag);
+            put(answer, sorts[i].flag);
         if (*sorts[i].fd >= 0)
             pass(answer, take_fd(sorts[i].fd));
     }
@@ -158,12 +160,12 @@ static void pass_namespaces(const struct step *step, uid_t asker, bool wants_all
 
 ANSWER(pass_mounts)
 {
-    pass_namespaces(step, asker.uid, false, CONTAINER_OF(out, struct stepsock_answer, bytes));
+    pass_namespaces(step, asker.uid, false, answer);
 }
 
 ANSWER(pass_all_namespaces)
 {
-    pass_namespaces(step, asker.uid, true, CONTAINER_OF(out, struct stepsock_answer, bytes));
+    pass_namespaces(step, asker.uid, true, answer);
 }
 
 static const struct kind kinds[] = {
@@ -204,5 +206,5 @@ size_t stepsock_request_size(struct bytes start)
 void stepsock_answer(struct step *step, struct asker asker, struct bytes request,
                      struct stepsock_answer *answer)
 {
-    kind_of(request)->answer(step, asker, request, &answer->bytes);
+    kind_of(request)->answer(step, asker, request, answer);
 }

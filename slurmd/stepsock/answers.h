@@ -24,6 +24,6 @@ enum {
 /* The request's size, as far as its `start` tells; 0 if it is not served or is too long. */
 size_t stepsock_request_size(struct bytes start);
 
-/* For a whole request from the user `asker`. The answer is never empty. */
+/* For a whole request from the user `asker`. An empty answer closes the connection. */
 void stepsock_answer(struct step *step, struct asker asker, struct bytes request,
                      struct stepsock_answer *answer);

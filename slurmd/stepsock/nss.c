@@ -119,17 +119,20 @@ void nss_tell_groups(struct step *step, struct nss_question question, struct buf
 /* Only an address that is given as a number: the asker can look up any other as well as we. */
 void nss_tell_host(struct step *step, struct nss_question question, struct buf *out)
 {
+    if (!node.conf->serves_nss) {
+        put(out, false);
+        return;
+    }
     AUTO_FREE char *name = xstrndup((const char *)question.name.data, question.name.size);
     const struct conf_node *listed = conf_find_node(node.conf, name);
     struct peer_address peer;
-    if (node.conf->serves_nss)
-        step_read_nodes(step);
+    step_read_nodes(step);
     const char *text = peers_find(&step->peers, name, &peer) ? peer.host
                        : listed                              ? listed->address
                                                              : "";
     struct in6_addr address;
     int family = strchr(text, ':') ? AF_INET6 : AF_INET;
-    bool is_found = node.conf->serves_nss && inet_pton(family, text, &address) == 1 &&
+    bool is_found = inet_pton(family, text, &address) == 1 &&
                     (question.mode & HOST_FOR_ANY_PID || is_member(step, question.asker));
     put(out, is_found);
     if (!is_found)
