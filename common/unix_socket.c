@@ -49,6 +49,18 @@ int unix_connect(const char *path, int type, struct err *err)
     return take_fd(&fd);
 }
 
+uint32_t unix_inode(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_ino : 0;
+}
+
+bool unix_has_name(uint32_t inode, const char *path)
+{
+    uint32_t found = unix_inode(path);
+    return found ? found == inode : errno != ENOENT && errno != ENOTDIR;
+}
+
 union one_descriptor {
     struct cmsghdr header;
     char room[CMSG_SPACE(sizeof(int))];

@@ -11,7 +11,6 @@
 
 #include <poll.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <utlist.h>
 
 static const double RESTART_PAUSE = 0.5, RELIEF_TIMEOUT = 3;
@@ -51,16 +50,9 @@ static void on_death(UNUSED struct channel *channel)
 
 static struct channel stand_in = { on_message, on_death };
 
-static char *socket_path(void)
+char *stand_in_socket_path(void)
 {
     return xasprintf("%s/stand-in", node.run_dir);
-}
-
-uint32_t stand_in_socket_inode(void)
-{
-    struct stat file;
-    AUTO_FREE char *path = socket_path();
-    return stat(path, &file) == 0 ? file.st_ino : 0;
 }
 
 static void send_about(const struct fd_store *store, enum control_kind kind, uint32_t slot, int fd)
@@ -88,7 +80,7 @@ static void start(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED in
                                 has_tokens ? "slurm" : "munge",
                                 has_tokens ? node.conf->path : node.conf->munge_socket,
                                 NULL };
-    AUTO_FREE char *path = socket_path();
+    AUTO_FREE char *path = stand_in_socket_path();
     int connection = spawn_program("drover-slurmd", arguments, &err);
     if (connection < 0) {
         log_sparingly(LEVEL_ERROR, "the daemon has no stand-in: %s", err.text);
@@ -105,8 +97,8 @@ static void start(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED in
     if (listener < 0)
         log_sparingly(LEVEL_ERROR, "the stand-in: %s", err.text);
     else
-        channel_send(&stand_in, &(struct control_message){ CONTROL_BEGIN, stand_in_socket_inode(),
-                                                           .fd = listener });
+        channel_send(&stand_in,
+                     &(struct control_message){ CONTROL_BEGIN, unix_inode(path), .fd = listener });
 }
 
 void stand_in_add_step(struct fd_store *store)
@@ -168,7 +160,7 @@ static struct channel last = { take_over, on_gone };
 void stand_in_relieve(void)
 {
     struct err none;
-    AUTO_FREE char *path = socket_path();
+    AUTO_FREE char *path = stand_in_socket_path();
     int connection = unix_connect(path, SOCK_SEQPACKET, &none);
     if (connection < 0)
         return;

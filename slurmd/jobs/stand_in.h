@@ -28,5 +28,5 @@ void stand_in_pass_on(struct fd_store *store, const struct control_message *mess
 void stand_in_relieve(void);
 /* Once the steps are back, and before any shepherd is called: they get those, and it may go. */
 void stand_in_dismiss(void);
-/* Of the socket at which a new daemon would look; 0 for none. */
-uint32_t stand_in_socket_inode(void);
+/* Where a new daemon looks for the stand-in. The caller frees it. */
+char *stand_in_socket_path(void);

@@ -10,7 +10,6 @@
 #include "stepd/shared/control.h"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 static const double RETRY_PAUSE = 2;
 
@@ -41,8 +40,7 @@ static struct channel server = { ignore, on_death };
 /* By a rename, so that no caller finds the name missing. */
 static int take_name(struct err *err)
 {
-    struct stat file;
-    if (listener >= 0 && stat(SACK_PATH, &file) == 0 && (uint32_t)file.st_ino == inode)
+    if (listener >= 0 && unix_has_name(inode, SACK_PATH))
         return 0;
     close_fd(&listener);
     AUTO_FREE char *fresh = xasprintf(SACK_PATH ".%s", node.name);
@@ -50,9 +48,8 @@ static int take_name(struct err *err)
         make_folders(SACK_FOLDER, 0755, err) < 0 ? -1 : unix_listen(fresh, SOCK_STREAM, 0666, err);
     if (fd < 0)
         return -1;
-    if (stat(fresh, &file) < 0 || rename(fresh, SACK_PATH) < 0)
+    if (!(inode = unix_inode(fresh)) || rename(fresh, SACK_PATH) < 0)
         return err_set(err, errno, "make " SACK_PATH);
-    inode = file.st_ino;
     listener = take_fd(&fd);
     return 0;
 }

@@ -6,6 +6,7 @@
 #include "common/file.h"
 #include "common/log.h"
 #include "common/loop.h"
+#include "common/unix_socket.h"
 #include "proto/sack.h"
 #include "slurmd/conf/key_file.h"
 #include "slurmd/sack/clients.h"
@@ -15,7 +16,6 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 
 static const double TICK = 0.5, SHORT_TICK = 0.02;
 
@@ -43,9 +43,7 @@ static bool has_entries(const char *name)
 
 static bool is_needed(void)
 {
-    struct stat file;
-    bool has_name =
-        stat(SACK_PATH, &file) == 0 ? (uint32_t)file.st_ino == own_inode : errno != ENOENT;
+    bool has_name = unix_has_name(own_inode, SACK_PATH);
     return (has_name && (has_entries("steps") || has_entries("scripts"))) ||
            poll(&(struct pollfd){ listener.io.fd, POLLIN }, 1, 0) == 1;
 }

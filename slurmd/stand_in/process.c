@@ -5,6 +5,7 @@
 #include "common/loop.h"
 #include "common/process.h"
 #include "common/quota.h"
+#include "common/unix_socket.h"
 #include "slurmd/conf/key_file.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/stand_in.h"
@@ -111,7 +112,8 @@ static void on_tick(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED 
             timer_set(&tick, SHORT_TICK);
         return;
     }
-    if (!own_inode || stand_in_socket_inode() != own_inode)
+    AUTO_FREE char *socket = stand_in_socket_path();
+    if (!own_inode || !unix_has_name(own_inode, socket))
         _exit(EXIT_SUCCESS);
     if (is_daemon_starting()) {
         streams_stop_acting();
