@@ -1,15 +1,13 @@
 /* `jobs`: takes the request, and has the listing made on a worker that nothing else waits for. */
 #include "common/alloc.h"
-#include "common/loop.h"
-#include "common/worker.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/diag/commands.h"
+#include "slurmd/diag/inquiry.h"
 #include "slurmd/diag/listing.h"
 #include "stepd/shared/verdict.h"
 
 #include <math.h>
 #include <string.h>
-#include <utlist.h>
 
 enum {
     USUAL_ROWS = 100,
@@ -18,17 +16,12 @@ enum {
 };
 static const double TIMEOUT = 8; /* seconds; the command gives up after 10 */
 
-struct inquiry {
-    struct client *client; /* NULL once answered */
+struct question {
+    struct inquiry inquiry;
+    struct client *client; /* it may be gone once it is answered */
     uid_t asker;
     struct listing listing;
-    struct work_item item;
-    ev_timer deadline;
-    struct inquiry *prev, *next;
 };
-
-/* The first is on the worker. */
-static struct inquiry *inquiries;
 
 static bool is_verdict(const char *name)
 {
@@ -72,61 +65,58 @@ static void reply(struct client *client, const struct listing *listing)
     client_reply(client, answer);
 }
 
-static void work(struct work_item *item)
+static struct question *question_of(struct inquiry *inquiry)
 {
-    listing_make(&CONTAINER_OF(item, struct inquiry, item)->listing);
+    return CONTAINER_OF(inquiry, struct question, inquiry);
 }
 
-static void forget(struct inquiry *inquiry)
+static void work(struct inquiry *inquiry)
 {
-    ev_timer_stop(main_loop(), &inquiry->deadline);
-    DL_DELETE(inquiries, inquiry);
-    json_decref(inquiry->listing.rows);
-    free(inquiry);
+    listing_make(&question_of(inquiry)->listing);
 }
 
-static void on_listed(struct work_item *item)
+static void on_listed(struct inquiry *inquiry)
 {
-    struct inquiry *inquiry = CONTAINER_OF(item, struct inquiry, item);
-    if (inquiry->client)
-        reply(inquiry->client, &inquiry->listing);
-    forget(inquiry);
-    if (inquiries)
-        worker_run(WORKER_LISTING, &inquiries->item, work, on_listed);
+    reply(question_of(inquiry)->client, &question_of(inquiry)->listing);
 }
 
-static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED int events)
+static void on_timeout(struct inquiry *inquiry)
 {
-    struct inquiry *inquiry = CONTAINER_OF(deadline, struct inquiry, deadline);
-    client_refuse(TAKE(inquiry->client), "busy",
+    client_refuse(question_of(inquiry)->client, "busy",
                   "the spool was not read within %g s; a later --since makes it less work",
                   TIMEOUT);
-    if (inquiry != inquiries)
-        forget(inquiry);
 }
+
+static void release(struct inquiry *inquiry)
+{
+    AUTO_FREE struct question *question = question_of(inquiry);
+    json_decref(question->listing.rows);
+}
+
+static struct inquiry_queue queue = { .worker = WORKER_LISTING,
+                                      .work = work,
+                                      .answer = on_listed,
+                                      .time_out = on_timeout,
+                                      .release = release };
 
 static bool has_too_many(const struct client *client)
 {
     size_t own = 0;
-    for (const struct inquiry *inquiry = inquiries; inquiry; inquiry = inquiry->next)
-        own += inquiry->asker == client->uid;
+    for (struct inquiry *inquiry = queue.inquiries; inquiry; inquiry = inquiry->next)
+        own += question_of(inquiry)->asker == client->uid;
     return !client->privileged && own >= MAX_WAITING_PER_USER;
 }
 
 static void enqueue(struct client *client, const struct listing *listing)
 {
-    struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){ client, client->uid, *listing };
-    ev_init(&inquiry->deadline, on_deadline);
-    timer_set(&inquiry->deadline, TIMEOUT);
-    DL_APPEND(inquiries, inquiry);
-    if (inquiry == inquiries)
-        worker_run(WORKER_LISTING, &inquiry->item, work, on_listed);
+    struct question *question = NEW(struct question);
+    *question = (struct question){ .client = client, .asker = client->uid, .listing = *listing };
+    inquiry_start(&queue, &question->inquiry, TIMEOUT, false);
 }
 
 void command_jobs(struct client *client, json_t *request)
 {
-    struct listing listing = { node.spool_dir, .until = INFINITY };
+    struct listing listing = { .until = INFINITY };
     struct err err;
     if (read_request(request, &listing, &err) < 0) {
         client_refuse(client, "bad_request", "%s", err.text);

@@ -3,14 +3,12 @@
 #include "common/alloc.h"
 #include "slurmd/diag/account.h"
 #include "slurmd/diag/job_answer.h"
+#include "slurmd/diag/journals.h"
 #include "stepd/shared/journal.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <sys/stat.h>
-
-/* In this order, a journal that is retired meanwhile is not missed. */
-static const char *const folders[] = { "journal", "history" };
 
 struct file {
     struct step_id id;
@@ -18,6 +16,7 @@ struct file {
 };
 
 struct files {
+    bool needs_times;
     struct file *items;
     size_t count;
 };
@@ -28,23 +27,16 @@ struct run_files {
     int64_t accepted_us; /* of the first */
 };
 
-static void list_folder(struct listing *listing, const char *name, struct files *files)
+static void add_file(const struct journal_entry *entry, void *context)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", listing->spool_dir, name);
-    AUTO_CLOSEDIR DIR *dir = opendir(path);
-    if (!dir)
-        err_fill(&listing->err, errno, "read %s", path);
-    for (struct dirent *entry; dir && (entry = readdir(dir));) {
-        struct file file = { .changed = INFINITY };
-        struct stat status;
-        if (!step_id_parse(entry->d_name, &file.id))
-            continue;
-        if (listing->since && name != folders[0] &&
-            fstatat(dirfd(dir), entry->d_name, &status, 0) == 0)
-            file.changed = (double)status.st_mtime + 2; /* its clock is coarse */
-        files->items = xreallocarray(files->items, files->count + 1, sizeof file);
-        files->items[files->count++] = file;
-    }
+    struct files *files = context;
+    struct file file = { entry->id, INFINITY };
+    struct stat status;
+    if (files->needs_times && entry->folder == IN_HISTORY &&
+        fstatat(entry->dir, entry->name, &status, 0) == 0)
+        file.changed = (double)status.st_mtime + 2; /* its clock is coarse */
+    files->items = xreallocarray(files->items, files->count + 1, sizeof file);
+    files->items[files->count++] = file;
 }
 
 #define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
@@ -65,18 +57,13 @@ static int newest_first(const void *left, const void *right)
     return DESCENDING(a->accepted_us, b->accepted_us) ?: by_run(a->first, b->first);
 }
 
-static char *path_of(const struct listing *listing, size_t folder, struct step_id id)
-{
-    return xasprintf("%s/%s/%s", listing->spool_dir, folders[folder], step_id_name(id).text);
-}
-
 /* 0 if the run is another user's. */
 static int64_t acceptance_of(const struct listing *listing, struct step_id id)
 {
     struct accepted accepted;
     int64_t time_us = 0;
-    for (size_t i = 0; i < COUNT_OF(folders) && !time_us; i++) {
-        AUTO_FREE char *path = path_of(listing, i, id);
+    for (enum journal_folder folder = 0; folder < JOURNAL_FOLDERS && !time_us; folder++) {
+        AUTO_FREE char *path = journals_path(folder, id);
         time_us = journal_read_acceptance(AT_FDCWD, path, &accepted);
     }
     return listing->any_owner || accepted.uid == listing->owner ? time_us : 0;
@@ -103,8 +90,9 @@ static size_t find_runs(const struct listing *listing, const struct files *files
 
 static void read_step(struct listing *listing, struct step_id id, struct facts *facts)
 {
-    for (size_t i = 0; i < COUNT_OF(folders) && !facts->accepted_us; i++) {
-        AUTO_FREE char *path = path_of(listing, i, id);
+    for (enum journal_folder folder = 0; folder < JOURNAL_FOLDERS && !facts->accepted_us;
+         folder++) {
+        AUTO_FREE char *path = journals_path(folder, id);
         struct err err;
         if (journal_read(path, facts, &err) < 0)
             listing->err = err;
@@ -184,6 +172,7 @@ static void add_run(struct listing *listing, const struct file *run, size_t leng
             read_step(listing, run[i].id, &facts);
         if (facts.accepted_us)
             add_step(&totals, &facts);
+        /* Another user's job may have taken the id since acceptance_of looked. */
         if (totals.steps && !listing->any_owner && totals.lead.uid != listing->owner)
             return;
     }
@@ -200,10 +189,9 @@ static void add_run(struct listing *listing, const struct file *run, size_t leng
 
 void listing_make(struct listing *listing)
 {
-    struct files files = { 0 };
+    struct files files = { .needs_times = listing->since != 0 };
     listing->rows = json_array();
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        list_folder(listing, folders[i], &files);
+    journals_walk("", add_file, &files, &listing->err);
     if (!files.count)
         return;
     qsort(files.items, files.count, sizeof *files.items, by_run);

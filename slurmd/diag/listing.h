@@ -5,7 +5,6 @@
 #include "slurmd/diag/json.h"
 
 struct listing {
-    const char *spool_dir;
     bool any_owner;
     uid_t owner;
     double since, until; /* a run must overlap this time */

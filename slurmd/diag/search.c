@@ -2,14 +2,11 @@
 
 #include "common/alloc.h"
 #include "slurmd/diag/account.h"
+#include "slurmd/diag/journals.h"
 #include "stepd/shared/journal.h"
 
-#include <fcntl.h>
-
-/* In this order, a journal that is retired meanwhile is not missed. */
-static const char *const folders[] = { "journal", "history" };
-
 struct candidates {
+    const struct search *search;
     struct step_id *ids;
     size_t count;
 };
@@ -21,32 +18,16 @@ static bool matches(const struct search *search, const struct accepted *accepted
            (search->any_owner || accepted->uid == search->owner);
 }
 
-static bool is_wanted(const struct search *search, int folder, const char *name)
+static void consider(const struct journal_entry *entry, void *context)
 {
+    struct candidates *found = context;
     struct accepted accepted;
-    return journal_read_acceptance(folder, name, &accepted) && matches(search, &accepted);
-}
-
-static void list_folder(struct search *search, const char *name, struct candidates *found)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", search->spool_dir, name);
-    AUTO_CLOSEDIR DIR *dir = opendir(path);
-    if (!dir) {
-        err_fill(&search->err, errno, "read %s", path);
+    if (!query_may_match(&found->search->query, entry->id) ||
+        !journal_read_acceptance(entry->dir, entry->name, &accepted) ||
+        !matches(found->search, &accepted))
         return;
-    }
-    struct step_id id;
-    /* Far quicker than to parse every name. A task of an array may have any job id. */
-    AUTO_FREE char *prefix = search->query.array_task == NOT_IN_ARRAY
-                                 ? xasprintf("%u_", search->query.job)
-                                 : xstrdup("");
-    for (struct dirent *entry; (entry = readdir(dir));) {
-        if (!text_starts_with(entry->d_name, prefix) || !step_id_parse(entry->d_name, &id) ||
-            !query_may_match(&search->query, id) || !is_wanted(search, dirfd(dir), entry->d_name))
-            continue;
-        found->ids = xreallocarray(found->ids, found->count + 1, sizeof id);
-        found->ids[found->count++] = id;
-    }
+    found->ids = xreallocarray(found->ids, found->count + 1, sizeof entry->id);
+    found->ids[found->count++] = entry->id;
 }
 
 /* Scripts first, since they lead the answer; then the newest run. */
@@ -64,10 +45,9 @@ static int latest_first(const void *left, const void *right)
 
 static void read_step(struct search *search, struct step_id id)
 {
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+    for (enum journal_folder folder = 0; folder < JOURNAL_FOLDERS; folder++) {
         AUTO_FACTS struct facts facts = { 0 };
-        AUTO_FREE char *path =
-            xasprintf("%s/%s/%s", search->spool_dir, folders[i], step_id_name(id).text);
+        AUTO_FREE char *path = journals_path(folder, id);
         struct err err;
         if (journal_read(path, &facts, &err) < 0)
             search->err = err;
@@ -78,10 +58,13 @@ static void read_step(struct search *search, struct step_id id)
 
 void search_journals(struct search *search)
 {
-    struct candidates found = { 0 };
+    struct candidates found = { search };
+    /* Far quicker than to parse every name. A task of an array may have any job id. */
+    AUTO_FREE char *prefix = search->query.array_task == NOT_IN_ARRAY
+                                 ? xasprintf("%u_", search->query.job)
+                                 : xstrdup("");
     search->accounts = json_array();
-    for (size_t i = 0; i < COUNT_OF(folders); i++)
-        list_folder(search, folders[i], &found);
+    journals_walk(prefix, consider, &found, &search->err);
     if (found.count)
         qsort(found.ids, found.count, sizeof *found.ids, latest_first);
     for (size_t i = 0; i < found.count; i++)

@@ -6,7 +6,6 @@
 #include "slurmd/diag/query.h"
 
 struct search {
-    const char *spool_dir;
     struct query query;
     bool any_owner;
     uid_t owner;

@@ -2,33 +2,25 @@
 #include "slurmd/diag/why.h"
 
 #include "common/alloc.h"
-#include "common/loop.h"
-#include "common/worker.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/delivery/reports.h"
 #include "slurmd/diag/account.h"
 #include "slurmd/diag/commands.h"
+#include "slurmd/diag/inquiry.h"
 #include "slurmd/diag/job_answer.h"
 #include "slurmd/diag/search.h"
 #include "slurmd/jobs/job.h"
 
-#include <utlist.h>
-
 static const double TIMEOUT_WITH_AN_ANSWER = 1, TIMEOUT_WITHOUT = 4;
 
-struct inquiry {
-    why_done *done; /* NULL once answered */
+struct question {
+    struct inquiry inquiry;
+    why_done *done;
     void *context;
     char *job; /* as it was typed */
     json_t *accounts;
     struct search search;
-    struct work_item item;
-    ev_timer deadline;
-    struct inquiry *prev, *next;
 };
-
-/* Only one is on the worker, so that root's can go first and a hung disk holds on to no others. */
-static struct inquiry *waiting, *on_worker;
 
 static bool is_same_account(const json_t *a, const json_t *b)
 {
@@ -50,26 +42,26 @@ static void insert(json_t *accounts, json_t *account)
     json_array_insert(accounts, place, account);
 }
 
-static void add_step(struct inquiry *inquiry, const struct step *step)
+static void add_step(struct question *question, const struct step *step)
 {
     const struct facts *facts = &step->facts;
-    if (!query_matches(&inquiry->search.query, &facts->accepted) ||
-        !may_know_of(inquiry->search.owner, facts->accepted.uid))
+    if (!query_matches(&question->search.query, &facts->accepted) ||
+        !may_know_of(question->search.owner, facts->accepted.uid))
         return;
     json_auto_t *account = account_of(facts);
     struct cgroup_usage usage;
     put_text(account, "waiting", reports_wait_reason(step));
     if (!facts->result_us && cgroup_read_usage(step->id, &usage, &(struct err){ 0 }) == 0)
         account_add_usage(account, facts, &usage);
-    insert(inquiry->accounts, account);
+    insert(question->accounts, account);
 }
 
-static void search_memory(struct inquiry *inquiry)
+static void search_memory(struct question *question)
 {
     for (const struct job *job = job_first(); job; job = job_next(job))
         for (const struct step *step = job->steps; step; step = step->next)
-            if (json_array_size(inquiry->accounts) < MAX_STEPS_IN_ANSWER)
-                add_step(inquiry, step);
+            if (json_array_size(question->accounts) < MAX_STEPS_IN_ANSWER)
+                add_step(question, step);
 }
 
 static void add_script(json_t *scripts, const char *name, const struct script *script)
@@ -82,95 +74,86 @@ static void add_script(json_t *scripts, const char *name, const struct script *s
     put(entry, "seconds", json_real(monotonic_seconds() - script->started_at));
 }
 
-static void add_scripts(json_t *reply, const struct inquiry *inquiry)
+static void add_scripts(json_t *reply, const struct question *question)
 {
-    const json_t *last = json_array_get(inquiry->accounts, json_array_size(inquiry->accounts) - 1);
+    const json_t *last =
+        json_array_get(question->accounts, json_array_size(question->accounts) - 1);
     const struct job *job = job_find((uint32_t)number_in(last, "job"));
     const struct run *run = job ? run_last(&job->local) : NULL;
     json_t *scripts = put_array(reply, "scripts");
-    if (!run || !may_know_of(inquiry->search.owner, run->state.name.uid))
+    if (!run || !may_know_of(question->search.owner, run->state.name.uid))
         return;
     add_script(scripts, "prolog", &job->scripts.prolog);
     add_script(scripts, "epilog", &job->scripts.epilog);
 }
 
 /* `gap` says why the answer may lack steps. Another's job and no job get the same words. */
-static json_t *reply_to(const struct inquiry *inquiry, const char *gap, size_t omitted)
+static json_t *reply_to(const struct question *question, const char *gap, size_t omitted)
 {
-    if (!json_array_size(inquiry->accounts) && gap)
-        return refusal_of("busy", "job %s is not in memory, and %s", inquiry->job, gap);
-    if (!json_array_size(inquiry->accounts))
+    if (!json_array_size(question->accounts) && gap)
+        return refusal_of("busy", "job %s is not in memory, and %s", question->job, gap);
+    if (!json_array_size(question->accounts))
         return refusal_of("not_found",
                           "%s has no record of job %s%s; `drover why --cluster %s` asks the nodes "
                           "that it ran on",
-                          node.name, inquiry->job, inquiry->search.any_owner ? "" : " among yours",
-                          inquiry->job);
+                          node.name, question->job,
+                          question->search.any_owner ? "" : " among yours", question->job);
     json_t *reply = json_object();
     put_text(reply, "node", node.name);
-    job_answer_add(reply, inquiry->accounts, !inquiry->search.query.one_step && !gap && !omitted);
-    add_scripts(reply, inquiry);
-    put(reply, "steps", json_incref(inquiry->accounts));
+    job_answer_add(reply, question->accounts, !question->search.query.one_step && !gap && !omitted);
+    add_scripts(reply, question);
+    put(reply, "steps", json_incref(question->accounts));
     put_number(reply, "omitted", omitted);
     put_text(reply, "incomplete", gap);
     return reply;
 }
 
-static void answer(struct inquiry *inquiry, const char *gap, size_t omitted)
+static void answer(struct question *question, const char *gap, size_t omitted)
 {
-    ev_timer_stop(main_loop(), &inquiry->deadline);
-    job_answer_drop_strays(inquiry->accounts);
-    json_auto_t *reply = reply_to(inquiry, gap, omitted);
-    TAKE(inquiry->done)(inquiry->context, reply);
+    job_answer_drop_strays(question->accounts);
+    json_auto_t *reply = reply_to(question, gap, omitted);
+    question->done(question->context, reply);
 }
 
-static void inquiry_free(struct inquiry *inquiry)
+static struct question *question_of(struct inquiry *inquiry)
 {
-    json_decref(inquiry->accounts);
-    json_decref(inquiry->search.accounts);
-    free(inquiry->job);
-    free(inquiry);
+    return CONTAINER_OF(inquiry, struct question, inquiry);
 }
 
-static void work(struct work_item *item)
+static void work(struct inquiry *inquiry)
 {
-    search_journals(&CONTAINER_OF(item, struct inquiry, item)->search);
+    search_journals(&question_of(inquiry)->search);
 }
 
-static void search_next(void);
-
-static void on_searched(UNUSED struct work_item *item)
+static void on_searched(struct inquiry *inquiry)
 {
-    struct inquiry *inquiry = TAKE(on_worker);
-    const struct search *search = &inquiry->search;
-    if (inquiry->done) {
-        for (size_t i = 0; i < json_array_size(search->accounts); i++)
-            insert(inquiry->accounts, json_array_get(search->accounts, i));
-        AUTO_FREE char *gap =
-            *search->err.text ? xasprintf("the spool failed: %s", search->err.text) : NULL;
-        answer(inquiry, gap, search->omitted);
-    }
-    inquiry_free(inquiry);
-    search_next();
+    struct question *question = question_of(inquiry);
+    const struct search *search = &question->search;
+    for (size_t i = 0; i < json_array_size(search->accounts); i++)
+        insert(question->accounts, json_array_get(search->accounts, i));
+    AUTO_FREE char *gap =
+        *search->err.text ? xasprintf("the spool failed: %s", search->err.text) : NULL;
+    answer(question, gap, search->omitted);
 }
 
-static void search_next(void)
+static void on_timeout(struct inquiry *inquiry)
 {
-    if (on_worker || !waiting)
-        return;
-    on_worker = waiting;
-    DL_DELETE(waiting, on_worker);
-    worker_run(WORKER_HISTORY, &on_worker->item, work, on_searched);
+    answer(question_of(inquiry), "the spool's disk did not answer in time", 0);
 }
 
-static void on_deadline(UNUSED struct ev_loop *loop, ev_timer *deadline, UNUSED int events)
+static void release(struct inquiry *inquiry)
 {
-    struct inquiry *inquiry = CONTAINER_OF(deadline, struct inquiry, deadline);
-    answer(inquiry, "the spool's disk did not answer in time", 0);
-    if (inquiry == on_worker)
-        return;
-    DL_DELETE(waiting, inquiry);
-    inquiry_free(inquiry);
+    AUTO_FREE struct question *question = question_of(inquiry);
+    json_decref(question->accounts);
+    json_decref(question->search.accounts);
+    free(question->job);
 }
+
+static struct inquiry_queue queue = { .worker = WORKER_HISTORY,
+                                      .work = work,
+                                      .answer = on_searched,
+                                      .time_out = on_timeout,
+                                      .release = release };
 
 void why_ask(const char *job, uid_t asker, why_done *done, void *context)
 {
@@ -180,19 +163,21 @@ void why_ask(const char *job, uid_t asker, why_done *done, void *context)
         done(context, refusal);
         return;
     }
-    struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){ done, context, xstrdup(job), json_array(),
-                                 .search = { node.spool_dir, query, is_privileged(asker), asker,
-                                             MAX_STEPS_IN_ANSWER } };
-    search_memory(inquiry);
-    double timeout = json_array_size(inquiry->accounts) ? TIMEOUT_WITH_AN_ANSWER : TIMEOUT_WITHOUT;
-    ev_init(&inquiry->deadline, on_deadline);
-    timer_set(&inquiry->deadline, MAX(0, timeout - worker_status(WORKER_HISTORY).busy_seconds));
-    if (is_privileged(asker))
-        DL_PREPEND(waiting, inquiry);
-    else
-        DL_APPEND(waiting, inquiry);
-    search_next();
+    struct question *question = NEW(struct question);
+    *question = (struct question){
+        .done = done,
+        .context = context,
+        .job = xstrdup(job),
+        .accounts = json_array(),
+        .search = { .query = query,
+                    .any_owner = is_privileged(asker),
+                    .owner = asker,
+                    .most = MAX_STEPS_IN_ANSWER },
+    };
+    search_memory(question);
+    double timeout = json_array_size(question->accounts) ? TIMEOUT_WITH_AN_ANSWER : TIMEOUT_WITHOUT;
+    timeout = MAX(0, timeout - worker_status(queue.worker).busy_seconds);
+    inquiry_start(&queue, &question->inquiry, timeout, is_privileged(asker));
 }
 
 static void reply_to_client(void *client, json_t *reply)
