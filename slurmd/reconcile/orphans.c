@@ -4,8 +4,8 @@
 static const double FIRST_POLL = 0.05, LONGEST_POLL = 5;
 /* For a silent node that has the script. By then the controller has normally given up on it. */
 static const double SCRIPT_TIMEOUT = 300;
-static const double BEGIN_TIME_TIMEOUT = 600; /* the controller's own delay is long over */
-static const uint32_t MOST_OOM_RETRIES = 20;  /* in case a site's plugin undoes each increase */
+static const double DEBT_TIMEOUT = 600;      /* the controller's own delay is long over */
+static const uint32_t MOST_OOM_RETRIES = 20; /* in case a site's plugin undoes each increase */
 
 static bool is_noted(const struct matter *matter)
 {
@@ -126,18 +126,33 @@ struct decision decide_lost_step(const struct matter *matter)
     return decision;
 }
 
+/*
+ * For what is owed after a requeue. Returns true once a fresh read shows the run off this node, and
+ * else sets `meanwhile`. `skip` gives the debt up.
+ */
+static bool has_left_node(const struct matter *matter, enum action_kind skip,
+                          struct decision *meanwhile)
+{
+    double give_up_at = matter->run->changed_at + DEBT_TIMEOUT;
+    if (run_is_past(matter->job, matter->run) || matter->relation == OTHER_JOB ||
+        matter->world->now >= give_up_at)
+        *meanwhile = decide_to(matter, skip);
+    else if (matter->relation == NOT_KNOWN || !matter->job->view.is_read)
+        *meanwhile = decide_to(matter, ACTION_READ_JOB);
+    else if (matter->relation == RUNNING_HERE) /* the requeue is yet to come */
+        *meanwhile = (struct decision){ .wake_at = give_up_at };
+    else
+        return true;
+    return false;
+}
+
 /* It goes before the epilog report, without which the job cannot start again. */
 struct decision decide_memory(const struct matter *matter)
 {
     const struct view *view = &matter->job->view;
-    double give_up_at = matter->run->changed_at + BEGIN_TIME_TIMEOUT;
-    if (run_is_past(matter->job, matter->run) || matter->relation == OTHER_JOB ||
-        matter->world->now >= give_up_at)
-        return decide_to(matter, ACTION_SKIP_MEMORY);
-    if (matter->relation == NOT_KNOWN || !view->is_read)
-        return decide_to(matter, ACTION_READ_JOB);
-    if (matter->relation == RUNNING_HERE) /* the requeue is yet to come */
-        return (struct decision){ .wake_at = give_up_at };
+    struct decision meanwhile;
+    if (!has_left_node(matter, ACTION_SKIP_MEMORY, &meanwhile))
+        return meanwhile;
     if (view->state != VIEW_PENDING || view->restart != run_count(&matter->run->state) + 1)
         return decide_to(matter, ACTION_SKIP_MEMORY);
     return decide_to_write(matter, (struct action){ .kind = ACTION_SEND_MEMORY });
@@ -151,13 +166,9 @@ struct decision decide_begin_time(const struct matter *matter)
 {
     const struct run *run = matter->run;
     const struct world *world = matter->world;
-    double give_up_at = run->changed_at + BEGIN_TIME_TIMEOUT;
-    if (run_is_past(matter->job, run) || matter->relation == OTHER_JOB || world->now >= give_up_at)
-        return decide_to(matter, ACTION_SKIP_BEGIN_TIME);
-    if (matter->relation == NOT_KNOWN || !matter->job->view.is_read)
-        return decide_to(matter, ACTION_READ_JOB);
-    if (matter->relation == RUNNING_HERE)
-        return (struct decision){ .wake_at = give_up_at };
+    struct decision meanwhile;
+    if (!has_left_node(matter, ACTION_SKIP_BEGIN_TIME, &meanwhile))
+        return meanwhile;
 
     uint32_t leader = matter->job->view.leader;
     uint32_t id = leader ? leader + run->component : matter->job->id;
