@@ -88,12 +88,12 @@ static void add_outcome(json_t *account, const struct facts *facts)
 
 static json_t *seconds_if(bool measured, uint64_t us)
 {
-    return measured || us ? json_real((double)us / 1e6) : NULL;
+    return measured ? json_real((double)us / 1e6) : NULL;
 }
 
 static void add_totals(json_t *account, const struct cgroup_usage *usage)
 {
-    bool has_peak = usage->measured & MEASURED_PEAK || usage->peak;
+    bool has_peak = usage->measured & MEASURED_PEAK;
     put(account, "peak_bytes", has_peak ? json_integer((json_int_t)usage->peak) : NULL);
     put_known(account, "job_peak_bytes", usage->job_peak);
     put(account, "stalled_seconds",

@@ -123,8 +123,7 @@ static void add_step(struct totals *totals, const struct facts *facts)
     totals->ended_us = MAX(totals->ended_us, facts->result_us);
     totals->runs |= !facts->result_us;
     totals->cpu_us += result->user_us + result->system_us;
-    totals->lacks_cpu_time |=
-        !(result->measured & MEASURED_CPU || result->user_us || result->system_us);
+    totals->lacks_cpu_time |= !(result->measured & MEASURED_CPU);
     if (totals->steps++ < MAX_STEPS_IN_ANSWER)
         json_array_append_new(totals->accounts, account_of(facts));
 }

@@ -53,8 +53,7 @@ static bool is_at_jobs_limit(const struct accepted *accepted, enum oom_cause cau
 {
     if (cause != OOM_CAUSE_UNKNOWN)
         return cause != OOM_CAUSE_STEP;
-    return accepted->job_memory &&
-           (!accepted->step_memory || accepted->step_memory >= accepted->job_memory);
+    return accepted->job_memory && !accepted->step_memory;
 }
 
 struct size {

@@ -1,6 +1,7 @@
 #include "stepd/shared/record.h"
 
 #include "common/loop.h"
+#include "stepd/shared/record_upgrade.h"
 
 #include <string.h>
 #include <zlib.h>
@@ -92,6 +93,7 @@ size_t record_parse(const uint8_t *bytes, size_t size, struct record *record)
         return 0;
     memcpy(record, bytes, MIN(length, sizeof *record));
     terminate_texts(record);
+    record_upgrade(record);
     return length;
 }
 

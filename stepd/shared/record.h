@@ -182,7 +182,7 @@ struct result {
     uint64_t oom_kills;
     uint64_t peak, peak_resident; /* bytes, with and without page cache */
     uint64_t stalled_us, user_us, system_us, major_faults;
-    uint64_t measured; /* as in struct cgroup_usage; a value other than 0 needs no bit */
+    uint64_t measured; /* as in struct cgroup_usage */
     uint64_t job_peak; /* of the job's cgroup by then, with page cache; 0 if it is not known */
 };
 

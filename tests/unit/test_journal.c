@@ -215,8 +215,29 @@ static void the_released_format_still_reads(UNUSED void **state)
     assert_same(&facts.result, struct result, .verdict = VERDICT_OOM, .status = 9,
                 .oom_cause = OOM_CAUSE_JOB, .fault = FAULT_SPOOL, .reached_limit = 1,
                 .failed_on_files = 5, .oom_kills = 11, .peak = 12, .peak_resident = 13,
-                .stalled_us = 14, .user_us = 15, .system_us = 16, .major_faults = 17);
+                .stalled_us = 14, .user_us = 15, .system_us = 16, .major_faults = 17,
+                .measured = MEASURED_PEAK | MEASURED_STALL | MEASURED_CPU);
     assert_int_equal(facts.delivery, DELIVERY_HELD);
+}
+
+static uint64_t step_limit_as_read(uint64_t job_memory, uint64_t step_memory, uint16_t size)
+{
+    struct record old = { .type = RECORD_ACCEPTED,
+                          .size = size,
+                          .accepted = { .job_memory = job_memory, .step_memory = step_memory } },
+                  read;
+    size_t length = RECORD_HEADER_SIZE + size;
+    old.checksum = crc32(0, (const uint8_t *)&old.type, length - sizeof old.checksum);
+    assert_int_equal(record_parse((const uint8_t *)&old, length, &read), length);
+    return read.accepted.step_memory;
+}
+
+static void a_step_of_0_1_0_keeps_only_a_limit_below_its_jobs(UNUSED void **state)
+{
+    const uint16_t size_in_0_1_0 = 200;
+    assert_int_equal(step_limit_as_read(GIB, GIB, size_in_0_1_0), 0);
+    assert_int_equal(step_limit_as_read(GIB, MIB, size_in_0_1_0), MIB);
+    assert_int_equal(step_limit_as_read(0, MIB, size_in_0_1_0), MIB);
 }
 
 int main(void)
@@ -229,6 +250,7 @@ int main(void)
         cmocka_unit_test(a_corrupt_file_is_set_aside),
         cmocka_unit_test(other_releases_records_are_read_and_kept),
         cmocka_unit_test(the_released_format_still_reads),
+        cmocka_unit_test(a_step_of_0_1_0_keeps_only_a_limit_below_its_jobs),
     };
     return cmocka_run_group_tests_name("journal", tests, make_folder, remove_folder);
 }
