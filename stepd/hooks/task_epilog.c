@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <sys/stat.h>
 
 static int pass_on(int errors, struct err *err)
 {
@@ -24,6 +25,13 @@ static int pass_on(int errors, struct err *err)
     if (size < 0 || (size > 0 && send(CONTROL_FD, text, size, 0) < 0))
         return err_set(err, errno, "pass on its output");
     return 0;
+}
+
+static bool is_own_mount_namespace(const char *path)
+{
+    struct stat own, other;
+    return stat("/proc/self/ns/mnt", &own) == 0 && stat(path, &other) == 0 &&
+           own.st_ino == other.st_ino;
 }
 
 /* As under stock, an epilog has the variables and the mounts that plugins gave the tasks. */
@@ -39,8 +47,11 @@ static void follow_host(struct step_spec *spec)
     }
     struct host_state state;
     AUTO_CLOSE int host = process_open_lock_holder(lock);
-    if (host >= 0 && !spec->namespace.pin && host_read_state(spec->run_dir, id, &state))
-        spec->namespace.pin = xasprintf("/proc/%d/ns/mnt", state.pid);
+    if (host < 0 || spec->namespace.pin || !host_read_state(spec->run_dir, id, &state))
+        return;
+    AUTO_FREE char *mounts = xasprintf("/proc/%d/ns/mnt", state.pid);
+    if (!is_own_mount_namespace(mounts)) /* to enter even that would leave a chroot */
+        spec->namespace.pin = TAKE(mounts);
 }
 
 int hook_task_epilog(char **arguments, struct err *err)

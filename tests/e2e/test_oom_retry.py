@@ -1,6 +1,6 @@
 """OomRetry: a job that asks for it runs again with twice the memory."""
-from harness import (OOM, OTHER_USER, becomes, case, contains, expect, nothing_left, read, script,
-                     until)
+from harness import (OOM, OTHER_USER, becomes, case, contains, expect, nothing_left, read, sandbox,
+                     script, until)
 
 from .steps import outcome
 
@@ -68,6 +68,15 @@ def a_wrong_ceiling_is_refused_before_the_job_runs(c):
     job.ends("FAILED 1:0")
     contains(read(job.here / "out"), "DROVER_OOM_RETRY=lots; give the most memory", "the output")
     expect(sizes(job), [], "runs")
+
+
+@case(**RETRY, start=False)
+def uid_99_is_refused_by_name(c):
+    sandbox.replace_file("/etc/passwd", read("/etc/passwd") + "old:x:99:99::/:/bin/sh\n")
+    c.start_all()
+    job = submit(c, "true", user=99)
+    job.ends("FAILED 1:0")
+    contains(read(job.here / "out"), "DROVER_OOM_RETRY for uid 99", "the output")
 
 
 @case(**RETRY, conf="Epilog={home}/epilog", each={"before_the_kill": True, "in_the_epilog": False})

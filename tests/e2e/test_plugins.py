@@ -231,6 +231,19 @@ def a_task_epilog_has_what_plugins_gave_the_step(c):
 
 
 @case(start=False, drover_only=True)
+def a_task_epilog_stays_in_the_daemons_chroot(c):
+    start(c)
+    c.stop("n1", signal.SIGTERM)
+    (c.home / "jail").mkdir()
+    c.start_node(through=["unshare", "--mount", "sh", "-ec",
+                          "mount -n --rbind / jail; mount -nt tmpfs tmpfs jail/mnt; "
+                          'touch jail/mnt/inside; exec chroot jail "$@"', "sh"])
+    epilog = script(c.work / "epilog", f"ls /mnt >{c.work}/seen")
+    expect(c.output("srun", f"--task-epilog={epilog}", "ls", "/mnt"), "inside\n", "the task's")
+    expect(read(c.work / "seen"), "inside\n", "what the epilog sees in /mnt")
+
+
+@case(start=False, drover_only=True)
 def root_leaves_the_users_folder_and_no_helper_stays(c):
     plugin = start(c, user_init="fork")
     job = c.sbatch("gate")
