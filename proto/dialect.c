@@ -53,8 +53,3 @@ struct run_text run_text(uint64_t run)
         result.text[i] = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"[run % 32];
     return result;
 }
-
-bool runs_may_match(uint64_t one, uint64_t other)
-{
-    return !one || !other || one == other;
-}

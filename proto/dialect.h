@@ -35,6 +35,3 @@ struct run_text {
 };
 
 struct run_text run_text(uint64_t run); /* as in SLURM_JOB_SLUID */
-
-/* False only if both ids are known, and differ. */
-bool runs_may_match(uint64_t one, uint64_t other);

@@ -30,7 +30,7 @@ char *path_beside(const char *file, const char *name)
     return xasprintf("%.*s%s", folder_length, file, name);
 }
 
-char *replace_all(const char *text, const char *mark, const char *replacement)
+static char *replace_all(const char *text, const char *mark, const char *replacement)
 {
     size_t marks = 0;
     for (const char *at = text; (at = strstr(at, mark)); at += strlen(mark))

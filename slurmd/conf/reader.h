@@ -49,6 +49,5 @@ char *reader_text(struct reader *reader, const char *path, struct err *err);
 
 /* `name`, made relative to the folder that holds `file`. The caller frees it. */
 char *path_beside(const char *file, const char *name);
-/* `text` with every `mark` replaced, or only the first. The caller frees it. */
-char *replace_all(const char *text, const char *mark, const char *replacement);
+/* `text` with the first `mark` replaced. The caller frees it. */
 char *replace_first(const char *text, const char *mark, const char *replacement);

@@ -366,27 +366,16 @@ int parse_node_oom_policy(UNUSED struct load *load, void *field, const char *tex
 }
 
 /* Only 0 may go without a unit: Slurm's bare numbers mean minutes here and seconds there. */
-static bool to_amount(const char *text, const struct word *units, uint64_t *amount)
-{
-    char *end;
-    *amount = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)*text))
-        return false;
-    const struct word *unit = find_word(units, end);
-    if (!unit)
-        return *amount == 0 && !*end;
-    if (*amount > INT64_MAX / unit->value)
-        return false;
-    *amount *= unit->value;
-    return true;
-}
-
 int parse_age(UNUSED struct load *load, void *field, const char *text, struct err *err)
 {
     static const struct word units[] = { { "s", 1 },     { "m", 60 },     { "h", 3600 },
                                          { "d", 86400 }, { "w", 604800 }, { 0 } };
-    if (!to_amount(text, units, field))
+    char *end;
+    uint64_t count = strtoull(text, &end, 10);
+    const struct word *unit = !count && !*end ? units : find_word(units, end);
+    if (!isdigit((unsigned char)*text) || !unit || count > INT64_MAX / unit->value)
         return err_set(err, 0, "expected a whole number and s, m, h, d or w, such as 7d");
+    *(uint64_t *)field = count * unit->value;
     return 0;
 }
 

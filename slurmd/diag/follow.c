@@ -89,7 +89,7 @@ static int read_request(json_t *request, struct reader *reader, struct err *err)
                        "job", &job, "type", &type) < 0)
         return err_set(err, 0, "a member has the wrong type: %s", error.text);
     if (job && !query_parse(job, &reader->job))
-        return err_set(err, 0, "\"%s\" is not a job id such as 42, 42.0 or 123_4", job);
+        return err_set(err, 0, QUERY_REFUSAL, job);
     if (type && !(reader->type = event_type_parse(type)))
         return err_set(err, 0,
                        "there are no events of type \"%s\"; `drover --help` lists the types", type);

@@ -30,8 +30,7 @@ static void describe_kill(struct event *event, const struct facts *facts,
     event->pid = kill->pid;
     event->count = kill->ordinal + 1;
     event->resident = kill->resident;
-    event->limit =
-        kill->cause == OOM_CAUSE_JOB ? facts->accepted.job_memory : facts_memory_limit(facts);
+    event->limit = oom_cause_limit(facts, kill->cause);
     text_copy(event->name, sizeof event->name, kill->comm);
     text_copy(event->reason, sizeof event->reason, oom_cause_name(kill->cause));
     text_copy(event->text, sizeof event->text, text);

@@ -201,7 +201,7 @@ static char *advise_on_oom(const struct facts *facts)
 {
     const struct accepted *accepted = &facts->accepted;
     enum oom_cause cause = facts->result.oom_cause;
-    uint64_t limit = cause == OOM_CAUSE_JOB ? accepted->job_memory : facts_memory_limit(facts);
+    uint64_t limit = oom_cause_limit(facts, cause);
     if (cause == OOM_CAUSE_NODE || cause == OOM_CAUSE_PARENT || !limit)
         return xstrdup("The memory that ran out was not the job's own allowance, so asking for "
                        "more may not help. Run it again, and tell the node's administrator.");

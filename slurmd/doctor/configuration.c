@@ -1,6 +1,7 @@
 /* Finds the node and its configuration, and compares that with drover and with the machine. */
 #include "common/alloc.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/diag/json.h"
 #include "slurmd/doctor/exams.h"
 
 #include <libgen.h>
@@ -39,21 +40,16 @@ static struct conf *load_by_socket(const char *conf_path, const char *socket)
     return NULL;
 }
 
-static const char *status_text(const struct daemon_state *daemon, const char *key)
-{
-    return json_string_value(json_object_get(daemon->status, key));
-}
-
 static struct conf *load(const struct patient *patient, const struct daemon_state *daemon,
                          struct err *err)
 {
-    const char *path = patient->conf_path ?: status_text(daemon, "conf_path");
-    const char *name = patient->node ?: status_text(daemon, "node");
+    const char *path = patient->conf_path ?: string_in(daemon->status, "conf_path");
+    const char *name = patient->node ?: string_in(daemon->status, "node");
     struct conf *conf = !name && patient->socket ? load_by_socket(path, patient->socket) : NULL;
     const char *variable = getenv("SLURMD_NODENAME");
     if (!name && variable && *variable)
         name = variable;
-    const char *settings = patient->dynamic_settings ?: status_text(daemon, "dynamic_conf");
+    const char *settings = patient->dynamic_settings ?: string_in(daemon->status, "dynamic_conf");
     struct node_choice choice = { name, settings ? DYNAMIC_NEW : DYNAMIC_NONE, settings };
     return conf ?: conf_load_as(path, &choice, err);
 }

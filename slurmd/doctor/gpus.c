@@ -1,6 +1,7 @@
 /* Whether the GPUs can be found, and energy be read. */
 #include "common/alloc.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/diag/json.h"
 #include "slurmd/doctor/exams.h"
 #include "slurmd/energy/rapl.h"
 #include "slurmd/gpu/detect.h"
@@ -30,8 +31,7 @@ static void describe_cards(const struct conf_gres *gres)
 
 void examine_gpus(const struct daemon_state *daemon)
 {
-    const char *trouble =
-        json_string_value(json_object_get(json_object_get(daemon->status, "gpus"), "trouble"));
+    const char *trouble = string_in(json_object_get(daemon->status, "gpus"), "trouble");
     if (!node.conf->gres.method) {
         check_ok(CHECK_GPUS, "none are to be detected, so no library is loaded");
         return;

@@ -133,8 +133,7 @@ static void forward(struct request *request, const struct relay *relay, const ch
 
 static void cancel_step(const struct relay *relay, int number)
 {
-    struct job *job = job_find(relay->id.job);
-    struct step *step = job ? job_find_step(job, relay->id.restart, relay->id.step) : NULL;
+    struct step *step = step_of(relay);
     if (step)
         step_cancel_everywhere(step, relay->leader, number, 0);
 }

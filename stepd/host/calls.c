@@ -105,7 +105,7 @@ void watch_for_crashes(void (*last_words)(const char *text))
         sigaction(numbers[i], &action, NULL);
 }
 
-bool plugins_have(enum call call)
+bool plugins_implement(enum call call)
 {
     for (const struct plugin *plugin = host.plugins; plugin; plugin = plugin->next)
         if (dlsym(plugin->library, symbols[call]))

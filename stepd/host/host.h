@@ -63,7 +63,7 @@ void plugins_check(const struct stack_spec *stack);
 
 /* calls.c */
 const char *call_name(enum call call);
-bool plugins_have(enum call call);
+bool plugins_implement(enum call call);
 /* A required plugin that fails ends the round. The code is then its own for whose fault it is. */
 int plugins_call(enum call call, uint32_t task, struct err *err);
 /* Notes what foreign code runs now; or none, with NULL. */

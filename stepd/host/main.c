@@ -40,8 +40,8 @@ static int accompany_daemon(const struct stack_spec *stack, struct err *err)
         outcome.kind = HOST_FAILED;
         text_copy(outcome.text, sizeof outcome.text, err->text);
     }
-    outcome.value = (plugins_have(CALL_JOB_PROLOG) ? HOST_HAS_PROLOG : 0) |
-                    (plugins_have(CALL_JOB_EPILOG) ? HOST_HAS_EPILOG : 0);
+    outcome.value = (plugins_implement(CALL_JOB_PROLOG) ? HOST_HAS_PROLOG : 0) |
+                    (plugins_implement(CALL_JOB_EPILOG) ? HOST_HAS_EPILOG : 0);
     host_send(CONTROL_FD, outcome);
     if (outcome.kind == HOST_FAILED)
         return 0;

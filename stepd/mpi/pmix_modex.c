@@ -5,7 +5,7 @@
 
 #include <uthash.h>
 
-static const double TIMEOUT_SECONDS = 300;
+static const uint32_t TIMEOUT_SECONDS = 300;
 
 static struct question {
     uint32_t id, node, rank;
@@ -41,8 +41,7 @@ static void ask(void *argument)
     question->id = ++last_id;
     HASH_ADD(hh, questions, id, sizeof question->id, question);
     ev_init(&question->deadline, on_deadline);
-    const char *given = mpi_setting("timeout");
-    timer_set(&question->deadline, given && *given ? strtod(given, NULL) : TIMEOUT_SECONDS);
+    timer_set(&question->deadline, mpi_plan_number(&mpi.plan, "timeout", TIMEOUT_SECONDS));
 
     AUTO_BUF struct buf message = peer_message(PEER_ASK);
     put_u32(&message, question->id);

@@ -138,10 +138,14 @@ const char *oom_cause_name(enum oom_cause cause)
     return names[cause < COUNT_OF(names) ? cause : OOM_CAUSE_UNKNOWN];
 }
 
+uint64_t oom_cause_limit(const struct facts *facts, enum oom_cause cause)
+{
+    return cause == OOM_CAUSE_JOB ? facts->accepted.job_memory : facts_memory_limit(facts);
+}
+
 static char *describe_cause(const struct facts *facts, enum oom_cause cause)
 {
-    uint64_t limit =
-        cause == OOM_CAUSE_JOB ? facts->accepted.job_memory : facts_memory_limit(facts);
+    uint64_t limit = oom_cause_limit(facts, cause);
     const char *whose = cause == OOM_CAUSE_JOB ? "job" : "step";
     switch (cause) {
     case OOM_CAUSE_STEP:

@@ -24,6 +24,9 @@ bool usage_reached_limit(const struct facts *facts, const struct cgroup_usage *u
 const char *verdict_name(enum verdict verdict);
 const char *oom_cause_name(enum oom_cause cause);
 
+/* The limit to name beside a kill: the job's if that was the cause, else the step's lowest. */
+uint64_t oom_cause_limit(const struct facts *facts, enum oom_cause cause);
+
 /* "the kernel killed python3 (pid 311, 63 MiB resident): the job reached its ..."; caller frees. */
 char *oom_kill_describe(const struct facts *facts, const struct oom_kill *kill);
 
