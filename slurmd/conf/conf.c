@@ -4,15 +4,12 @@
 #include "slurmd/conf/keys.h"
 #include "slurmd/conf/node_table.h"
 
-#include <ctype.h>
 #include <obstack.h>
-#include <stdarg.h>
 #include <string.h>
 
 #define obstack_chunk_alloc xmalloc
 #define obstack_chunk_free free
 
-#define LONGEST_CLUSTER_NAME 255
 #define DEFAULT_TREE_WIDTH 50
 
 /* One file's settings on their way in. */
@@ -26,114 +23,10 @@ const char *load_keep(struct load *load, const char *text)
     return obstack_copy0(load->conf.strings, text, strlen(text));
 }
 
-static void append(struct load *load, struct conf_finding **list, size_t *count,
-                   const struct setting *setting, const char *reason, bool fatal)
-{
-    *list = xreallocarray(*list, *count + 1, sizeof **list);
-    (*list)[(*count)++] = (struct conf_finding){
-        .key = load_keep(load, setting->key),
-        .value = load_keep(load, setting->value),
-        .file = load_keep(load, setting->file),
-        .line = setting->line,
-        .reason = load_keep(load, reason),
-        .fatal = fatal,
-    };
-}
-
-int load_add_finding(struct load *load, const struct setting *setting, const char *reason,
-                     bool fatal, struct err *err)
-{
-    struct conf *conf = &load->conf;
-    if (conf->finding_count == CONF_MAX_FINDINGS)
-        return err_set(err, 0, "more than %d settings are unknown or unsupported",
-                       CONF_MAX_FINDINGS);
-    append(load, &conf->findings, &conf->finding_count, setting, reason, fatal);
-    return 0;
-}
-
-void load_add_slip(struct load *load, const struct setting *setting, const char *format, ...)
-{
-    char reason[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    if (load->conf.slip_count < CONF_MAX_FINDINGS)
-        append(load, &load->conf.slips, &load->conf.slip_count, setting, reason, false);
-}
-
 static void on_include_passed_over(struct reader *reader, const struct setting *line,
                                    const char *why)
 {
     load_add_slip(CONTAINER_OF(reader, struct load, reader), line, "%s", why);
-}
-
-int skip_line(UNUSED struct load *load, UNUSED struct setting *line, UNUSED struct err *err)
-{
-    return 0;
-}
-
-/* Taken at once, since the next Include may use it. */
-int parse_cluster_line(struct load *load, struct setting *line, struct err *err)
-{
-    if (strlen(line->value) > LONGEST_CLUSTER_NAME)
-        return err_set(err, 0, "ClusterName is longer than %d bytes", LONGEST_CLUSTER_NAME);
-    AUTO_FREE char *name = xstrdup(line->value);
-    for (char *at = name; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    load->conf.cluster_name = load->reader.cluster_name = load_keep(load, name);
-    return reader_expect_end(line, err);
-}
-
-static void add_controller(struct conf *conf, struct conf_controller controller)
-{
-    controller.address = controller.address ?: controller.name;
-    conf->controllers =
-        xreallocarray(conf->controllers, conf->controller_count + 1, sizeof controller);
-    conf->controllers[conf->controller_count++] = controller;
-}
-
-int parse_controller_line(struct load *load, struct setting *line, struct err *err)
-{
-    AUTO_FREE char *copy = xstrdup(line->value);
-    char *rest = copy;
-    const char *name = strsep(&rest, "(");
-    const char *address = strsep(&rest, ")");
-    if (!*name || strchr(name, ')') || (address && (!*address || !rest || *rest)))
-        return err_set(err, 0, "SlurmctldHost=%.80s: expected name or name(address)", line->value);
-    if (load->conf.controller_count == CONF_MAX_CONTROLLERS)
-        return err_set(err, 0, "more than %d controllers", CONF_MAX_CONTROLLERS);
-    add_controller(&load->conf,
-                   (struct conf_controller){ load_keep(load, name),
-                                             address ? load_keep(load, address) : NULL });
-    return reader_expect_end(line, err);
-}
-
-/* A relative name is one that the controller sends to configless nodes. */
-static int add_script(struct load *load, struct strv *scripts, struct setting *line,
-                      struct err *err)
-{
-    if (check_value(load, line, err) < 0)
-        return err_wrap(err, "%s=%.80s", line->key, line->value);
-    if (scripts->count == CONF_MAX_SCRIPTS)
-        return err_set(err, 0, "%s is given more than %d times", line->key, CONF_MAX_SCRIPTS);
-    if (scripts->count && *line->value && load->conf.slip_count < CONF_MAX_FINDINGS) {
-        load_add_slip(load, line, "under this release it replaces the earlier %s lines", line->key);
-        load->conf.slips[load->conf.slip_count - 1].only_before = CONF_SCRIPTS_ADD_UP;
-    }
-    if (*line->value)
-        strv_take(scripts, path_beside(load->conf.path, line->value));
-    return reader_expect_end(line, err);
-}
-
-int parse_prolog_line(struct load *load, struct setting *line, struct err *err)
-{
-    return add_script(load, &load->conf.prolog, line, err);
-}
-
-int parse_epilog_line(struct load *load, struct setting *line, struct err *err)
-{
-    return add_script(load, &load->conf.epilog, line, err);
 }
 
 static int take_line(void *context, struct setting *line, struct err *err)
@@ -171,25 +64,6 @@ static void drop_outranked(struct load *load, struct section *section)
         load_add_slip(load, loser, "it is ignored, since %s is given", pairs[i][1]);
         loser->value = NULL;
     }
-}
-
-static int finish_controllers(struct load *load, const struct section *section, struct err *err)
-{
-    static const char *const old_keys[] = { "ControlMachine", "ControlAddr", "BackupController",
-                                            "BackupAddr" };
-    struct conf *conf = &load->conf;
-    for (size_t i = 0; conf->controller_count && i < COUNT_OF(old_keys); i++)
-        if (section_value(section, old_keys[i]))
-            load_add_slip(load, section_setting(section, old_keys[i]),
-                          "it is ignored, since SlurmctldHost is given");
-    if (conf->controller_count)
-        return 0;
-    if (!load->old_primary.name)
-        return err_set(err, 0, "%s has no SlurmctldHost", conf->path);
-    add_controller(conf, load->old_primary);
-    if (load->old_backup.name)
-        add_controller(conf, load->old_backup);
-    return 0;
 }
 
 /* The table of keys describes a drover that has PMIx. */
@@ -241,7 +115,7 @@ static int read_slurm_conf(struct load *load, struct err *err)
         return -1;
     nodes_finish(load);
     reserved_finish(load);
-    return finish_controllers(load, &intake.section, err);
+    return controllers_finish(load, &intake.section, err);
 }
 
 static int read_optional(struct load *load, const char *name, const struct key *keys,
@@ -442,17 +316,6 @@ void conf_free(struct conf *conf)
     free(conf->findings);
     free(conf->slips);
     free(conf);
-}
-
-int conf_check_findings(const struct conf *conf, struct err *err)
-{
-    for (size_t i = 0; i < conf->finding_count; i++) {
-        const struct conf_finding *found = &conf->findings[i];
-        if (found->fatal)
-            return err_set(err, 0, "%s:%u: %s=%s: %s", found->file, found->line, found->key,
-                           found->value, found->reason);
-    }
-    return 0;
 }
 
 struct auth_options conf_auth_options(const struct conf *conf, struct token_keys *keys)

@@ -2,19 +2,13 @@
 #include "slurmd/conf/hardware.h"
 
 #include "common/alloc.h"
-#include "common/text.h"
 #include "slurmd/conf/id_set.h"
 
 #include <hwloc.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
-
-enum {
-    MASK_WORDS = 8192 / (8 * sizeof(long)) /* for as many CPUs as Linux can have */
-};
 
 static void destroy_topology(hwloc_topology_t *topology)
 {
@@ -181,6 +175,14 @@ uint32_t hardware_uptime(void)
     return info.uptime;
 }
 
+void hardware_usage(uint32_t *load, uint64_t *free_mib)
+{
+    struct sysinfo info = { 0 };
+    sysinfo(&info);
+    *load = info.loads[1] * 100 >> SI_LOAD_SHIFT;
+    *free_mib = (uint64_t)info.freeram * info.mem_unit / MIB;
+}
+
 char *hardware_describe_processors(const struct hardware *hardware)
 {
     const struct cpu_layout *layout = &hardware->actual;
@@ -224,42 +226,4 @@ char *hardware_cpu_list(const struct hardware *hardware, const bool *cores, size
         for (size_t thread = 0; cores[core] && thread < hardware->registered.threads; thread++)
             hwloc_bitmap_set(cpus, hardware->linux_cpu[hardware_cpu_index(hardware, core, thread)]);
     return id_set_list(cpus);
-}
-
-static int bind_threads(const char *list, struct err *err)
-{
-    AUTO_ID_SET hwloc_bitmap_t cpus = id_set_new();
-    hwloc_bitmap_list_sscanf(cpus, list);
-    unsigned long mask[MASK_WORDS];
-    hwloc_bitmap_to_ulongs(cpus, MASK_WORDS, mask);
-    AUTO_CLOSEDIR DIR *threads = opendir("/proc/self/task");
-    if (!threads)
-        return err_set(err, errno, "list the daemon's threads");
-    uint64_t id;
-    for (struct dirent *entry; (entry = readdir(threads));)
-        if (text_to_number(entry->d_name, INT32_MAX, &id) &&
-            sched_setaffinity((pid_t)id, sizeof mask, (cpu_set_t *)mask) < 0)
-            return err_set(err, errno, "bind the daemon to CPUs %s", list);
-    return 0;
-}
-
-static char *own_cpus(void)
-{
-    unsigned long mask[MASK_WORDS] = { 0 };
-    AUTO_ID_SET hwloc_bitmap_t cpus = id_set_new();
-    sched_getaffinity(0, sizeof mask, (cpu_set_t *)mask);
-    hwloc_bitmap_from_ulongs(cpus, MASK_WORDS, mask);
-    return id_set_list(cpus);
-}
-
-int hardware_confine(const struct hardware *hardware, char **usual, struct err *err)
-{
-    if (hardware->daemon_cpus) {
-        *usual = *usual ?: own_cpus();
-        return bind_threads(hardware->daemon_cpus, err);
-    }
-    if (*usual && bind_threads(*usual, err) < 0)
-        return -1;
-    free(TAKE(*usual));
-    return 0;
 }

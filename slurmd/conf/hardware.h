@@ -29,6 +29,8 @@ uint32_t hardware_tmp_disk_mib(const char *path);
 
 /* Seconds since the boot. */
 uint32_t hardware_uptime(void);
+/* The five-minute load average in hundredths, and the free memory. */
+void hardware_usage(uint32_t *load, uint64_t *free_mib);
 
 /* Their keys in a NodeName line, each after a space. The caller frees them. */
 char *hardware_describe_processors(const struct hardware *hardware);
@@ -43,9 +45,3 @@ uint32_t hardware_cpu_index(const struct hardware *hardware, uint32_t core, uint
  * abstract ones. Empty if there are none. The caller frees it.
  */
 char *hardware_cpu_list(const struct hardware *hardware, const bool *cores, size_t count);
-
-/*
- * Keeps this process, and what it starts, on `daemon_cpus`; or lets it go again. Sets `*usual` to
- * the CPUs that tasks must get back, or to NULL. For the main thread only.
- */
-int hardware_confine(const struct hardware *hardware, char **usual, struct err *err);

@@ -50,6 +50,6 @@ value_parser parse_governor, parse_governors, parse_gpu_clocks;
 /* oci_conf.c */
 value_parser parse_oci_pattern, parse_expression, parse_env_file;
 
-/* conf.c, nodes.c, partitions.c and power.c */
+/* lines.c, nodes.c, partitions.c and power.c */
 line_parser parse_cluster_line, parse_controller_line, parse_node_line, parse_prolog_line,
     parse_epilog_line, parse_power_action_line, parse_partition_line, skip_line;

@@ -60,6 +60,8 @@ struct load {
 
 /* conf.c */
 const char *load_keep(struct load *load, const char *text);
+
+/* findings.c */
 int load_add_finding(struct load *load, const struct setting *setting, const char *reason,
                      bool fatal, struct err *err);
 void load_add_slip(struct load *load, const struct setting *setting, const char *format, ...)
@@ -83,6 +85,10 @@ void section_set_once(struct section *section, struct load *load, const struct k
 int check_value(struct load *load, const struct setting *setting, struct err *err);
 /* Parses the defaults and then what was given, in the table's order, and notes the findings. */
 int section_apply(const struct section *section, struct load *load, struct err *err);
+
+/* lines.c */
+/* Falls back on ControlMachine and its like, once slurm.conf is applied. */
+int controllers_finish(struct load *load, const struct section *section, struct err *err);
 
 /* nodes.c */
 /*

@@ -3,10 +3,10 @@
 
 #include "common/alloc.h"
 #include "common/log.h"
+#include "slurmd/conf/affinity.h"
 #include "slurmd/conf/key_file.h"
 
 #include <libgen.h>
-#include <sys/sysinfo.h>
 #include <time.h>
 
 struct node node;
@@ -82,7 +82,7 @@ int node_put_in_force(struct node_reading *reading)
         reading->keys = old.keys;
         reading->conf = old.conf;
         reading->hardware = old.hardware;
-        if (hardware_confine(&node.hardware, &node.usual_cpus, &reading->err) < 0)
+        if (affinity_confine(node.hardware.daemon_cpus, &node.usual_cpus, &reading->err) < 0)
             log_warning("%s", reading->err.text);
     }
     node_reading_clear(reading);
@@ -108,12 +108,4 @@ int node_load(const char *conf_path, struct node_choice choice, struct err *err)
     node.run_dir = xasprintf("/run/drover/%s", node.name);
     node.started = time(NULL);
     return read_boot_id(node.boot_id, err);
-}
-
-void node_load_and_memory(uint32_t *load, uint64_t *free_mib)
-{
-    struct sysinfo info = { 0 };
-    sysinfo(&info);
-    *load = info.loads[1] * 100 >> SI_LOAD_SHIFT;
-    *free_mib = (uint64_t)info.freeram * info.mem_unit / MIB;
 }

@@ -71,6 +71,3 @@ void node_read_files(struct node_reading *reading);
 void node_reading_clear(struct node_reading *reading);
 /* Swaps the reading with the settings in use, and frees whichever are not wanted. */
 int node_put_in_force(struct node_reading *reading);
-
-/* The five-minute load average in hundredths, and the free memory. */
-void node_load_and_memory(uint32_t *load, uint64_t *free_mib);

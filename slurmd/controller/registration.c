@@ -131,7 +131,7 @@ static void send_registration(struct outbox_message *pending)
         message.node_line = node.conf->node_line;
         message.dynamic_kind = message.node_line ? DYNAMIC_NEW : DYNAMIC_NONE;
     }
-    node_load_and_memory(&message.load_hundredths, &message.free_memory_mib);
+    hardware_usage(&message.load_hundredths, &message.free_memory_mib);
     controller_call(&(struct controller_question){ MSG_REGISTRATION, &message, on_answer, pending,
                                                    may_send, fit_to_release });
     free(message.steps.items);

@@ -12,7 +12,7 @@
 void handle_ping(struct request *request)
 {
     struct msg_ping_reply reply = { .node = node.name };
-    node_load_and_memory(&reply.load_hundredths, &reply.free_memory_mib);
+    hardware_usage(&reply.load_hundredths, &reply.free_memory_mib);
     request_reply(request, MSG_PING_REPLY, &reply);
 }
 
