@@ -19,10 +19,10 @@ struct period {
 /* A journal can have its samples out of order. */
 static struct period period_of(const json_t *samples)
 {
-    double first = seconds_in(json_array_get(samples, 0), "time");
+    double first = real_in(json_array_get(samples, 0), "time");
     struct period period = { first, first };
     for (size_t i = 1; i < json_array_size(samples); i++) {
-        double time = seconds_in(json_array_get(samples, i), "time");
+        double time = real_in(json_array_get(samples, i), "time");
         period = (struct period){ MIN(period.start, time), MAX(period.end, time) };
     }
     return period;
@@ -33,7 +33,7 @@ static void fill_columns(const json_t *samples, struct period period, struct col
 {
     for (size_t i = 0; i < json_array_size(samples); i++) {
         const json_t *sample = json_array_get(samples, i);
-        double share = (seconds_in(sample, "time") - period.start) / (period.end - period.start);
+        double share = (real_in(sample, "time") - period.start) / (period.end - period.start);
         struct column *column = &columns[(int)(share * (WIDTH - 1))];
         column->resident = MAX(column->resident, count_in(sample, "resident_bytes"));
         column->memory = MAX(column->memory, count_in(sample, "memory_bytes"));

@@ -28,7 +28,7 @@ uint64_t count_in(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-double seconds_in(const json_t *object, const char *key)
+double real_in(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
 }

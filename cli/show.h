@@ -14,7 +14,7 @@ void show_event(const json_t *event);
 bool has(const json_t *object, const char *key);
 const char *text_in(const json_t *object, const char *key);
 uint64_t count_in(const json_t *object, const char *key);
-double seconds_in(const json_t *object, const char *key);
+double real_in(const json_t *object, const char *key);
 bool flag_in(const json_t *object, const char *key);
 /* "64 MiB", or "-" */
 struct phrase size_in(const json_t *object, const char *key);

@@ -14,8 +14,7 @@ static enum colour colour_of(const char *type)
 void show_event(const json_t *event)
 {
     const char *type = text_in(event, "type");
-    printf("%7" PRIu64 "  %s  ", count_in(event, "seq"),
-           text_moment(seconds_in(event, "time")).text);
+    printf("%7" PRIu64 "  %s  ", count_in(event, "seq"), text_moment(real_in(event, "time")).text);
     paint(colour_of(type), "%-12s", type);
     if (has(event, "job"))
         printf("  %s.%s:", text_job(event).text, text_in(event, "step"));

@@ -37,14 +37,14 @@ static void show_gpus(const json_t *job)
 
 static void show_job(const json_t *job, double now, bool with_gpus)
 {
-    double began = seconds_in(job, "accepted"), limit = seconds_in(job, "limit_bytes");
+    double began = real_in(job, "accepted"), limit = real_in(job, "limit_bytes");
     bool has_share = limit && has(job, "peak_bytes");
     printf("%-12s %-10s %-19s %11s %-13s %9s %9s %4s %4s ", text_job(job).text, user_of(job).text,
-           text_moment(began).text, text_duration((seconds_in(job, "ended") ?: now) - began).text,
+           text_moment(began).text, text_duration((real_in(job, "ended") ?: now) - began).text,
            text_in(job, "verdict"), size_in(job, "peak_bytes").text,
            size_in(job, "limit_bytes").text,
-           percentage(has_share, has_share ? seconds_in(job, "peak_bytes") / limit : 0).text,
-           percentage(has(job, "cpu_efficiency"), seconds_in(job, "cpu_efficiency")).text);
+           percentage(has_share, has_share ? real_in(job, "peak_bytes") / limit : 0).text,
+           percentage(has(job, "cpu_efficiency"), real_in(job, "cpu_efficiency")).text);
     if (with_gpus)
         show_gpus(job);
     printf(" %s\n", text_in(job, "name"));
@@ -70,7 +70,7 @@ void show_jobs(const json_t *reply)
     else
         printf("%s has no record of such jobs.\n", text_in(reply, "node"));
     for (size_t i = json_array_size(jobs); i-- > 0;)
-        show_job(json_array_get(jobs, i), seconds_in(reply, "time"), with_gpus);
+        show_job(json_array_get(jobs, i), real_in(reply, "time"), with_gpus);
     if (flag_in(reply, "more"))
         printf("These are the latest %zu; --limit shows more.\n", json_array_size(jobs));
     if (has(reply, "incomplete"))

@@ -6,7 +6,7 @@
 
 static struct phrase age_of(const json_t *status, const json_t *object, const char *key)
 {
-    return text_duration(seconds_in(status, "time") - seconds_in(object, key));
+    return text_duration(real_in(status, "time") - real_in(object, key));
 }
 
 static void show_part(const json_t *status, const char *key, const char *label, const char *fine)
@@ -66,7 +66,7 @@ static void show_lanes(const json_t *status)
         if (count_in(lane, "waiting"))
             row(busy++ ? "" : "lanes", PLAIN, "%s has %" PRIu64 " to do, and is %s into the first",
                 text_in(lane, "name"), count_in(lane, "waiting"),
-                text_duration(seconds_in(lane, "busy_seconds")).text);
+                text_duration(real_in(lane, "busy_seconds")).text);
     }
     if (!busy)
         row("lanes", PLAIN, "all %zu are idle", json_array_size(lanes));

@@ -45,10 +45,10 @@ static void show_headline(const json_t *step, bool requeued)
 
 static void show_times(const json_t *step)
 {
-    double start = seconds_in(step, has(step, "started") ? "started" : "accepted");
+    double start = real_in(step, has(step, "started") ? "started" : "accepted");
     if (has(step, "ended"))
         row("when", PLAIN, "from %s, for %s", text_moment(start).text,
-            text_duration(seconds_in(step, "ended") - start).text);
+            text_duration(real_in(step, "ended") - start).text);
     else
         row("when", PLAIN, "since %s, %s ago", text_moment(start).text,
             text_duration((double)time(NULL) - start).text);
@@ -60,7 +60,7 @@ static void show_victims(const json_t *step)
     size_t count = json_array_size(victims);
     for (size_t i = 0; i < count; i++) {
         const json_t *victim = json_array_get(victims, i);
-        row(i ? "" : "killed", RED, "%s  %s", text_moment(seconds_in(victim, "time")).text,
+        row(i ? "" : "killed", RED, "%s  %s", text_moment(real_in(victim, "time")).text,
             text_in(victim, "text"));
     }
     if (count && count_in(step, "oom_kills") > count)
@@ -136,9 +136,9 @@ static void show_memory(const json_t *step)
         row("peak", PLAIN, "%s with page cache; %s", text_size(peak).text, bound);
     else if (resident)
         row("peak", PLAIN, "%s without page cache; %s", text_size(resident).text, bound);
-    if (seconds_in(step, "stalled_seconds") >= 0.05)
+    if (real_in(step, "stalled_seconds") >= 0.05)
         row("stalled", YELLOW, "%s, waiting for memory",
-            text_duration(seconds_in(step, "stalled_seconds")).text);
+            text_duration(real_in(step, "stalled_seconds")).text);
     show_chart(step);
 }
 
@@ -146,8 +146,7 @@ static void show_gpu(const json_t *gpu)
 {
     AUTO_FREE char *label = xasprintf("GPU %" PRIu64, count_in(gpu, "gpu"));
     AUTO_FREE char *card = xasprintf(" of its %s", size_in(gpu, "memory_bytes").text);
-    AUTO_FREE char *load =
-        xasprintf(", and %.0f%% busy on average", seconds_in(gpu, "mean_percent"));
+    AUTO_FREE char *load = xasprintf(", and %.0f%% busy on average", real_in(gpu, "mean_percent"));
     if (has(gpu, "peak_bytes"))
         row(label, PLAIN, "%s%s at the peak%s", size_in(gpu, "peak_bytes").text,
             has(gpu, "memory_bytes") ? card : "", has(gpu, "mean_percent") ? load : "");
@@ -168,7 +167,7 @@ static void show_gpu_errors(const json_t *step)
     size_t i;
     const json_t *error;
     json_array_foreach(json_object_get(step, "gpu_errors"), i, error)
-        row(i ? "" : "GPU error", RED, "%s  %s", text_moment(seconds_in(error, "time")).text,
+        row(i ? "" : "GPU error", RED, "%s  %s", text_moment(real_in(error, "time")).text,
             text_in(error, "text"));
 }
 
@@ -206,7 +205,7 @@ static void show_incidents(const json_t *step)
     const json_t *incidents = json_object_get(step, "incidents");
     for (size_t i = 0; i < json_array_size(incidents); i++) {
         const json_t *incident = json_array_get(incidents, i);
-        row(i ? "" : "incidents", YELLOW, "%s  %s", text_moment(seconds_in(incident, "time")).text,
+        row(i ? "" : "incidents", YELLOW, "%s  %s", text_moment(real_in(incident, "time")).text,
             text_in(incident, "text"));
     }
 }
@@ -234,7 +233,7 @@ static void show_scripts(const json_t *reply)
     const json_t *script;
     json_array_foreach(json_object_get(reply, "scripts"), i, script)
         row(text_in(script, "script"), YELLOW, "it still runs on %s, for %s so far",
-            text_in(script, "nodes"), text_duration(seconds_in(script, "seconds")).text);
+            text_in(script, "nodes"), text_duration(real_in(script, "seconds")).text);
 }
 
 /* `steps` has one for each node or, folded, for each group of nodes. */

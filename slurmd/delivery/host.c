@@ -94,8 +94,8 @@ static double chance(UNUSED struct driver *unused)
 
 void host_open(void)
 {
-    static const struct driver_host host = { look, wake, call, act, store, chance };
-    driver_open(&driver, &host);
+    static const struct driver_owner owner = { look, wake, call, act, store, chance };
+    driver_open(&driver, &owner);
     registration_open();
     stalls_watch();
 }

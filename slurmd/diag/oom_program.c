@@ -15,7 +15,7 @@
 static const size_t MAX_WAITING = 256;
 
 /* All of it happens on a worker, since even starting a program can hang on its file system. */
-struct run {
+struct call {
     struct work_item item;
     char *program, *input;
     struct strv env;
@@ -24,13 +24,13 @@ struct run {
     struct err err;
 };
 
-static pid_t spawn(struct run *run, int input)
+static pid_t spawn(struct call *call, int input)
 {
     posix_spawn_file_actions_t files;
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&files, run->log, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&files, run->log, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&files, call->log, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&files, call->log, STDERR_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
 
     sigset_t none, all;
@@ -43,11 +43,11 @@ static pid_t spawn(struct run *run, int input)
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     pid_t pid;
-    int error = posix_spawn(&pid, run->program, &files, &attributes,
-                            (char *[]){ run->program, NULL }, run->env.items);
+    int error = posix_spawn(&pid, call->program, &files, &attributes,
+                            (char *[]){ call->program, NULL }, call->env.items);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
-    return error ? err_set(&run->err, error, "cannot be started") : pid;
+    return error ? err_set(&call->err, error, "cannot be started") : pid;
 }
 
 static int pipe_holding(const char *text, struct err *err)
@@ -63,27 +63,27 @@ static int pipe_holding(const char *text, struct err *err)
 /* The loop reaps every child, so a pid that is already gone has simply ended. */
 static void work(struct work_item *item)
 {
-    struct run *run = CONTAINER_OF(item, struct run, item);
-    AUTO_CLOSE int input = pipe_holding(run->input, &run->err);
-    pid_t pid = input < 0 ? -1 : spawn(run, input);
-    if (pid < 0 || process_await(pid, run->seconds) == 0)
+    struct call *call = CONTAINER_OF(item, struct call, item);
+    AUTO_CLOSE int input = pipe_holding(call->input, &call->err);
+    pid_t pid = input < 0 ? -1 : spawn(call, input);
+    if (pid < 0 || process_await(pid, call->seconds) == 0)
         return;
     if (errno == ETIMEDOUT)
-        err_fill(&run->err, 0, "was killed at its time limit of %d s", run->seconds);
+        err_fill(&call->err, 0, "was killed at its time limit of %d s", call->seconds);
     else
-        err_fill(&run->err, errno, "was killed, since it could not be waited for");
+        err_fill(&call->err, errno, "was killed, since it could not be waited for");
     kill(-pid, SIGKILL);
 }
 
 static void on_done(struct work_item *item)
 {
-    AUTO_FREE struct run *run = CONTAINER_OF(item, struct run, item);
-    if (*run->err.text)
-        log_error("OomProgram %s, for event %" PRIu64 ", %s", run->program, run->seq,
-                  run->err.text);
-    strv_clear(&run->env);
-    free(run->program);
-    free(run->input);
+    AUTO_FREE struct call *call = CONTAINER_OF(item, struct call, item);
+    if (*call->err.text)
+        log_error("OomProgram %s, for event %" PRIu64 ", %s", call->program, call->seq,
+                  call->err.text);
+    strv_clear(&call->env);
+    free(call->program);
+    free(call->input);
 }
 
 void oom_program_run(const struct event *event)
@@ -96,14 +96,14 @@ void oom_program_run(const struct event *event)
         return;
     }
     json_auto_t *object = event_to_json(event);
-    struct run *run = NEW(struct run);
-    *run = (struct run){ .program = xstrdup(node.conf->oom_program),
-                         .input = to_json_line(object),
-                         .seq = event->seq,
-                         .log = logging_descriptor(),
-                         .seconds = (int)MAX(node.conf->oom_program_timeout, 1) };
-    strv_add(&run->env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-    strv_take(&run->env, xasprintf("SLURM_CONF=%s", node.conf->path));
-    strv_take(&run->env, xasprintf("SLURMD_NODENAME=%s", node.name));
-    worker_run(WORKER_OOM_PROGRAM, &run->item, work, on_done);
+    struct call *call = NEW(struct call);
+    *call = (struct call){ .program = xstrdup(node.conf->oom_program),
+                           .input = to_json_line(object),
+                           .seq = event->seq,
+                           .log = logging_descriptor(),
+                           .seconds = (int)MAX(node.conf->oom_program_timeout, 1) };
+    strv_add(&call->env, "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    strv_take(&call->env, xasprintf("SLURM_CONF=%s", node.conf->path));
+    strv_take(&call->env, xasprintf("SLURMD_NODENAME=%s", node.name));
+    worker_run(WORKER_OOM_PROGRAM, &call->item, work, on_done);
 }

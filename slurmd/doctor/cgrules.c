@@ -97,7 +97,7 @@ static void judge_rules(char *text, bool runs)
         if (!rule.shared_controller)
             continue;
         check_add(CHECK_CGRULES,
-                  runs && !is_for_a_system_account(&head) ? OUTCOME_FAILED : OUTCOME_WARNING,
+                  runs && !is_for_a_system_account(&head) ? GRADE_FAILED : GRADE_WARNING,
                   "the rule `%s %s %s` %s jobs out of their cgroups, where no limit holds and no "
                   "OOM kill counts",
                   head.who, rule.shared_controller, rule.destination,
@@ -131,7 +131,7 @@ static int examine_rules(UNUSED bool runs, struct err *err)
 void examine_cgrules(void)
 {
     struct err err;
-    check_begin(CHECK_CGRULES, OUTCOME_WARNING, "the name service",
+    check_begin(CHECK_CGRULES, GRADE_WARNING, "the name service",
                 "try `getent` on the users and groups of " RULES_FILE);
     int runs = engine_runs(&err);
     check_ok(CHECK_CGRULES, "cgrulesengd %s", runs ? "runs" : "does not run");
@@ -140,7 +140,7 @@ void examine_cgrules(void)
     if (runs < 0)
         check_warn(CHECK_CGRULES, "%s", err.text);
     else if (examine_rules(runs, &err) < 0)
-        check_add(CHECK_CGRULES, OUTCOME_WARNING, "its rules cannot be read: %s", err.text);
+        check_add(CHECK_CGRULES, GRADE_WARNING, "its rules cannot be read: %s", err.text);
     else
         return;
     check_remedy(CHECK_CGRULES, "see that no rule in " RULES_FILE " matches the users of jobs");

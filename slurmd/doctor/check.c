@@ -17,26 +17,26 @@ struct checkup *checkup_new(void)
     return checkup;
 }
 
-void check_set(enum check_id id, enum outcome outcome, const char *format, ...)
+void check_set(enum check_id id, enum grade grade, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
     struct check *check = &checkup->checks[id];
-    check->outcome = outcome;
+    check->grade = grade;
     *check->remedy = '\0';
     text_escape(check->detail, sizeof check->detail, text);
 }
 
-void check_add(enum check_id id, enum outcome outcome, const char *format, ...)
+void check_add(enum check_id id, enum grade grade, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
     struct check *check = &checkup->checks[id];
-    check->outcome = MAX(check->outcome, outcome);
+    check->grade = MAX(check->grade, grade);
     size_t used = strlen(check->detail);
     if (used + 2 >= sizeof check->detail)
         return;
@@ -54,7 +54,7 @@ void check_remedy(enum check_id id, const char *format, ...)
     text_escape(checkup->checks[id].remedy, sizeof checkup->checks[id].remedy, text);
 }
 
-void check_begin(enum check_id id, enum outcome if_hung, const char *what, const char *remedy)
+void check_begin(enum check_id id, enum grade if_hung, const char *what, const char *remedy)
 {
     check_set(id, if_hung, "%s did not answer within %d s", what, CHECK_SECONDS);
     check_remedy(id, "%s", remedy);

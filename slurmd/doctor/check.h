@@ -1,5 +1,5 @@
 /*
- * The checks and their outcomes. Any check can hang, so each group runs in a process that an alarm
+ * The checks and their grades. Any check can hang, so each group runs in a process that an alarm
  * ends, and writes to shared memory. Before a call that may not return, it writes what that means.
  */
 #pragma once
@@ -28,15 +28,15 @@ enum check_id {
     CHECK_END,
 };
 
-enum outcome {
-    OUTCOME_SKIPPED,
-    OUTCOME_OK,
-    OUTCOME_WARNING, /* jobs run all the same */
-    OUTCOME_FAILED,
+enum grade {
+    GRADE_SKIPPED,
+    GRADE_OK,
+    GRADE_WARNING, /* jobs run all the same */
+    GRADE_FAILED,
 };
 
 struct check {
-    enum outcome outcome;
+    enum grade grade;
     char detail[16 * KIB]; /* lines, each escaped */
     char remedy[KIB];
 };
@@ -54,14 +54,14 @@ extern int answer_seconds;
 struct checkup *checkup_new(void);
 
 /* Replaces what the check said before. */
-void check_set(enum check_id id, enum outcome outcome, const char *format, ...) PRINTF(3);
-/* Adds a line, and makes the outcome at least as bad as `outcome`. */
-void check_add(enum check_id id, enum outcome outcome, const char *format, ...) PRINTF(3);
+void check_set(enum check_id id, enum grade grade, const char *format, ...) PRINTF(3);
+/* Adds a line, and makes the grade at least as bad as `grade`. */
+void check_add(enum check_id id, enum grade grade, const char *format, ...) PRINTF(3);
 void check_remedy(enum check_id id, const char *format, ...) PRINTF(2);
 /* Ends this process in CHECK_SECONDS, unless another check begins. Until then it awaits `what`. */
-void check_begin(enum check_id id, enum outcome if_hung, const char *what, const char *remedy);
+void check_begin(enum check_id id, enum grade if_hung, const char *what, const char *remedy);
 
-#define check_ok(id, ...) check_set(id, OUTCOME_OK, __VA_ARGS__)
-#define check_warn(id, ...) check_set(id, OUTCOME_WARNING, __VA_ARGS__)
-#define check_fail(id, ...) check_set(id, OUTCOME_FAILED, __VA_ARGS__)
-#define check_skip(id, ...) check_set(id, OUTCOME_SKIPPED, __VA_ARGS__)
+#define check_ok(id, ...) check_set(id, GRADE_OK, __VA_ARGS__)
+#define check_warn(id, ...) check_set(id, GRADE_WARNING, __VA_ARGS__)
+#define check_fail(id, ...) check_set(id, GRADE_FAILED, __VA_ARGS__)
+#define check_skip(id, ...) check_set(id, GRADE_SKIPPED, __VA_ARGS__)

@@ -33,7 +33,7 @@ static bool examine_keys(void)
 {
     struct frame frame = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
     struct err err;
-    check_begin(CHECK_MUNGE, OUTCOME_FAILED, "the key's disk or the sack socket",
+    check_begin(CHECK_MUNGE, GRADE_FAILED, "the key's disk or the sack socket",
                 "look for a hung mount");
     bool has_read = geteuid() != 0 || (node.keys = key_file_read(node.conf->path, &err));
     struct auth_options options = node_auth_options();
@@ -62,7 +62,7 @@ static bool examine_munge(void)
     struct frame frame = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
     struct auth_sender sender;
     struct err err;
-    check_begin(CHECK_MUNGE, OUTCOME_FAILED, "munged", "it hangs: run `systemctl restart munge`");
+    check_begin(CHECK_MUNGE, GRADE_FAILED, "munged", "it hangs: run `systemctl restart munge`");
     AUTO_FREE char *credential = auth_sign(&options, &frame, geteuid(), &err);
     frame.credential = credential;
     if (credential && auth_verify(&options, &frame, &sender, &err) == AUTH_OK) {
@@ -133,7 +133,7 @@ static void report_release(const struct contact *contact)
              contact->native == DIALECT_NEWEST ? " or later" : "");
     if (dialect_is_supported(contact->native))
         return;
-    check_add(CHECK_CONTROLLER, OUTCOME_FAILED, "drover " DROVER_VERSION " supports Slurm %s to %s",
+    check_add(CHECK_CONTROLLER, GRADE_FAILED, "drover " DROVER_VERSION " supports Slurm %s to %s",
               dialect_release(DIALECT_SPOKEN), dialect_release(DIALECT_NEWEST));
     check_remedy(CHECK_CONTROLLER, "upgrade Slurm, or keep slurmd on this node");
 }
@@ -148,7 +148,7 @@ static bool examine_controllers(struct contact *contact)
     for (size_t i = 0; i < conf->controller_count && !answered; i++) {
         const char *host = conf->controller_address ?: conf->controllers[i].address;
         *contact = (struct contact){ conf->controllers[i].name };
-        check_begin(CHECK_CONTROLLER, OUTCOME_FAILED, host,
+        check_begin(CHECK_CONTROLLER, GRADE_FAILED, host,
                     "see that slurmctld runs there, and that its name resolves");
         answered = address_look_up_now(host, conf->controller_port, &contact->address, &err) == 0 &&
                    find_dialect(contact, &err) == 0;
@@ -163,7 +163,7 @@ static bool examine_controllers(struct contact *contact)
     else
         check_fail(CHECK_CONTROLLER, "no controller answers");
     for (size_t i = 0; i < failures.count; i++)
-        check_add(CHECK_CONTROLLER, OUTCOME_WARNING, "%s", failures.items[i]);
+        check_add(CHECK_CONTROLLER, GRADE_WARNING, "%s", failures.items[i]);
     bool usable = answered && dialect_is_supported(contact->native);
     if (failures.count && (usable || !answered))
         advise_on(&advice);
@@ -180,7 +180,7 @@ static void judge_clock(int64_t ahead)
         check_ok(CHECK_CLOCK, "within %jd s of the controller's", (intmax_t)skew + 1);
         return;
     }
-    check_set(CHECK_CLOCK, skew < most ? OUTCOME_WARNING : OUTCOME_FAILED,
+    check_set(CHECK_CLOCK, skew < most ? GRADE_WARNING : GRADE_FAILED,
               "this node's clock is %jd s %s the controller's; credentials fail from %jd s",
               (intmax_t)skew, ahead > 0 ? "ahead of" : "behind", (intmax_t)most);
     check_remedy(CHECK_CLOCK, "synchronise both: see `timedatectl` or `chronyc tracking`");
@@ -220,7 +220,7 @@ static void compare_with(const struct contact *contact)
     AUTO_EXCHANGE struct exchange exchange = { 0 };
     AUTO_ARENA struct msg_config_reply *theirs = NULL;
     struct err err;
-    check_begin(CHECK_HASH, OUTCOME_SKIPPED, contact->name, "try again when it is less busy");
+    check_begin(CHECK_HASH, GRADE_SKIPPED, contact->name, "try again when it is less busy");
     if (ask(contact, contact->native, MSG_CONFIG, NULL, &exchange, &err) < 0 ||
         !(theirs = read_reply(&exchange, MSG_CONFIG_REPLY, &err))) {
         check_skip(CHECK_CLOCK, "%s did not tell its time: %s", contact->name, err.text);
@@ -238,8 +238,7 @@ static void examine_registration(const struct contact *contact)
     AUTO_ARENA struct msg_node_info_reply *info = NULL;
     struct msg_node_info query = { node.name };
     struct err err;
-    check_begin(CHECK_REGISTRATION, OUTCOME_SKIPPED, contact->name,
-                "try again when it is less busy");
+    check_begin(CHECK_REGISTRATION, GRADE_SKIPPED, contact->name, "try again when it is less busy");
     if (ask(contact, contact->native, MSG_NODE_INFO, &query, &exchange, &err) < 0 ||
         !(info = read_reply(&exchange, MSG_NODE_INFO_REPLY, &err))) {
         check_skip(CHECK_REGISTRATION, "%s did not tell of the node: %s", contact->name, err.text);
@@ -254,7 +253,7 @@ static void examine_registration(const struct contact *contact)
     } else {
         check_ok(CHECK_REGISTRATION, "the controller knows this node, and has not rejected it");
         if (info->reason)
-            check_add(CHECK_REGISTRATION, OUTCOME_OK, "it is out of service: %s", info->reason);
+            check_add(CHECK_REGISTRATION, GRADE_OK, "it is out of service: %s", info->reason);
     }
 }
 

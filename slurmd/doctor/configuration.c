@@ -60,11 +60,11 @@ static void list_slips(const struct conf *conf)
     for (size_t i = 0; i < conf->slip_count; i++) {
         const struct conf_finding *slip = &conf->slips[i];
         if (!slip->only_before && count++ < MAX_LISTED)
-            check_add(CHECK_CONFIGURATION, OUTCOME_WARNING, "%s:%u: %s=%.200s: %s", slip->file,
+            check_add(CHECK_CONFIGURATION, GRADE_WARNING, "%s:%u: %s=%.200s: %s", slip->file,
                       slip->line, slip->key, slip->value, slip->reason);
     }
     if (count > MAX_LISTED)
-        check_add(CHECK_CONFIGURATION, OUTCOME_WARNING, "and %zu more", count - MAX_LISTED);
+        check_add(CHECK_CONFIGURATION, GRADE_WARNING, "and %zu more", count - MAX_LISTED);
     if (count)
         check_remedy(CHECK_CONFIGURATION, "correct these lines, if they were meant otherwise");
 }
@@ -73,7 +73,7 @@ struct conf *examine_configuration(const struct patient *patient, const struct d
 {
     struct err err;
     check_skip(CHECK_DAEMON, "needs the configuration");
-    check_begin(CHECK_CONFIGURATION, OUTCOME_FAILED, "slurm.conf's disk or the user database",
+    check_begin(CHECK_CONFIGURATION, GRADE_FAILED, "slurm.conf's disk or the user database",
                 "look for a hung mount, and try `getent passwd` on SlurmUser");
     struct conf *conf = load(patient, daemon, &err);
     if (conf) {
@@ -93,9 +93,8 @@ static size_t list_findings(bool fatal, size_t listed)
     for (size_t i = 0; i < node.conf->finding_count; i++) {
         const struct conf_finding *found = &node.conf->findings[i];
         if (found->fatal == fatal && listed++ < MAX_LISTED)
-            check_add(CHECK_SETTINGS, fatal ? OUTCOME_FAILED : OUTCOME_WARNING,
-                      "%s:%u: %s=%.200s: %s", found->file, found->line, found->key, found->value,
-                      found->reason);
+            check_add(CHECK_SETTINGS, fatal ? GRADE_FAILED : GRADE_WARNING, "%s:%u: %s=%.200s: %s",
+                      found->file, found->line, found->key, found->value, found->reason);
     }
     return listed;
 }
@@ -109,7 +108,7 @@ void examine_settings(void)
     check_warn(CHECK_SETTINGS, "drover does not support these:");
     size_t fatal = list_findings(true, 0), all = list_findings(false, fatal);
     if (all > MAX_LISTED)
-        check_add(CHECK_SETTINGS, OUTCOME_WARNING, "and %zu more", all - MAX_LISTED);
+        check_add(CHECK_SETTINGS, GRADE_WARNING, "and %zu more", all - MAX_LISTED);
     if (fatal)
         check_remedy(CHECK_SETTINGS,
                      "the daemon will not start: change the first %zu, or keep slurmd on this node",
@@ -121,7 +120,7 @@ void examine_settings(void)
 static bool falls_short(const char *key, uint64_t found, uint64_t configured)
 {
     if (found < configured)
-        check_add(CHECK_HARDWARE, node.conf->config_overrides ? OUTCOME_WARNING : OUTCOME_FAILED,
+        check_add(CHECK_HARDWARE, node.conf->config_overrides ? GRADE_WARNING : GRADE_FAILED,
                   "NodeName has %s=%ju, but the machine has %ju", key, (uintmax_t)configured,
                   (uintmax_t)found);
     return found < configured;
@@ -133,7 +132,7 @@ void examine_hardware(void)
     const struct conf *conf = node.conf;
     struct hardware hardware;
     struct err err;
-    check_begin(CHECK_HARDWARE, OUTCOME_FAILED, "hwloc or the disk of TmpFS",
+    check_begin(CHECK_HARDWARE, GRADE_FAILED, "hwloc or the disk of TmpFS",
                 "look for a hung mount, and try `drover-slurmd -C`");
     if (hardware_detect(&hardware, conf, &err) < 0) {
         check_fail(CHECK_HARDWARE, "%s", err.text);

@@ -16,7 +16,7 @@ static const char REQUEST[] = "{\"command\":\"status\"}\n";
 struct daemon_state daemon_ask(const char *socket)
 {
     struct daemon_state daemon = { DAEMON_SILENT };
-    check_begin(CHECK_DAEMON, OUTCOME_FAILED, socket, "look for a hung disk or mount under it");
+    check_begin(CHECK_DAEMON, GRADE_FAILED, socket, "look for a hung disk or mount under it");
     AUTO_CLOSE int fd = unix_connect(socket, SOCK_STREAM, &daemon.err);
     if (fd < 0) {
         daemon.life = daemon.err.code == EAGAIN ? DAEMON_SILENT : DAEMON_ABSENT;
@@ -40,7 +40,7 @@ static void check_descriptors(const struct daemon_state *daemon)
     json_t *limit = json_object_get(daemon->status, "open_file_limit");
     if (!limit || json_integer_value(limit) >= FEW_DESCRIPTORS)
         return;
-    check_add(CHECK_DAEMON, OUTCOME_WARNING, "it may open only %lld files, and a task takes six",
+    check_add(CHECK_DAEMON, GRADE_WARNING, "it may open only %lld files, and a task takes six",
               json_integer_value(limit));
     check_remedy(CHECK_DAEMON, "raise the hard limit, as with LimitNOFILE=131072, and restart it");
 }

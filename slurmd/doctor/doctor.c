@@ -171,5 +171,5 @@ int doctor_main(int argc, char **argv)
         return EXIT_FAILURE;
     }
     (json ? print_json : print_text)(checkup);
-    return count_outcomes(checkup, OUTCOME_FAILED) > 0 || fflush(stdout) != 0;
+    return count_grades(checkup, GRADE_FAILED) > 0 || fflush(stdout) != 0;
 }

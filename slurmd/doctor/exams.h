@@ -55,4 +55,4 @@ void examine_port(const struct daemon_state *daemon);
 /* print.c */
 void print_text(const struct checkup *checkup);
 void print_json(const struct checkup *checkup);
-size_t count_outcomes(const struct checkup *checkup, enum outcome outcome);
+size_t count_grades(const struct checkup *checkup, enum grade grade);

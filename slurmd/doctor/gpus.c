@@ -19,7 +19,7 @@ static void describe_cards(const struct conf_gres *gres)
 {
     const struct gpu_cards *cards = &gres->cards;
     AUTO_FREE char *found = gpu_cards_describe(cards);
-    check_set(CHECK_GPUS, gres->lacks_gpus || cards->has_failed ? OUTCOME_FAILED : OUTCOME_OK,
+    check_set(CHECK_GPUS, gres->lacks_gpus || cards->has_failed ? GRADE_FAILED : GRADE_OK,
               "AutoDetect=%s finds %s%s%s", gpu_method_name(gres->method),
               *found ? found : "no GPU", *cards->trouble ? ": " : "", cards->trouble);
     if (cards->has_failed)
@@ -39,7 +39,7 @@ void examine_gpus(const struct daemon_state *daemon)
     describe_cards(&node.conf->gres);
     if (!trouble)
         return;
-    check_add(CHECK_GPUS, OUTCOME_FAILED, "when the daemon last asked, %s", trouble);
+    check_add(CHECK_GPUS, GRADE_FAILED, "when the daemon last asked, %s", trouble);
     check_remedy(CHECK_GPUS, ASK_THE_DRIVER "; jobs run on, with no figures of their GPUs");
 }
 
@@ -48,7 +48,7 @@ void examine_energy(void)
     const struct conf *conf = node.conf;
     struct rapl_counter counters[RAPL_MAX_COUNTERS];
     struct err err;
-    check_begin(CHECK_ENERGY, OUTCOME_WARNING, "/dev/cpu", "look at `dmesg`");
+    check_begin(CHECK_ENERGY, GRADE_WARNING, "/dev/cpu", "look at `dmesg`");
     if (conf->rapl_energy && rapl_read(&(struct rapl){ 0 }, counters, &err) < 0) {
         check_warn(CHECK_ENERGY, "%s", err.text);
         check_remedy(CHECK_ENERGY, "try `modprobe msr`, as root; until then energy is unknown");

@@ -43,7 +43,7 @@ void examine_cgroup(void)
 {
     struct cgroup_survey survey;
     struct err err;
-    check_begin(CHECK_CGROUP, OUTCOME_FAILED, "the cgroup file system", "see `dmesg`");
+    check_begin(CHECK_CGROUP, GRADE_FAILED, "the cgroup file system", "see `dmesg`");
     if (cgroup_survey(&survey, &err) < 0) {
         check_fail(CHECK_CGROUP, "%s", err.text);
         check_remedy(CHECK_CGROUP, "mount cgroups writable, with the memory controller; some "
@@ -53,11 +53,11 @@ void examine_cgroup(void)
     check_ok(CHECK_CGROUP, "v%d, with the memory controller%s", survey.version,
              survey.has_cpuset ? " and cpuset" : "");
     if (node.conf->cgroup.constrain_swap && !survey.limits_swap) {
-        check_add(CHECK_CGROUP, OUTCOME_FAILED, "ConstrainSwapSpace=yes, but swap is not counted");
+        check_add(CHECK_CGROUP, GRADE_FAILED, "ConstrainSwapSpace=yes, but swap is not counted");
         check_remedy(CHECK_CGROUP, "boot with swapaccount=1, or run `swapoff -a`");
     }
     if (node.conf->cgroup.constrain_cores && !survey.has_cpuset) {
-        check_add(CHECK_CGROUP, OUTCOME_FAILED, "ConstrainCores=yes, but there is no cpuset");
+        check_add(CHECK_CGROUP, GRADE_FAILED, "ConstrainCores=yes, but there is no cpuset");
         check_remedy(CHECK_CGROUP, "mount or delegate the cpuset controller");
     }
 }
@@ -71,7 +71,7 @@ static void try_witness(const struct daemon_state *daemon)
     if (!refused[WITNESS_EXITS] && !refused[WITNESS_VICTIMS]) {
         check_ok(CHECK_BPF, "this kernel takes the witness");
         if (daemon->life == DAEMON_ANSWERS) {
-            check_add(CHECK_BPF, OUTCOME_WARNING, "but the daemon runs without all or half of it");
+            check_add(CHECK_BPF, GRADE_WARNING, "but the daemon runs without all or half of it");
             check_remedy(CHECK_BPF, "its log says why; restart it");
         }
         return;
@@ -81,9 +81,9 @@ static void try_witness(const struct daemon_state *daemon)
         struct witness_words words = witness_words(half);
         if (!refused[half])
             continue;
-        check_add(CHECK_BPF, OUTCOME_WARNING, "no witness of %s: %s", words.name,
+        check_add(CHECK_BPF, GRADE_WARNING, "no witness of %s: %s", words.name,
                   refusals[half].text);
-        check_add(CHECK_BPF, OUTCOME_WARNING, "%s", words.loss);
+        check_add(CHECK_BPF, GRADE_WARNING, "%s", words.loss);
     }
     check_remedy(CHECK_BPF,
                  "it needs a kernel with BTF, and `mount -t bpf bpf /sys/fs/bpf`; report "
@@ -92,7 +92,7 @@ static void try_witness(const struct daemon_state *daemon)
 
 void examine_bpf(const struct daemon_state *daemon)
 {
-    check_begin(CHECK_BPF, OUTCOME_WARNING, "the kernel's verifier", "try again at a lower load");
+    check_begin(CHECK_BPF, GRADE_WARNING, "the kernel's verifier", "try again at a lower load");
     if (!node.conf->witness)
         check_ok(CHECK_BPF, "drover.conf turns the witness off");
     else if (json_is_true(json_object_get(daemon->status, "witness")))
@@ -110,7 +110,7 @@ static void check_spool_owner(const char *name)
     if (stat(path, &folder) < 0 ||
         (is_privileged(folder.st_uid) && !(folder.st_mode & (S_IWGRP | S_IWOTH))))
         return;
-    check_add(CHECK_SPOOL, OUTCOME_FAILED, "others than root can write to %s", path);
+    check_add(CHECK_SPOOL, GRADE_FAILED, "others than root can write to %s", path);
     check_remedy(CHECK_SPOOL, "run `chown root` and `chmod go-w` on it");
 }
 
@@ -121,13 +121,13 @@ static void check_spool_disk(const char *folder, bool exists, const struct statv
     check_ok(CHECK_SPOOL, "%s%s has %s free", node.conf->spool_dir,
              exists ? "" : " will be made, and", text_size(room).text);
     if (full || room < LITTLE_FREE_BYTES) {
-        check_add(CHECK_SPOOL, full ? OUTCOME_FAILED : OUTCOME_WARNING,
+        check_add(CHECK_SPOOL, full ? GRADE_FAILED : GRADE_WARNING,
                   "the disk is %sfull, and without room for its journal no job starts",
                   full ? "" : "nearly ");
         check_remedy(CHECK_SPOOL, "make room: see `df -h` and `df -i` for %s", folder);
     }
     if (disk->f_flag & (ST_RDONLY | ST_NOEXEC)) {
-        check_add(CHECK_SPOOL, OUTCOME_FAILED, "it is mounted %s",
+        check_add(CHECK_SPOOL, GRADE_FAILED, "it is mounted %s",
                   disk->f_flag & ST_RDONLY ? "read-only" : "noexec, so no batch script can run");
         check_remedy(CHECK_SPOOL, "remount it with rw,exec, or choose another SlurmdSpoolDir");
     }
@@ -138,14 +138,14 @@ static void check_spool_lasts(const char *folder)
     struct statfs disk;
     if (statfs(folder, &disk) < 0 || (disk.f_type != TMPFS_MAGIC && disk.f_type != RAMFS_MAGIC))
         return;
-    check_add(CHECK_SPOOL, OUTCOME_WARNING,
+    check_add(CHECK_SPOOL, GRADE_WARNING,
               "it is in memory, so a reboot loses any result that the controller lacks");
     check_remedy(CHECK_SPOOL, "put SlurmdSpoolDir on a local disk, if the node has one");
 }
 
 void examine_spool(void)
 {
-    check_begin(CHECK_SPOOL, OUTCOME_FAILED, node.conf->spool_dir,
+    check_begin(CHECK_SPOOL, GRADE_FAILED, node.conf->spool_dir,
                 "look for a hung disk or mount; `dmesg` may name it");
     /* Before a first start, what counts is the nearest folder that exists. */
     AUTO_FREE char *copy = xstrdup(node.conf->spool_dir);
@@ -185,7 +185,7 @@ void examine_port(const struct daemon_state *daemon)
 {
     unsigned port = node.conf->node.port;
     struct err err = { 0 };
-    check_begin(CHECK_PORT, OUTCOME_FAILED, "the name service", "try `getent hosts` on NodeAddr");
+    check_begin(CHECK_PORT, GRADE_FAILED, "the name service", "try `getent hosts` on NodeAddr");
     AUTO_CLOSE int bound = server_bind(&err);
     bool vacant = bound >= 0, runs = daemon->life != DAEMON_ABSENT;
     if (vacant && runs) {

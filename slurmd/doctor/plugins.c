@@ -35,13 +35,13 @@ static pid_t start_host(int output)
 static void take_line(const char *line)
 {
     static const char *const words[] = {
-        [OUTCOME_OK] = "ok ", [OUTCOME_WARNING] = "warning ", [OUTCOME_FAILED] = "failed "
+        [GRADE_OK] = "ok ", [GRADE_WARNING] = "warning ", [GRADE_FAILED] = "failed "
     };
-    enum outcome outcome = OUTCOME_FAILED;
-    while (outcome && !text_starts_with(line, words[outcome]))
-        outcome--;
-    check_add(CHECK_PLUGINS, outcome, "%s", line + (outcome ? strlen(words[outcome]) : 0));
-    if (outcome > OUTCOME_OK)
+    enum grade grade = GRADE_FAILED;
+    while (grade && !text_starts_with(line, words[grade]))
+        grade--;
+    check_add(CHECK_PLUGINS, grade, "%s", line + (grade ? strlen(words[grade]) : 0));
+    if (grade > GRADE_OK)
         check_remedy(CHECK_PLUGINS, "install it for this Slurm, and set PluginDir to the folder "
                                     "that has it and libslurmfull.so");
 }
@@ -54,7 +54,7 @@ void examine_plugins(void)
         check_ok(CHECK_PLUGINS, "plugstack.conf names none");
         return;
     }
-    check_begin(CHECK_PLUGINS, OUTCOME_FAILED, "the loading of the plugins",
+    check_begin(CHECK_PLUGINS, GRADE_FAILED, "the loading of the plugins",
                 "look at the file systems that they lie on");
     if (pipe2(ends, O_CLOEXEC) < 0)
         return;
@@ -65,8 +65,8 @@ void examine_plugins(void)
     size_t room = 0;
     bool has_text = getdelim(&text, &room, '\0', output) > 0;
     waitpid(host, &status, 0);
-    check_set(CHECK_PLUGINS, status ? OUTCOME_FAILED : OUTCOME_OK, "plugstack.conf names %zu%s",
-              count, status ? ", and their host died" : "");
+    check_set(CHECK_PLUGINS, status ? GRADE_FAILED : GRADE_OK, "plugstack.conf names %zu%s", count,
+              status ? ", and their host died" : "");
     for (char *rest = has_text ? text : NULL, *line; rest && (line = strtok_r(rest, "\n", &rest));)
         take_line(line);
 }

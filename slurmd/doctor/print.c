@@ -1,4 +1,4 @@
-/* The outcomes, for people and as JSON. */
+/* The grades, for people and as JSON. */
 #include "slurmd/doctor/exams.h"
 
 #include <string.h>
@@ -26,11 +26,11 @@ static const char *const check_names[CHECK_END] = {
 
 static const struct {
     const char *name, *label, *colour;
-} outcomes[] = {
-    [OUTCOME_SKIPPED] = { "skipped", "skip", "\033[2m" },
-    [OUTCOME_OK] = { "ok", "ok", "\033[32m" },
-    [OUTCOME_WARNING] = { "warning", "WARN", "\033[33m" },
-    [OUTCOME_FAILED] = { "failed", "FAIL", "\033[1;31m" },
+} grades[] = {
+    [GRADE_SKIPPED] = { "skipped", "skip", "\033[2m" },
+    [GRADE_OK] = { "ok", "ok", "\033[32m" },
+    [GRADE_WARNING] = { "warning", "WARN", "\033[33m" },
+    [GRADE_FAILED] = { "failed", "FAIL", "\033[1;31m" },
 };
 
 enum {
@@ -39,18 +39,18 @@ enum {
     INDENT = LABEL_WIDTH + NAME_WIDTH
 };
 
-size_t count_outcomes(const struct checkup *checkup, enum outcome outcome)
+size_t count_grades(const struct checkup *checkup, enum grade grade)
 {
     size_t count = 0;
     for (enum check_id id = 0; id < CHECK_END; id++)
-        count += checkup->checks[id].outcome == outcome;
+        count += checkup->checks[id].grade == grade;
     return count;
 }
 
 static void print_check(const char *name, const struct check *check, bool coloured)
 {
-    printf("%s%-*s%s%-*s", coloured ? outcomes[check->outcome].colour : "", LABEL_WIDTH,
-           outcomes[check->outcome].label, coloured ? "\033[0m" : "", NAME_WIDTH, name);
+    printf("%s%-*s%s%-*s", coloured ? grades[check->grade].colour : "", LABEL_WIDTH,
+           grades[check->grade].label, coloured ? "\033[0m" : "", NAME_WIDTH, name);
     for (const char *at = check->detail; *at; at++)
         printf("%c%*s", *at, *at == '\n' ? INDENT : 0, "");
     putchar('\n');
@@ -65,13 +65,13 @@ void print_text(const struct checkup *checkup)
     for (enum check_id id = 0; id < CHECK_END; id++)
         print_check(check_names[id], &checkup->checks[id], coloured);
     printf("\n%s: %zu ok", *checkup->node ? checkup->node : "this node",
-           count_outcomes(checkup, OUTCOME_OK));
-    static const enum outcome others[] = { OUTCOME_FAILED, OUTCOME_WARNING, OUTCOME_SKIPPED };
+           count_grades(checkup, GRADE_OK));
+    static const enum grade others[] = { GRADE_FAILED, GRADE_WARNING, GRADE_SKIPPED };
     for (size_t i = 0; i < COUNT_OF(others); i++) {
-        size_t count = count_outcomes(checkup, others[i]);
+        size_t count = count_grades(checkup, others[i]);
         if (count)
-            printf(", %zu %s%s", count, outcomes[others[i]].name,
-                   others[i] == OUTCOME_WARNING && count > 1 ? "s" : "");
+            printf(", %zu %s%s", count, grades[others[i]].name,
+                   others[i] == GRADE_WARNING && count > 1 ? "s" : "");
     }
     putchar('\n');
 }
@@ -81,14 +81,14 @@ void print_json(const struct checkup *checkup)
     json_t *checks = json_array();
     for (enum check_id id = 0; id < CHECK_END; id++) {
         const struct check *check = &checkup->checks[id];
-        bool ok = check->outcome == OUTCOME_OK || check->outcome == OUTCOME_WARNING;
+        bool ok = check->grade == GRADE_OK || check->grade == GRADE_WARNING;
         json_array_append_new(checks, json_pack("{ss sb ss ss ss?}", "name", check_names[id], "ok",
-                                                ok, "status", outcomes[check->outcome].name,
-                                                "detail", check->detail, "remedy",
+                                                ok, "status", grades[check->grade].name, "detail",
+                                                check->detail, "remedy",
                                                 *check->remedy ? check->remedy : NULL));
     }
     json_auto_t *all = json_pack("{ss? sb so}", "node", *checkup->node ? checkup->node : NULL, "ok",
-                                 count_outcomes(checkup, OUTCOME_FAILED) == 0, "checks", checks);
+                                 count_grades(checkup, GRADE_FAILED) == 0, "checks", checks);
     json_dumpf(all, stdout, 0);
     putchar('\n');
 }

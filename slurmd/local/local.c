@@ -8,7 +8,7 @@
 #include "slurmd/diag/account.h"
 #include "slurmd/local/caller.h"
 #include "slurmd/local/options.h"
-#include "slurmd/local/site.h"
+#include "slurmd/local/own_node.h"
 #include "slurmd/local/watch.h"
 #include "stepd/shared/journal.h"
 
@@ -30,7 +30,7 @@ struct run {
     struct run_options options;
     struct step_spec spec;
     struct facts facts;
-    struct site site;
+    struct own_node node;
     char *cpus; /* a list, or NULL for all */
     int report;
 };
@@ -141,14 +141,14 @@ static int make_cgroup(const struct run *run, struct err *err)
 static int launch(struct run *run, struct err *err)
 {
     struct step_spec *spec = &run->spec;
-    if (site_open(&run->site, err) < 0 || make_cgroup(run, err) < 0)
+    if (own_node_open(&run->node, err) < 0 || make_cgroup(run, err) < 0)
         return -1;
-    spec->node = xstrdup(run->site.name);
-    spec->run_dir = xstrdup(run->site.folder);
-    spec->journal = xasprintf("%s/journal", run->site.folder);
+    spec->node = xstrdup(run->node.name);
+    spec->run_dir = xstrdup(run->node.folder);
+    spec->journal = xasprintf("%s/journal", run->node.folder);
     spec->witnessed = witness_present();
     facts_add(&run->facts, &spec->accepted);
-    AUTO_FREE char *path = xasprintf("%s/step", run->site.folder);
+    AUTO_FREE char *path = xasprintf("%s/step", run->node.folder);
     if (journal_merge(spec->journal, &run->facts, err) < 0 || spec_write(spec, path, err) < 0)
         return -1;
     return watch_step(&run->facts, path, run->options.seconds, err);
@@ -195,7 +195,7 @@ int local_main(int argc, char **argv)
     int code = early_signal < 0 ? complain(&err)
                : early_signal   ? EXIT_SIGNAL + early_signal
                                 : exit_code(&run.facts);
-    if (site_close(&run.site, &err) < 0)
+    if (own_node_close(&run.node, &err) < 0)
         complain(&err); /* the next run tries again */
     if (run.options.report && run.facts.result_us && write_report(&run, &err) < 0)
         return complain(&err);

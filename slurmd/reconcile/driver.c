@@ -8,7 +8,7 @@ static const double DOUBT_AFTER_REGISTERING = 5, PROMPT_REGISTRATION = 1;
 
 static void wake_soon(struct driver *driver)
 {
-    driver->host->wake(driver, 0);
+    driver->owner->wake(driver, 0);
 }
 
 void driver_poke(struct driver *driver, struct local_job *job)
@@ -81,7 +81,7 @@ static void start_call(struct driver *driver, struct local_job *job, struct acti
         call.run->memory_was_refused = false;
         driver_store(driver, call.run, NULL, false);
     }
-    driver->host->call(driver, job);
+    driver->owner->call(driver, job);
 }
 
 static void take_turn(struct driver *driver, struct local_job *job)
@@ -105,7 +105,7 @@ static void note_outcome(struct driver *driver, enum outcome outcome)
 {
     driver_look(driver, NULL);
     if (outcome == OUTCOME_UNANSWERED)
-        outbox_note_failure(&driver->outbox, driver->world.now, driver->host->chance(driver));
+        outbox_note_failure(&driver->outbox, driver->world.now, driver->owner->chance(driver));
     else if (outcome != OUTCOME_WITHHELD)
         outbox_note_answer(&driver->outbox);
     wake_soon(driver);
@@ -153,7 +153,7 @@ static bool end_registration(struct driver *driver)
         driver->world.now > driver->registration.pending_since + PROMPT_REGISTRATION;
     if (driver->registers_unasked && !driver->doubt_at)
         driver->doubt_at =
-            driver->world.now + DOUBT_AFTER_REGISTERING * driver->host->chance(driver);
+            driver->world.now + DOUBT_AFTER_REGISTERING * driver->owner->chance(driver);
     driver->registers_unasked &= driver->registers_again;
     return driver->registers_again;
 }
@@ -235,7 +235,7 @@ void driver_advance(struct driver *driver)
     double at = MIN(driver->jobs_wake_at, driver->doubt_at ?: INFINITY);
     if (driver->outbox.queued && driver->outbox.not_before > driver->world.now)
         at = MIN(at, driver->outbox.not_before);
-    driver->host->wake(driver, at);
+    driver->owner->wake(driver, at);
 }
 
 void driver_add_job(struct driver *driver, struct local_job *job, uint32_t id)
@@ -260,9 +260,9 @@ bool driver_remove_job(struct driver *driver, struct local_job *job)
     return true;
 }
 
-void driver_open(struct driver *driver, const struct driver_host *host)
+void driver_open(struct driver *driver, const struct driver_owner *owner)
 {
-    driver->host = host;
+    driver->owner = owner;
     driver->world.epoch = 1;
     driver->registration.subject = "registration";
     driver->registration.is_registration = true;

@@ -1,6 +1,6 @@
 /*
  * Runs `decide` for each job: does what it says, turns the reply into a view or a record, and asks
- * again. One call is in flight for a job. It has no loop, clock or file of its own: its host has,
+ * again. One call is in flight for a job. It has no loop, clock or file of its own: its owner has,
  * which is the daemon or the simulator.
  */
 #pragma once
@@ -11,8 +11,8 @@
 struct driver;
 
 /* None of these may call back into the driver, except to poke a job or to register. */
-struct driver_host {
-    /* Fills in the time and the settings, and the host's part of `job` unless that is NULL. */
+struct driver_owner {
+    /* Fills in the time and the settings, and the owner's part of `job` unless that is NULL. */
     void (*look)(struct driver *driver, struct local_job *job);
     /* Calls driver_advance at that time, or soon if it has passed. It replaces the last. */
     void (*wake)(struct driver *driver, double at);
@@ -25,10 +25,10 @@ struct driver_host {
 };
 
 struct driver {
-    const struct driver_host *host;
+    const struct driver_owner *owner;
     struct world world;
     struct outbox outbox;
-    struct outbox_message registration; /* the host gives it `send` */
+    struct outbox_message registration; /* the owner gives it `send` */
     struct local_job *jobs, *poked;
     bool is_epoch_new, registers_again, registers_unasked;
     double epoch_began, last_called_at, doubt_at, jobs_wake_at;
@@ -56,7 +56,7 @@ struct reply {
 };
 
 /* driver.c. Before anything else; and after the runs and steps of the last daemon are back. */
-void driver_open(struct driver *driver, const struct driver_host *host);
+void driver_open(struct driver *driver, const struct driver_owner *owner);
 void driver_start(struct driver *driver);
 void driver_advance(struct driver *driver);
 
@@ -111,7 +111,7 @@ void driver_report(struct driver *driver, struct local_job *job, struct run *run
 void driver_forget_step(struct driver *driver, struct local_job *job, struct run *run,
                         uint32_t step);
 
-/* effects.c. The host may store a run that it has changed; the rest is for the driver's own files.
+/* effects.c. The owner may store a run that it has changed; the rest is for the driver's own files.
  */
 void driver_store(struct driver *driver, const struct run *run, const struct report *report,
                   bool is_gone);

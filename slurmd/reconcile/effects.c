@@ -29,7 +29,7 @@ void driver_store(struct driver *driver, const struct run *run, const struct rep
     struct run_entry entry = { .has_end = report != NULL, .is_gone = is_gone, .state = run->state };
     if (report)
         entry.end = report->end;
-    driver->host->store(driver, &entry);
+    driver->owner->store(driver, &entry);
 }
 
 static void drop(struct driver *driver, struct run *run, struct report *report)
@@ -65,10 +65,10 @@ void driver_apply(struct driver *driver, struct local_job *job, const struct act
     struct run *run = action->run;
     struct report *report = action->report;
     double now = driver->world.now;
-    /* Before the host lets the step's journal go. */
+    /* Before the owner lets the step's journal go. */
     if (action->kind == ACTION_KEEP && report->kind == REPORT_STEP_END && !report->delivery)
         driver_store(driver, run, report, false);
-    driver->host->act(driver, job, action);
+    driver->owner->act(driver, job, action);
     own_requeue(driver, action);
     switch (action->kind) {
     case ACTION_DROP:
@@ -211,7 +211,8 @@ static void pause_call(struct driver *driver, struct local_job *job)
     double now = driver->world.now;
     double pause = MIN(FIRST_PAUSE * (1 << MIN(job->pauses, 10)), LONGEST_PAUSE);
     job->pauses++;
-    *(report ? &report->not_before : &job->not_before) = now + pause * driver->host->chance(driver);
+    *(report ? &report->not_before : &job->not_before) =
+        now + pause * driver->owner->chance(driver);
 }
 
 static void take_answer(struct driver *driver, struct local_job *job, struct reply *reply)

@@ -18,14 +18,14 @@ static void raise_epoch(struct driver *driver, bool was_deaf)
         driver->world.deaf_in = driver->world.epoch;
         driver->last_called_at = driver->world.now;
     }
-    driver->host->wake(driver, 0);
+    driver->owner->wake(driver, 0);
 }
 
 /* The controller sets a silent node down, and requeues its jobs without a word to it. */
 void driver_look(struct driver *driver, struct local_job *job)
 {
     const struct world *world = &driver->world;
-    driver->host->look(driver, job);
+    driver->owner->look(driver, job);
     if (job)
         job->was_suspended |= job->is_suspended;
     if (world->slurmd_timeout && driver->last_called_at &&
@@ -60,8 +60,8 @@ void driver_note_contact(struct driver *driver, bool has_called)
     if (has_called)
         driver->last_called_at = now;
     if (driver->outbox.not_before > now) {
-        outbox_note_contact(&driver->outbox, now, driver->host->chance(driver));
-        driver->host->wake(driver, 0);
+        outbox_note_contact(&driver->outbox, now, driver->owner->chance(driver));
+        driver->owner->wake(driver, 0);
     }
     if (now < contacts[0] + CONTACT_INTERVAL)
         return;

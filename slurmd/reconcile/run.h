@@ -21,7 +21,7 @@ struct run_state {
     struct tally before, after; /* of the earlier runs, and with this one */
     uint8_t has_script, is_over, owes_epilog, owes_begin_time;
     uint16_t forgotten; /* requeues before it that the controller has lost */
-    /* The host keeps these. The first is set if one has ended well. */
+    /* The owner keeps these. The first is set if one has ended well. */
     uint8_t had_epilog, is_in_epilog;
     uint64_t owed_memory; /* for the next run, as the controller takes it */
 };
@@ -172,7 +172,7 @@ struct action {
 struct local_job {
     uint32_t id;
     struct run *runs;
-    bool scripts_are_busy, is_suspended; /* the host keeps these two */
+    bool scripts_are_busy, is_suspended; /* the owner keeps these two */
 
     struct view view, other_view; /* the second is of its leader or another component */
     double news_at;               /* of the controller's last word, which older answers may lack */
@@ -218,7 +218,7 @@ bool report_is_listed(const struct run *run, const struct report *report);
 
 /* The runs, and the ends of steps that the controller may forget, are the fold of these. */
 struct run_entry {
-    uint32_t checksum; /* the host's */
+    uint32_t checksum; /* the owner's */
     uint16_t has_end;  /* then `state` only names a run, which an earlier entry has added */
     uint16_t is_gone;  /* the end, or else the run */
     struct run_state state;

@@ -21,7 +21,7 @@ static void add(struct evidence *evidence, enum occasion occasion, uint32_t task
     };
 }
 
-static void descend_to_worker(struct process_snapshot *process)
+static void descend_to_busy_child(struct process_snapshot *process)
 {
     for (int i = 0; i < MAX_GENERATIONS && strcmp(process->waits_in, "do_wait") == 0; i++) {
         struct process_snapshot child;
@@ -43,7 +43,7 @@ struct evidence evidence_of_tasks(const struct facts *facts)
             process_snapshot(start->pid, &process) < 0 ||
             process_start_time(start->pid, &start_time) < 0 || start_time != start->start_time)
             continue;
-        descend_to_worker(&process);
+        descend_to_busy_child(&process);
         add(&evidence, AT_STOP, i, &process);
     }
     return evidence;

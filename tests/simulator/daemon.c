@@ -92,7 +92,7 @@ static double chance(UNUSED struct driver *driver)
     return between(0.5, 1);
 }
 
-static const struct driver_host host = { look, wake, daemon_call, act, store, chance };
+static const struct driver_owner owner = { look, wake, daemon_call, act, store, chance };
 
 struct host_job *daemon_get_job(struct node *node, uint32_t id)
 {
@@ -122,7 +122,7 @@ static void start(void *subject)
     TRACE("%s: daemon starts", node->name);
     node->daemon = (struct daemon){ .is_up = true, .wake_at = INFINITY };
     node->started_at = node->signs.all = node->signs.deafness = now;
-    driver_open(driver, &host);
+    driver_open(driver, &owner);
     driver->registration.send = daemon_register;
     for (const struct spooled *one = node->spool; one < node->spool + node->entry_count; one++)
         run_fold(&daemon_get_job(node, one->entry.state.name.job)->local, &one->entry);

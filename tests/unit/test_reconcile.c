@@ -136,8 +136,8 @@ static void wake(UNUSED struct driver *driver, UNUSED double at)
 /* Or the launches that a controller repeats would be answered one by one, and some too late. */
 static void launches_that_wait_together_void_the_views_once(UNUSED void **state)
 {
-    static const struct driver_host host = { .look = look, .wake = wake };
-    struct driver driver = { &host, .world = { .epoch = EPOCH, .now = 12 } };
+    static const struct driver_owner owner = { .look = look, .wake = wake };
+    struct driver driver = { &owner, .world = { .epoch = EPOCH, .now = 12 } };
     struct report result = { REPORT_BATCH, .end.step = STEP_BATCH };
     struct run run = { script_run(1), &result };
     struct local_job jobs[3];
@@ -157,8 +157,8 @@ static void store(UNUSED struct driver *driver, UNUSED struct run_entry *entry)
 /* The controller closes the step without this node's part if the node goes down meanwhile. */
 static void a_termination_shortens_the_wait_to_repeat_an_oom_kill(UNUSED void **state)
 {
-    static const struct driver_host host = { .look = look, .wake = wake, .store = store };
-    struct driver driver = { &host, .world = { .epoch = EPOCH, .now = 12 } };
+    static const struct driver_owner owner = { .look = look, .wake = wake, .store = store };
+    struct driver driver = { &owner, .world = { .epoch = EPOCH, .now = 12 } };
     struct report end = { REPORT_STEP_END, .not_before = 21 };
     struct run run = { script_run(1), &end };
     struct local_job job = { 1, &run };

@@ -6,11 +6,12 @@
 
 #include "common/err.h"
 
-struct site {
+struct own_node {
     char *name, *folder;
 };
 
-/* Also clears away the sites of runs that were killed. Call site_close whether or not it works. */
-int site_open(struct site *site, struct err *err);
+/* Also clears away the nodes of runs that were killed. Call own_node_close whether or not it works.
+ */
+int own_node_open(struct own_node *node, struct err *err);
 /* Kills whatever still runs there. */
-int site_close(struct site *site, struct err *err);
+int own_node_close(struct own_node *node, struct err *err);

@@ -1,4 +1,4 @@
-#include "slurmd/local/site.h"
+#include "slurmd/local/own_node.h"
 
 #include "cgroup/cgroup.h"
 #include "cgroup/witness.h"
@@ -70,7 +70,7 @@ static void sweep(const char *runtime)
  * Another `drover run` removes unlocked folders, and may do so between mkdir and the lock; then try
  * again. The lock is held until this process ends.
  */
-static int claim_folder(struct site *site, const char *runtime, struct err *err)
+static int claim_folder(struct own_node *node, const char *runtime, struct err *err)
 {
     for (;;) {
         AUTO_FREE char *name = xasprintf("run-%d-%jx", getpid(), (uintmax_t)wall_clock_us());
@@ -80,7 +80,7 @@ static int claim_folder(struct site *site, const char *runtime, struct err *err)
         AUTO_CLOSE int lock = lock_folder(folder);
         if (lock >= 0 && access(folder, F_OK) == 0) {
             take_fd(&lock);
-            *site = (struct site){ TAKE(name), TAKE(folder) };
+            *node = (struct own_node){ TAKE(name), TAKE(folder) };
             return 0;
         }
         if (errno != ENOENT && errno != EWOULDBLOCK)
@@ -88,24 +88,24 @@ static int claim_folder(struct site *site, const char *runtime, struct err *err)
     }
 }
 
-int site_open(struct site *site, struct err *err)
+int own_node_open(struct own_node *node, struct err *err)
 {
     AUTO_FREE char *runtime = runtime_folder();
     sweep(runtime);
-    if (claim_folder(site, runtime, err) < 0 ||
-        cgroup_tree_create_private(site->name, site->folder, runtime, err) < 0)
+    if (claim_folder(node, runtime, err) < 0 ||
+        cgroup_tree_create_private(node->name, node->folder, runtime, err) < 0)
         return geteuid() == 0 ? -1
                               : err_wrap(err, "without sudo, this needs a login on a machine with "
                                               "systemd and cgroup v2");
     struct err unwitnessed; /* then OOM victims have no names */
     if (geteuid() == 0)     /* this process outlives the shepherd, and needs no witness of exits */
-        witness_load(site->name, WITNESS_VICTIMS, &unwitnessed);
+        witness_load(node->name, WITNESS_VICTIMS, &unwitnessed);
     return 0;
 }
 
-int site_close(struct site *site, struct err *err)
+int own_node_close(struct own_node *node, struct err *err)
 {
-    AUTO_FREE char *name = TAKE(site->name);
-    AUTO_FREE char *folder = TAKE(site->folder);
+    AUTO_FREE char *name = TAKE(node->name);
+    AUTO_FREE char *folder = TAKE(node->folder);
     return folder ? clear(folder, name, OWN_TIMEOUT, err) : 0;
 }
