@@ -20,8 +20,7 @@ char *text_escape(char *out, size_t size, const char *text);
 /* Copies `text`, cut to fit. */
 void text_copy(char *out, size_t size, const char *text);
 
-/* For a name in a folder that all can write to, where one that can be guessed can be taken first.
- */
+/* A random part for a name in a shared folder, so that nobody can take the name first. */
 struct phrase text_nonce(void);
 
 bool text_starts_with(const char *text, const char *prefix);

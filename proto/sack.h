@@ -33,6 +33,5 @@ int sack_decode(struct bytes bytes, struct sack_request *request, struct err *er
 void sack_answer_with_token(const char *token, struct buf *out);
 void sack_answer_yes(struct buf *out);
 
-/* The client's side, which blocks. It looks where Slurm's commands do. The caller frees the token.
- */
+/* The client's side: it blocks, and looks where Slurm's commands do. The caller frees it. */
 char *sack_ask_to_sign(const char *cluster, uid_t reader, struct bytes payload, struct err *err);

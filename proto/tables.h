@@ -11,7 +11,7 @@
 /* Parts of messages */
 extern const struct wire_type wire_acct, wire_tres, wire_job_gres, wire_step_gres, wire_prolog_gres,
     wire_node_gres, wire_cpu_runs, wire_job_cred, wire_versioned_job_cred, wire_bcast_cred,
-    wire_x11, wire_x11_client;
+    wire_x11;
 
 /* msg_node.c */
 extern const struct wire_type wire_rc, wire_rc_text, wire_text, wire_ping_reply, wire_registration,
@@ -30,7 +30,7 @@ extern const struct wire_type wire_config, wire_config_reply, wire_config_files_
 /* msg_job.c */
 extern const struct wire_type wire_batch_launch, wire_batch_complete, wire_prolog_launch,
     wire_prolog_complete, wire_kill_job, wire_epilog_complete, wire_requeue, wire_suspend,
-    wire_notify, wire_resize_memory, wire_memory_resized;
+    wire_notify, wire_resize_memory, wire_memory_resized, wire_x11_client;
 
 /* msg_job_record.c and msg_job_info.c */
 extern const struct wire_type wire_update_job, wire_job_info, wire_job_info_reply;

@@ -89,7 +89,7 @@ struct token_keys *token_keys_parse(struct bytes content, bool is_list, struct e
 {
     struct token_keys *keys = token_keys_hold(NEW(struct token_keys));
     keys->is_list = is_list;
-    if ((is_list ? read_list : read_whole)(keys, content, err) < 0)
+    if ((is_list ? read_list(keys, content, err) : read_whole(keys, content, err)) < 0)
         token_keys_release(TAKE(keys));
     return keys;
 }

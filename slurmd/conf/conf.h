@@ -1,4 +1,4 @@
-/* slurm.conf, cgroup.conf and drover.conf as one node sees them. See man/drover-slurmd.8. */
+/* slurm.conf and the files beside it, as one node sees them. See man/drover-slurmd.8. */
 #pragma once
 
 #include "cgroup/cgroup.h"
@@ -36,8 +36,7 @@ struct conf_node {
     const char *host;
     const char *address;
     uint16_t port;
-    bool
-        may_move; /* a cloud, future or dynamic node: the controller's word on its address counts */
+    bool may_move; /* a cloud, future or dynamic node: the controller knows its address */
 };
 
 /* Which node to read the files as. Any text may be NULL. */

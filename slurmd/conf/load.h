@@ -112,8 +112,7 @@ int topology_read(struct load *load, struct err *err);
 void host_aliases(const char *host, struct strv *names);
 
 /* ranges.c */
-/* Marks the numbers of "0-3,8" among `count`. Returns false, with a slip, if the list is unusable.
- */
+/* Marks the numbers of "0-3,8" among `count`. False, with a slip, if the list is unusable. */
 bool ranges_read(struct load *load, const struct setting *list, bool *marks, uint32_t count);
 /* The marks as a tidy list. The caller frees it. */
 char *ranges_text(const bool *marks, uint32_t count);

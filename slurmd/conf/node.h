@@ -11,8 +11,7 @@ struct node {
     uint32_t tmp_disk_mib;
     char *available_features, *active_features; /* as the helpers last told; or NULL */
     int64_t claimed_boot; /* what the controller is told in place of the machine's; or 0 */
-    char
-        *usual_cpus; /* for tasks with no binding, while the daemon is on reserved cores; or NULL */
+    char *usual_cpus;     /* for unbound tasks, while the daemon is on reserved cores; or NULL */
 
     /* These stay as they were at the start. */
     char *name;

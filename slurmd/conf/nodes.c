@@ -255,7 +255,9 @@ int nodes_apply_own(struct load *load, struct err *err)
 void nodes_finish(struct load *load)
 {
     struct conf *conf = &load->conf;
-    /* Where such nodes are is not known here, but only a shared host calls for a port of its own.
+    /*
+     * The files do not say where cloud, future and dynamic nodes run. One with a port other than
+     * SlurmdPort is taken to share its host, since it would need none otherwise.
      */
     conf->shares_host =
         conf->node.may_move && conf->node.port && conf->node.port != load->slurmd_port;

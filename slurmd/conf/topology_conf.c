@@ -51,5 +51,6 @@ int topology_read(struct load *load, struct err *err)
     AUTO_TOPOLOGY struct topology units = listing.topology;
     if (status < 0)
         return -1;
-    return (load->has_tree ? topology_place_in_tree : topology_place_in_block)(load, &units, err);
+    return load->has_tree ? topology_place_in_tree(load, &units, err)
+                          : topology_place_in_block(load, &units, err);
 }

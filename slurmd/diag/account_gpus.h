@@ -1,5 +1,4 @@
-/* The part of a step's account, and of a job's, that is about GPUs and energy. All of it is pure.
- */
+/* The part of a step's account, and of a job's, that is about GPUs and energy. Pure. */
 #pragma once
 
 #include "slurmd/diag/json.h"

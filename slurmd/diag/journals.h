@@ -1,5 +1,4 @@
-/* The journals in the spool, for those who only read them. Any thread may; it waits for the disk.
- */
+/* Finds the journals in the spool, on any thread. It waits for the disk. */
 #pragma once
 
 #include "cgroup/step_id.h"

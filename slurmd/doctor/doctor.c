@@ -170,6 +170,9 @@ int doctor_main(int argc, char **argv)
         perror("drover doctor: start the checks");
         return EXIT_FAILURE;
     }
-    (json ? print_json : print_text)(checkup);
+    if (json)
+        print_json(checkup);
+    else
+        print_text(checkup);
     return count_grades(checkup, GRADE_FAILED) > 0 || fflush(stdout) != 0;
 }

@@ -23,8 +23,7 @@ void stand_in_drop_step(struct fd_store *store);
 /* A shepherd's CONTROL_HOLD or CONTROL_RELEASE. */
 void stand_in_pass_on(struct fd_store *store, const struct control_message *message);
 
-/* At the start, before a journal is read: the last daemon's stand-in stops, and sends its streams.
- */
+/* At the start, before any journal is read: the last stand-in stops, and sends its streams. */
 void stand_in_relieve(void);
 /* Once the steps are back, and before any shepherd is called: they get those, and it may go. */
 void stand_in_dismiss(void);

@@ -10,8 +10,7 @@ struct own_node {
     char *name, *folder;
 };
 
-/* Also clears away the nodes of runs that were killed. Call own_node_close whether or not it works.
- */
+/* Also clears away those of runs that were killed. Call own_node_close even if it fails. */
 int own_node_open(struct own_node *node, struct err *err);
 /* Kills whatever still runs there. */
 int own_node_close(struct own_node *node, struct err *err);

@@ -25,8 +25,7 @@ int mpi_start(const struct msg_task_launch *launch, struct step_id id, uint32_t 
               const union address *srun, struct step_spec *spec, struct err *err);
 
 struct step;
-/* If the server has failed the launch here, ends the step everywhere: its other ranks would wait.
- */
+/* If the server has failed the launch here, ends the step everywhere, or other ranks would wait. */
 void mpi_advance(const struct step *step);
 
 /* Ends the server and removes its files. Harmless, and cheap, for a step that has none. */

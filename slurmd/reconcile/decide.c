@@ -131,7 +131,7 @@ static struct decision decide_request(const struct matter *matter)
     return decide_to_write(matter, write);
 }
 
-/* These could not be told from a later step of the same number. */
+/* A step's end is sent only once if it could not be told from a later step's of that number. */
 static bool may_be_repeated(const struct report *report)
 {
     return report->kind != REPORT_STEP_END ||
@@ -251,15 +251,23 @@ static struct decision decide_to_forget(const struct matter *matter)
     return (struct decision){ .wake_at = forget_at };
 }
 
-/* Work on the node comes first, then what the controller has never heard, then the rest. */
-static int rank_of(const struct action *action)
+/* The highest goes first. */
+enum rank {
+    RANK_NONE,
+    RANK_CHECK,   /* a call that only makes sure, or is about no report */
+    RANK_UNHEARD, /* a call about a script's result, or a report that the controller never had */
+    RANK_LOCAL,   /* work on the node */
+};
+
+static enum rank rank_of(const struct action *action)
 {
     if (action->kind == ACTION_WAIT)
-        return 0;
+        return RANK_NONE;
     if (!action_is_call(action->kind))
-        return 3;
+        return RANK_LOCAL;
     const struct report *report = action->report;
-    return report && (!report->delivery || report->kind == REPORT_BATCH) ? 2 : 1;
+    return report && (!report->delivery || report->kind == REPORT_BATCH) ? RANK_UNHEARD
+                                                                         : RANK_CHECK;
 }
 
 /* Adds `one` to `all`. Returns whether the controller is still to hear of it. */
@@ -270,8 +278,8 @@ static bool weigh(struct decision *all, struct decision one, const struct matter
     bool is_call = action_is_call(one.action.kind);
 
     /* Registering after a boot, or without a job whose result it forgot, would lose that result. */
-    one.precedes_registration |= rank_of(&one.action) == 2 && report && !report->is_unlisted &&
-                                 report->made_in != matter->world->epoch;
+    one.precedes_registration |= rank_of(&one.action) == RANK_UNHEARD && report &&
+                                 !report->is_unlisted && report->made_in != matter->world->epoch;
     all->precedes_registration |=
         one.precedes_registration && matter->job->pauses < MAX_PAUSES_BEFORE_REGISTERING;
     if (is_call && matter->world->now < not_before)

@@ -111,8 +111,7 @@ void driver_report(struct driver *driver, struct local_job *job, struct run *run
 void driver_forget_step(struct driver *driver, struct local_job *job, struct run *run,
                         uint32_t step);
 
-/* effects.c. The owner may store a run that it has changed; the rest is for the driver's own files.
- */
+/* effects.c. The owner may store a run that it has changed. The rest is for this folder alone. */
 void driver_store(struct driver *driver, const struct run *run, const struct report *report,
                   bool is_gone);
 void driver_apply(struct driver *driver, struct local_job *job, const struct action *action);

@@ -7,7 +7,7 @@
 
 static const double TERMINATION_LIFE = 5; /* as a view */
 
-/* An answer that is on its way may be from before the controller's latest word. */
+/* The controller spoke of the job at `at`, so any view that was asked for earlier is void. */
 static void take_news(struct driver *driver, struct local_job *job, double at)
 {
     job->news_at = MAX(job->news_at, at);
@@ -137,7 +137,10 @@ struct run *driver_take_termination(struct driver *driver, struct local_job *job
     if (is_repeat) /* perhaps by a controller that has restarted, and has yet to call */
         note_restart(driver, request);
     take_news(driver, job, request->arrived_at);
-    /* Else the job's next run may have overtaken it, and a daemon before this one had its twin. */
+    /*
+     * A termination shows that the job has ended only if it is fresh, is the first, and is not for
+     * a requeue. Otherwise the job's next run may have begun already.
+     */
     if (!job->view.epoch && !is_repeat && !request->may_run_again &&
         driver_epoch_of_launch(driver, request))
         imply_view(driver, job, request, VIEW_ENDED);
@@ -174,7 +177,10 @@ void driver_forget_step(struct driver *driver, struct local_job *job, struct run
     driver_poke(driver, job);
 }
 
-/* The controller has forgotten one of the two steps. If both are dated, its record says which. */
+/*
+ * A new step has the number of an old one, so the controller has forgotten one of the two. If their
+ * credentials' times differ, its record of the step says which; else the old one gives way.
+ */
 static void take_number(struct driver *driver, struct report *old, const struct step_end *next)
 {
     if (old->kind != REPORT_BATCH && step_is_dated(next->step, old->end.signed_at) &&

@@ -12,7 +12,9 @@
 #include <utlist.h>
 
 static const double TIMEOUT = 10;
-/* Past either the oldest goes, so that a flood cannot keep others out: their requests take no time.
+/*
+ * Past either limit the oldest caller is dropped. An honest request is over in a moment, so a flood
+ * of idle connections keeps nobody out.
  */
 static const size_t MAX_CLIENTS = 4096, MAX_BYTES = 64 * MIB;
 

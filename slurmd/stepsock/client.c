@@ -120,7 +120,8 @@ static bool read_request(struct client *client)
 static void on_ready(UNUSED struct ev_loop *loop, ev_io *io, UNUSED int events)
 {
     struct client *client = CONTAINER_OF(io, struct client, io);
-    if (!(client->answer.bytes.size ? write_answer : read_request)(client))
+    bool goes_on = client->answer.bytes.size ? write_answer(client) : read_request(client);
+    if (!goes_on)
         drop(client);
 }
 

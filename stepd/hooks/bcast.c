@@ -88,7 +88,9 @@ static int finish(int file, const struct bcast_block *block, struct err *err)
 static int store(int *file, const char *path, const struct bcast_block *block, int memory,
                  struct err *err)
 {
-    if (*file < 0 && (*file = (block->first ? create : resume)(path, block, err)) < 0)
+    if (*file < 0)
+        *file = block->first ? create(path, block, err) : resume(path, block, err);
+    if (*file < 0)
         return -1;
     if (append(*file, block, memory, err) < 0 ||
         (block->last && finish(take_fd(file), block, err) < 0))

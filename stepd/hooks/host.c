@@ -1,5 +1,4 @@
-/* `host STEP-DESCRIPTION`: becomes the host of an extern step, which has no shepherd to start it.
- */
+/* `host STEP-DESCRIPTION`: becomes an extern step's host, which no shepherd is there to start. */
 #include "stepd/hooks/kinds.h"
 
 #include "cgroup/cgroup.h"

@@ -64,7 +64,9 @@ static int open_target(const char *path, bool may_be_users)
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
-/* Whether the last folder that can be had on the way is the user's. That must not drain the node.
+/*
+ * For a path that cannot be opened: whether the user owns the deepest part of it that can. The user
+ * has then removed or replaced the rest, which must not fail the prolog and drain the node.
  */
 static bool is_users_doing(const char *path, uid_t user)
 {

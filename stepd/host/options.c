@@ -81,7 +81,9 @@ int spank_option_getopt(const struct visit *visit, const struct spank_option *op
     return SPANK_OK;
 }
 
-/* A plugin may keep the text. It has to fail a later call to stop a step whose value it dislikes.
+/*
+ * The copy is never freed, since a plugin may keep it. A callback that refuses the value does not
+ * stop the step: for that, the plugin has to fail a later call.
  */
 static void give(struct known_option *option, const char *argument)
 {
