@@ -1,6 +1,5 @@
 #include "slurmd/cluster/merge.h"
 
-#include "common/alloc.h"
 #include "proto/hostlist.h"
 #include "slurmd/diag/job_answer.h"
 

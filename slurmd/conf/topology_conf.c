@@ -1,5 +1,4 @@
 /* topology.conf, which TopologyPlugin asks for, unless a topology.yaml overrides both. */
-#include "common/alloc.h"
 #include "slurmd/conf/topology.h"
 
 #include <strings.h>

@@ -2,7 +2,6 @@
 #include "slurmd/configless/cache.h"
 
 #include "common/file.h"
-#include "common/text.h"
 #include "slurmd/jobs/spool.h"
 
 #include <string.h>

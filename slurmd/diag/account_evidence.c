@@ -1,6 +1,5 @@
 #include "slurmd/diag/account_evidence.h"
 
-#include "common/alloc.h"
 #include "slurmd/diag/wording.h"
 
 json_t *account_of_sender(const struct sender *sender)

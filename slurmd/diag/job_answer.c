@@ -1,6 +1,5 @@
 #include "slurmd/diag/job_answer.h"
 
-#include "common/alloc.h"
 #include "slurmd/diag/account_gpus.h"
 #include "slurmd/diag/wording.h"
 

@@ -14,8 +14,6 @@
 #include "slurmd/jobs/job.h"
 #include "stepd/shared/verdict.h"
 
-#include <inttypes.h>
-
 static uint64_t started, ended[VERDICT_ORPHANED + 1], oom_kills[OOM_CAUSE_NODE + 1];
 static uint64_t incidents[INCIDENT_KIND_END];
 static struct histogram launches, scripts[2]; /* prologs, then epilogs */

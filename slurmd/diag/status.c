@@ -1,5 +1,4 @@
 /* `status`: the node as it is now. It asks nothing that can hang. */
-#include "common/alloc.h"
 #include "common/loop.h"
 #include "common/worker.h"
 #include "slurmd/conf/node.h"

@@ -1,5 +1,4 @@
 /* Whether the GPUs can be found, and energy be read. */
-#include "common/alloc.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/diag/json.h"
 #include "slurmd/doctor/exams.h"

@@ -1,8 +1,6 @@
 /* The grades, for people and as JSON. */
 #include "slurmd/doctor/exams.h"
 
-#include <string.h>
-
 static const char *const check_names[CHECK_END] = {
     [CHECK_CONFIGURATION] = "configuration",
     [CHECK_SETTINGS] = "settings",

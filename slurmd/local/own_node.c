@@ -3,7 +3,6 @@
 #include "cgroup/cgroup.h"
 #include "cgroup/witness.h"
 #include "common/alloc.h"
-#include "common/file.h"
 #include "common/loop.h"
 
 #include <ftw.h>

@@ -2,7 +2,6 @@
 #include "slurmd/reconcile/driver.h"
 
 #include "proto/codes.h"
-#include "proto/types.h"
 
 #include <utlist.h>
 

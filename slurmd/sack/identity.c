@@ -5,7 +5,6 @@
 #include "common/user.h"
 
 #include <grp.h>
-#include <string.h>
 
 static const size_t MAX_GROUP_BYTES = 16 * MIB; /* an entry lists all its members */
 

@@ -1,7 +1,6 @@
 /* As with stock, anybody may look, and only root and SlurmUser may add a process. */
 #include "slurmd/stepsock/answers.h"
 
-#include "common/alloc.h"
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/job_namespace.h"
 #include "slurmd/steps/x11.h"

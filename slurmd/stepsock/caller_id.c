@@ -4,7 +4,6 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/job.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 enum {

@@ -10,7 +10,6 @@
 
 #include <linux/magic.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>

@@ -14,7 +14,6 @@
 #include "common/alloc.h"
 #include "common/crashpoint.h"
 #include "common/env.h"
-#include "common/file.h"
 #include "common/log.h"
 #include "stepd/hooks/namespace.h"
 #include "stepd/hooks/program.h"

@@ -1,5 +1,4 @@
 /* Calls the plugins, and keeps track of which one runs. */
-#include "common/alloc.h"
 #include "stepd/host/host.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,4 @@
 /* drover-host. Only drover's other programs start it. */
-#include "common/alloc.h"
 #include "common/log.h"
 #include "stepd/host/host.h"
 #include "stepd/shared/control.h"

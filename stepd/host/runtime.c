@@ -5,7 +5,6 @@
 #include "common/alloc.h"
 #include "stepd/host/host.h"
 
-#include <fcntl.h>
 #include <jansson.h>
 #include <signal.h>
 #include <sys/mman.h>

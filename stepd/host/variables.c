@@ -3,8 +3,6 @@
 #include "common/env.h"
 #include "stepd/host/host.h"
 
-#include <string.h>
-
 static int check_step(const struct visit *visit, const char *name)
 {
     if (!visit || !name)
