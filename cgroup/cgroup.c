@@ -67,25 +67,22 @@ static int remove_visited(const char *cgroup, UNUSED void *context, struct err *
     return remove_folder(cgroup, err);
 }
 
-/* Cgroups that the job made stay while it has a process: on v1 their OOM counts go with them. */
-static int remove_step_folder(enum controller controller, struct step_id id, struct err *err)
-{
-    AUTO_FREE char *step = tree_step_path(controller, id);
-    if (remove_folder(step, err) == 0)
-        return 0;
-    AUTO_FREE pid_t *pids = NULL;
-    ssize_t left = cgroup_members(id, &pids, err);
-    if (left > 0)
-        return err_set(err, EBUSY, "remove cgroup %s", step);
-    return left < 0 ? -1 : cgroupfs_walk(step, remove_visited, NULL, err);
-}
-
-/* Memory goes last, so that a half-removed step is still listed and still has its counters. */
+/*
+ * Cgroups that the job made stay while it has a process: on v1 their OOM counts go with them.
+ * Memory goes last, so that a half-removed step is still listed and still has its counters.
+ */
 int cgroup_remove(struct step_id id, struct err *err)
 {
-    for (int each = N_CONTROLLERS - 1; each >= 0; each--)
-        if (tree_has_own_hierarchy(each) && remove_step_folder(each, id, err) < 0)
+    AUTO_FREE pid_t *pids = NULL;
+    ssize_t left = cgroup_members(id, &pids, err);
+    if (left != 0)
+        return left < 0 ? -1 : err_set(err, EBUSY, "remove the step's cgroup");
+    for (int each = N_CONTROLLERS - 1; each >= 0; each--) {
+        AUTO_FREE char *step = tree_has_own_hierarchy(each) ? tree_step_path(each, id) : NULL;
+        if (step && rmdir(step) < 0 && errno != ENOENT &&
+            cgroupfs_walk(step, remove_visited, NULL, err) < 0)
             return -1;
+    }
     return 0;
 }
 

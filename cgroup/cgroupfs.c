@@ -123,11 +123,24 @@ int cgroupfs_number(const char *cgroup, const char *file, const char *key, uint6
     return 1;
 }
 
+/* The only child of most steps' cgroups. To try its name costs a tenth of a listing. */
+static bool find_usual_child(const char *cgroup, struct strv *children)
+{
+    static const char names[][8] = { "task_0", "user" };
+    for (size_t i = 0; i < COUNT_OF(names) && !children->count; i++) {
+        AUTO_FREE char *child = xasprintf("%s/%s", cgroup, names[i]);
+        if (access(child, F_OK) == 0)
+            strv_take(children, TAKE(child));
+    }
+    return children->count;
+}
+
 static int list_children(const char *cgroup, struct strv *children, struct err *err)
 {
     struct stat status;
-    /* A folder with a link count of 2 has no subfolder, so most steps need no listing. */
-    if (stat(cgroup, &status) == 0 && status.st_nlink == 2)
+    /* A folder has two links, and one more for each subfolder. */
+    if (stat(cgroup, &status) == 0 &&
+        (status.st_nlink == 2 || (status.st_nlink == 3 && find_usual_child(cgroup, children))))
         return 0;
     AUTO_CLOSEDIR DIR *folder = opendir(cgroup);
     for (struct dirent *entry; folder && (errno = 0, entry = readdir(folder));) {

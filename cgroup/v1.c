@@ -282,7 +282,7 @@ static void read_totals(struct step_id id, uint32_t task, struct cgroup_usage *u
 {
     struct err unknown;
     AUTO_FREE char *cgroup = tree_task_path(MEMORY, id, task);
-    if (cgroupfs_number(cgroup, "memory.max_usage_in_bytes", NULL, &usage->peak, &unknown) > 0)
+    if (cgroupfs_number(cgroup, cgroup_v1.peak_file, NULL, &usage->peak, &unknown) > 0)
         usage->measured |= MEASURED_PEAK;
     if (cgroup_tree.home[CPUACCT])
         read_cpu_time(id, task, usage);

@@ -223,7 +223,7 @@ static void read_totals(struct step_id id, uint32_t task, struct cgroup_usage *u
 {
     struct err unknown;
     AUTO_FREE char *cgroup = tree_task_path(MEMORY, id, task);
-    if (cgroupfs_number(cgroup, "memory.peak", NULL, &usage->peak, &unknown) > 0)
+    if (cgroupfs_number(cgroup, cgroup_v2.peak_file, NULL, &usage->peak, &unknown) > 0)
         usage->measured |= MEASURED_PEAK;
     read_stall(cgroup, usage);
     read_cpu_time(cgroup, usage);

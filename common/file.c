@@ -75,6 +75,8 @@ int folder_list(const char *path, struct strv *names, struct err *err)
 
 int make_folders(const char *path, mode_t mode, struct err *err)
 {
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return 0;
     for (const char *end = path; *end;) {
         end = strchrnul(end + 1, '/');
         AUTO_FREE char *folder = xstrndup(path, end - path);
