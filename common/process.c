@@ -17,7 +17,8 @@
 #include <sys/wait.h>
 
 enum {
-    KERNEL_PF_FORKNOEXEC = 0x40
+    KERNEL_PF_FORKNOEXEC = 0x40,
+    KERNEL_P_PIDFD = 3, /* glibc has it from 2.36 */
 };
 
 int read_boot_id(char id[BOOT_ID_SIZE], struct err *err)
@@ -220,6 +221,11 @@ bool child_peek(struct child_end *end)
 void child_reap(pid_t pid)
 {
     waitpid(pid, NULL, WNOHANG);
+}
+
+void child_reap_by_pidfd(int pidfd)
+{
+    waitid((idtype_t)KERNEL_P_PIDFD, pidfd, &(siginfo_t){ 0 }, WEXITED | WNOHANG);
 }
 
 /* Whether a set of signals in /proc/PID/status has that one. */

@@ -57,6 +57,8 @@ struct child_end {
 /* Looks at a child that has ended and leaves it unreaped, so that a crash now loses nothing. */
 bool child_peek(struct child_end *end);
 void child_reap(pid_t pid);
+/* Does nothing to a process that lives, or is no child. */
+void child_reap_by_pidfd(int pidfd);
 /* Whether an unreaped child has been sent SIGKILL, even if it has yet to act on it. */
 bool child_was_killed(pid_t pid);
 /* It has ended, and its parent hears of that only when its debugger lets go. */

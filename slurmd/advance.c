@@ -147,11 +147,11 @@ static void try_launching(struct step *step)
 void step_advance(struct step *step)
 {
     const struct facts *facts = &step->facts;
-    if (step->phase == STEP_PREPARING || job_scripts_hold_step(step))
-        return;
-    if (step->phase == STEP_WAITING)
+    bool is_held = job_scripts_hold_step(step);
+    if (step->phase == STEP_WAITING && !is_held)
         try_launching(step);
-    if (step->phase == STEP_WAITING)
+    step->job->has_waiting_step |= step->phase == STEP_WAITING;
+    if (step->phase != STEP_ACTIVE || is_held)
         return;
     supervisor_advance(step);
     oom_kill_step_advance(step);

@@ -38,6 +38,7 @@
 #include "slurmd/sack/process.h"
 #include "slurmd/scope_holder.h"
 #include "slurmd/scripts/features.h"
+#include "slurmd/scripts/nursery.h"
 #include "slurmd/scripts/plugins.h"
 #include "slurmd/scripts/programs.h"
 #include "slurmd/scripts/spawn.h"
@@ -177,6 +178,7 @@ static void register_if_healthy(void)
 
 static void on_reload(void)
 {
+    nursery_retire(); /* tasks inherit the CPUs that the daemon had when it started that */
     sack_renew();
     plugins_renew();
     monitor_renew();
@@ -241,6 +243,7 @@ static void stop(void)
     log_info("stopping; any jobs run on");
     listener_close();
     plugins_stop();
+    nursery_stop();
     witness_unload(node.name);
     cgroup_tree_remove(node.run_dir);
     service_release();

@@ -171,19 +171,6 @@ static int fork_tasks(struct shepherd *shepherd, struct err *err)
     return 0;
 }
 
-/*
- * The tasks stay in the session that they are forked in, and the shepherd then leaves it with
- * setsid. If it died in that session, the kernel would send SIGHUP to any stopped task. A session's
- * leader cannot call setsid, so a shepherd that is one forks first.
- */
-int launcher_prepare(struct err *err)
-{
-    pid_t pid = getsid(0) == getpid() ? fork() : 0;
-    if (pid > 0)
-        _exit(EXIT_SUCCESS);
-    return pid < 0 ? err_set(err, errno, "fork") : 0;
-}
-
 void launcher_start(struct shepherd *shepherd)
 {
     struct err err;
@@ -191,8 +178,12 @@ void launcher_start(struct shepherd *shepherd)
         launcher_fail(shepherd, FAULT_NODE, "features", &err);
     else if (!shepherd->facts.stop_us && fork_tasks(shepherd, &err) < 0)
         launcher_fail(shepherd, FAULT_NODE, "fork", &err);
+    /*
+     * The tasks stay in the session that they were forked in. If the shepherd died in it, the
+     * kernel would send SIGHUP to any that is stopped.
+     */
     if (!shepherd->spec.foreground)
-        setsid(); /* see launcher_prepare */
+        setsid();
 }
 
 /* For an adopter's notices. The open may hang, so wait only briefly: the result matters more. */

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/loop.h"
 #include "stepd/hook_main.h"
+#include "stepd/nursery.h"
 #include "stepd/shared/stock_words.h"
 #include "stepd/shepherd.h"
 #include "stepd/title.h"
@@ -11,6 +12,7 @@
 #include <string.h>
 
 static const char USAGE[] = "usage: drover-stepd [--adopt] STEP-DESCRIPTION\n"
+                            "       drover-stepd --nursery RUN-FOLDER\n"
                             "       drover-stepd --hook KIND ARGUMENT...\n"
                             "drover-slurmd starts this program; it is not run by hand.\n";
 
@@ -19,11 +21,11 @@ enum {
 };
 
 /* The lock lets a step have one shepherd at most, and lets the daemon find one that is silent. */
-static int set_up(struct shepherd *shepherd, struct err *err)
+static int set_up(struct shepherd *shepherd, bool is_in_cgroup, struct err *err)
 {
     if (spec_read(&shepherd->spec, shepherd->spec_path, err) < 0 ||
-        spec_open_cgroups(&shepherd->spec, err) < 0 || cgroup_enter_shepherds(err) < 0 ||
-        (!shepherd->adopting && launcher_prepare(err) < 0) ||
+        spec_open_cgroups(&shepherd->spec, err) < 0 ||
+        (!is_in_cgroup && cgroup_enter_shepherds(err) < 0) ||
         process_lock_file(shepherd->spec_path, err) < 0)
         return -1;
     const struct step_spec *spec = &shepherd->spec;
@@ -51,10 +53,17 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "--version") == 0)
         return puts("drover-stepd " DROVER_VERSION) < 0;
     shepherd.adopting = argc == 3 && strcmp(argv[1], "--adopt") == 0;
-    shepherd.spec_path = argv[argc - 1];
-    if (argc != 2 + shepherd.adopting || *shepherd.spec_path != '/') {
+    bool is_nursery = argc == 3 && strcmp(argv[1], "--nursery") == 0;
+    const char *path = argv[argc - 1];
+    if (argc != 2 + (shepherd.adopting || is_nursery) || *path != '/') {
         fputs(USAGE, stderr);
         return EXIT_USAGE;
+    }
+    struct err err;
+    shepherd.spec_path = is_nursery ? nursery_run(path, &err) : path;
+    if (!shepherd.spec_path) {
+        log_error("drover-stepd: nursery: %s", err.text);
+        return EXIT_FAILURE;
     }
 
     /* A shepherd leaves when its step is over, not when a terminal or a service goes. */
@@ -63,9 +72,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
 
-    struct err err;
     crash_point("start", NULL);
-    if (set_up(&shepherd, &err) < 0) {
+    if (set_up(&shepherd, is_nursery, &err) < 0) {
         log_error("drover-stepd: %s: %s", shepherd.spec_path, err.text);
         return EXIT_FAILURE;
     }

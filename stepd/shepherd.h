@@ -61,8 +61,6 @@ void shepherd_learn(struct shepherd *shepherd, struct record *record);
 int daemon_link_open(struct shepherd *shepherd, struct err *err);
 
 /* launcher.c: takes the tasks from fork to the gate, and lets them through. */
-/* May return in a new process, so call it before making an event loop or telling anyone the pid. */
-int launcher_prepare(struct err *err);
 void launcher_start(struct shepherd *shepherd);
 void launcher_fail(struct shepherd *shepherd, enum fault fault, const char *stage,
                    const struct err *err);

@@ -133,7 +133,8 @@ static void advance_srun_step(struct step *step)
         report.loss = loss_of_step(&step->facts);
         report.memory = memory_for_retry(&step->facts, report.loss);
         report.step_seen_in = 0; /* another of its nodes may have ended it */
-        if (report.loss)
+        step->is_lost = report.loss;
+        if (step->is_lost)
             step_report(step, &report);
         step->stage = STAGE_COMPLETING;
     }
@@ -176,7 +177,7 @@ void reports_note_delivery(struct job *job, const struct action *action)
 bool reports_hold_srun(const struct step *step)
 {
     return step->stage == STAGE_COMPLETING &&
-           (step->srun_held_until || has_undelivered(step, REPORT_LOST_STEP));
+           (step->srun_held_until || (step->is_lost && has_undelivered(step, REPORT_LOST_STEP)));
 }
 
 bool reports_are_over(const struct step *step)

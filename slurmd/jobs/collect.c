@@ -6,7 +6,9 @@
 
 #include <uthash.h>
 
-static const double WITNESS_RETRY = 1; /* seconds */
+/* In seconds. */
+static const double WITNESS_RETRY = 1;
+static const double REAPING_PAUSE = 0.05;
 
 /* The tasks whose end is awaited, by pid. */
 static struct expected_task {
@@ -43,7 +45,7 @@ static bool claim(struct step *step, uint32_t task, const struct child_end *end)
     return true;
 }
 
-static void reap_all(void)
+void collect_children(void)
 {
     for (struct child_end end; child_peek(&end); child_reap(end.pid)) {
         struct expected_task *entry = find(end.pid);
@@ -52,9 +54,20 @@ static void reap_all(void)
     }
 }
 
+static void on_pause_over(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED int events)
+{
+    collect_children();
+}
+
+/*
+ * The kernel looks through all the daemon's children for one that has ended, so that is done
+ * seldom. No task waits for it: the supervisor asks at once when one can have become a child.
+ */
 static void on_child(UNUSED struct ev_loop *loop, UNUSED ev_signal *watcher, UNUSED int events)
 {
-    reap_all();
+    static ev_timer pause = { .cb = on_pause_over };
+    if (!ev_is_active(&pause))
+        timer_set(&pause, REAPING_PAUSE);
 }
 
 void collect_start(void)
@@ -144,7 +157,7 @@ static void collect_end(struct step *step, uint32_t task)
 
 void collect_ends(struct step *step)
 {
-    reap_all();
+    collect_children();
     for (uint32_t i = 0; i < step->facts.accepted.task_count; i++)
         if (task_watch_is_gone(&step->supervisor.tasks, i))
             collect_end(step, i);

@@ -8,6 +8,8 @@
  * from here on.
  */
 void collect_start(void);
+/* Reaps those that have ended, and records the end of each that is a task. */
+void collect_children(void);
 
 /* Call when a task's start was recorded, and when the step is no longer watched. */
 void collect_expect(struct step *step, uint32_t task);

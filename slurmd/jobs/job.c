@@ -98,9 +98,10 @@ static void advance(UNUSED struct ev_loop *loop, ev_timer *timer, UNUSED int eve
 {
     struct job *job = CONTAINER_OF(timer, struct job, timer);
     job_scripts_advance(job);
-    for (struct step *step = job->steps; step; step = step->next)
+    for (struct step *step = job->steps; step && job->has_waiting_step; step = step->next)
         if (step->phase == STEP_WAITING)
             step_poke(step);
+    job->has_waiting_step = false;
     if (job->local.runs)
         return;
     double left = job->kept_until - monotonic_seconds();

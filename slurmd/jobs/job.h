@@ -22,6 +22,7 @@ struct job {
     uint32_t id;
     struct local_job local; /* the driver's part, with the runs */
     struct step *steps;
+    bool has_waiting_step; /* since it was last poked, which spares a walk over the others */
     struct job_scripts scripts;
     struct array_ids array;
     bool suspended, resume_due;

@@ -5,6 +5,7 @@
 #include "common/unix_socket.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/stand_in.h"
+#include "slurmd/scripts/nursery.h"
 #include "slurmd/scripts/spawn.h"
 #include "stepd/shared/spec.h"
 
@@ -45,6 +46,7 @@ static bool shepherd_may_live(struct step *step)
 static void on_shepherd_gone(UNUSED struct ev_loop *loop, ev_io *pidfd, UNUSED int events)
 {
     struct step *step = CONTAINER_OF(pidfd, struct step, supervisor.shepherd);
+    child_reap_by_pidfd(pidfd->fd);
     channel_receive(&step->supervisor.channel);
     if (step->supervisor.state != SUPERVISOR_DYING)
         supervisor_count_failure(step, INCIDENT_SHEPHERD_DIED);
@@ -167,8 +169,10 @@ void link_spawn(struct step *step, bool adopting)
 {
     struct err err;
     AUTO_FREE char *path = step_spec_path(step->id);
-    const char *arguments[] = { "--adopt", path, NULL };
-    step->supervisor.ready = spawn_stepd(arguments + !adopting, &err);
+    if (step->supervisor.failures) /* the nursery may be what failed */
+        nursery_retire();
+    step->supervisor.ready = adopting ? spawn_stepd((const char *[]){ "--adopt", path, NULL }, &err)
+                                      : nursery_order(path, &err);
     if (step->supervisor.ready >= 0)
         return;
     log_error("%s: %s", step_id_title(step->id).text, err.text);

@@ -63,6 +63,7 @@ struct step {
     uint64_t launched_in; /* the driver's epoch in which the controller is known to have it */
     enum report_stage stage;
     enum delivery delivery; /* that is yet to be recorded */
+    bool is_lost;           /* it has made a REPORT_LOST_STEP */
     double srun_held_until; /* once it has taken its job along; else 0 */
     bool killed_for_oom;
     uint64_t descriptors; /* that are set aside for it */

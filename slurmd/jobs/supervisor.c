@@ -51,6 +51,8 @@ void supervisor_vacate(struct step *step)
     ending_stop(&supervisor->ending);
     step->merge_due = true; /* the file that the shepherd synced may be damaged, or elsewhere */
     supervisor_become(step, SUPERVISOR_VACANT, JOURNAL_TIMEOUT);
+    if (!facts_finished(&step->facts))
+        collect_children(); /* the shepherd's, if they had ended */
 }
 
 void supervisor_count_failure(struct step *step, enum incident_kind kind)
@@ -290,7 +292,10 @@ void supervisor_resume(struct step *step)
 
 static void on_task_gone(struct task_watch *tasks)
 {
-    step_poke(CONTAINER_OF(tasks, struct step, supervisor.tasks));
+    struct step *step = CONTAINER_OF(tasks, struct step, supervisor.tasks);
+    if (!step->supervisor.is_parent)
+        collect_children();
+    step_poke(step);
 }
 
 static void record_for_ending(struct ending *ending, struct record *record)

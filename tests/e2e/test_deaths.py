@@ -33,7 +33,7 @@ def failing(pattern, **more):
     return case(must_fail=pattern, drover_only=True, **{"start": False} | more)
 
 
-@failing(rf"shepherd \d+ {SEGFAULT}: \S+ /run")
+@failing(rf"shepherd \d+ {SEGFAULT}: \S+ --nursery")
 def a_shepherd_segfaults(c):
     job = running_job(c, crashing(c))
     provoke(c.adopter())

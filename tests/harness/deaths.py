@@ -2,20 +2,22 @@
 import os
 import threading
 from pathlib import Path
-from signal import (SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTRAP,
-                    Signals)
+from signal import (SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV, SIGSTOP, SIGSYS, SIGTERM,
+                    SIGTRAP, Signals)
 
 from .tracer import KERNEL, SIGNALS
 
 CRASHES = {-number for number in (SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP)}
-ROLES = {"daemon", "stand-in", "sack", "gpus", "doctor", "run", "cli", "shepherd", "hook", "host",
-         "task"}
+ROLES = {"daemon", "stand-in", "sack", "gpus", "doctor", "run", "cli", "nursery", "shepherd",
+         "hook", "host", "task"}
 ENDED_BY_THE_DAEMON = {"pmi2", "pmix", "script", "x11"}  # hooks, once their step or job is over
 
 
 def role_of(ending):
     """A "task" is any child of a shepherd, hook or host that has yet to exec."""
     program, first = Path(ending.argv[0]).name, ending.argv[1:2]
+    if program == "drover-stepd" and first == ["--nursery"]:  # it forks through a go-between
+        return {0: "nursery", 1: "nursery", 2: "shepherd"}.get(ending.forks, "task")
     if program == "drover-stepd":
         return "task" if ending.forks else "hook" if first == ["--hook"] else "shepherd"
     if program == "drover-host":
@@ -91,6 +93,8 @@ class Deaths:
             return self._may_exit(role, ending.code)
         if role == "task":  # cancels, OOM kills and its user's signals are all meant for it
             return ending.code not in CRASHES
+        if role == "nursery":  # it has nothing to lose, and so goes with systemd's scope
+            return number == SIGTERM and name == "systemd"
         if number != SIGKILL or name != "drover-slurmd" or pid in (KERNEL, ending.pid):
             return False
         if role == "hook":
@@ -103,5 +107,5 @@ class Deaths:
         """The exit codes of the other roles are answers, which the cases look at."""
         if role == "shepherd":  # a new daemon may start one beside the last that the old started
             return code == 1 and self.has_killed_a_daemon
-        return role not in ("stand-in", "sack", "gpus") and \
+        return role not in ("stand-in", "sack", "gpus", "nursery") and \
             (role not in ("hook", "host") or code == 1)

@@ -11,6 +11,11 @@ from .checks import Failure, contains, skip_unless, until
 from .system import alive, kill, parent, proc, program
 
 
+def is_nursery(pid):
+    """A new shepherd's first act is to change its command line."""
+    return "\0--nursery\0" in proc(pid, "cmdline")
+
+
 class Faults:
     """A part of Cluster."""
 
@@ -20,7 +25,12 @@ class Faults:
             if self.is_drover(node):
                 return path == self.programs(node) / "drover-stepd"
             return path.name.startswith("slurmstepd")
-        return sorted(pid for pid in sandbox.processes() if is_shepherd(program(pid)))
+        return sorted(pid for pid in sandbox.processes()
+                      if is_shepherd(program(pid)) and not is_nursery(pid))
+
+    def nurseries(self, node="n1"):
+        return [pid for pid in sandbox.processes()
+                if f"\0/run/drover/{node}\0" in proc(pid, "cmdline") and is_nursery(pid)]
 
     def hosts(self, node="n1"):
         """Those of the node's steps, and no task that has yet to exec."""
@@ -93,9 +103,9 @@ class Faults:
         until(lambda: not any(map(alive, tasks)), "the tasks to die")
 
     def kill_node_software(self, node="n1"):
-        """SIGKILLs the daemon, then its stand-in and every shepherd. The tasks are left alone."""
+        """SIGKILLs the daemon, its stand-in, its nursery and every shepherd, but no task."""
         def none_left():
-            kill(pids := self.stand_ins(node) + self.shepherds(node))
+            kill(pids := self.stand_ins(node) + self.nurseries(node) + self.shepherds(node))
             return not pids
         if node in self.daemons:
             self.stop(node)

@@ -55,7 +55,6 @@ struct mm_struct {
     unsigned long arg_start, arg_end;
 };
 struct signal_struct {
-    int leader;
     atomic_t live;
     int group_exit_code;
     unsigned int flags;
@@ -85,8 +84,7 @@ struct sender {
 struct life {
     int pid, status;
     __u32 network;
-    __u16 forks;       /* since the exec, but for a move to another cgroup */
-    __u16 of_a_leader; /* its parent led a session */
+    __u32 forks;       /* since the exec, but for a move to another cgroup */
     char command[192]; /* empty unless it runs a program of drover's */
     struct sender senders[SIGNALS];
 };
@@ -174,7 +172,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
     struct life *life = is_drover ? find_or_begin(task) : find(task);
     if (!life)
         return 0;
-    life->forks = life->of_a_leader = 0;
+    life->forks = 0;
     __builtin_memset(life->command, 0, sizeof life->command);
     if (!is_drover)
         return 0;
@@ -203,7 +201,6 @@ int BPF_PROG(on_fork, struct task_struct *parent, struct task_struct *child)
     if (!new)
         return 0;
     new->forks = old->forks + (is_among_shepherds(parent) || !is_among_shepherds(child));
-    new->of_a_leader = BPF_CORE_READ(parent, signal, leader);
     __builtin_memcpy(new->command, old->command, sizeof new->command);
     return 0;
 }

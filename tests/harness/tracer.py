@@ -14,7 +14,7 @@ CHECKOUT = SOURCE.parents[2]
 OBJECT = CHECKOUT / "build/tracer.bpf.o"
 
 # As in tracer.bpf.c.
-LIFE, SENDER, SIGNALS = struct.Struct("iiIHH192s"), struct.Struct("i16s"), 32
+LIFE, SENDER, SIGNALS = struct.Struct("iiII192s"), struct.Struct("i16s"), 32
 LIFE_SIZE = LIFE.size + SIGNALS * SENDER.size
 QUEUE_LENGTH = 4096
 BPF_MAP_TYPE_QUEUE = 22
@@ -78,11 +78,9 @@ class Tracer:
 
 
 def _parse(life):
-    pid, status, _, forks, of_a_leader, command = LIFE.unpack_from(life)
+    pid, status, _, forks, command = LIFE.unpack_from(life)
     senders = {number: Sender(sender, os.fsdecode(name.partition(b"\0")[0]))
                for number, (sender, name) in enumerate(SENDER.iter_unpack(life[LIFE.size:]))
                if sender}
     argv = os.fsdecode(command).rstrip("\0").split("\0")
-    if of_a_leader and argv[-1].startswith("/") and len(argv) == 2:
-        forks = 0  # a shepherd forks itself before a launch, so as to lead no session
     return Ending(pid, os.waitstatus_to_exitcode(status), forks, argv, senders)

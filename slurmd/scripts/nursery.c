@@ -1,0 +1,83 @@
+#include "slurmd/scripts/nursery.h"
+
+#include "common/crashpoint.h"
+#include "common/unix_socket.h"
+#include "slurmd/conf/logging.h"
+#include "slurmd/conf/node.h"
+#include "slurmd/scripts/spawn.h"
+
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+enum {
+    /*
+     * Shepherds of one nursery share their address layout and stack canary. These are too few to
+     * learn even one byte of either by trial.
+     */
+    MAX_ORDERS = 64,
+    EXIT_TIMEOUT_MS = 1000,
+};
+
+static struct {
+    int socket;
+    unsigned orders;
+    ino_t log; /* that its shepherds write to */
+} nursery = { .socket = -1 };
+
+void nursery_retire(void)
+{
+    close_fd(&nursery.socket);
+}
+
+static ino_t current_log(void)
+{
+    struct stat file;
+    return fstat(logging_descriptor(), &file) == 0 ? file.st_ino : 0;
+}
+
+static bool send_order(const char *spec_path, int channel)
+{
+    struct iovec path = { (char *)spec_path, strlen(spec_path) };
+    nursery.orders++;
+    return unix_send(nursery.socket, &path, 1, channel) > 0;
+}
+
+static int place_order(const char *spec_path, int channel, struct err *err)
+{
+    ino_t log = current_log();
+    if (nursery.socket >= 0 && nursery.orders < MAX_ORDERS && nursery.log == log &&
+        send_order(spec_path, channel))
+        return 0;
+    nursery_retire();
+    nursery.orders = 0;
+    nursery.log = log;
+    nursery.socket =
+        spawn_program("drover-stepd", (const char *[]){ "--nursery", node.run_dir, NULL }, err);
+    if (nursery.socket < 0)
+        return -1;
+    return send_order(spec_path, channel) ? 0 : err_set(err, errno, "order a shepherd");
+}
+
+int nursery_order(const char *spec_path, struct err *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return err_set(err, errno, "make a socket pair");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    crash_point("before_spawn", NULL);
+    int placed = place_order(spec_path, theirs, err);
+    crash_point("after_spawn", NULL);
+    return placed < 0 ? -1 : take_fd(&ours);
+}
+
+void nursery_stop(void)
+{
+    AUTO_CLOSE int pidfd = -1;
+    unix_receive(nursery.socket, &(char){ 0 }, 1, &pidfd);
+    nursery_retire();
+    if (pidfd >= 0)
+        poll(&(struct pollfd){ pidfd, POLLIN }, 1, EXIT_TIMEOUT_MS);
+}
