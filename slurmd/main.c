@@ -15,7 +15,7 @@
 #include "slurmd/controller/future.h"
 #include "slurmd/controller/registration.h"
 #include "slurmd/controller/reload.h"
-#include "slurmd/delivery/host.h"
+#include "slurmd/delivery/owner.h"
 #include "slurmd/diag/events.h"
 #include "slurmd/diag/listener.h"
 #include "slurmd/diag/metrics.h"
@@ -215,7 +215,7 @@ static int start(const struct options *options, struct err *err)
     meter_watcher = step_energy_update_all;
     meter_renew();
     dispatch_open();
-    host_open();
+    owner_open();
     struct err trouble;
     bool has_plugins = plugins_start(&trouble) == 0;
     if (recover_node(err) < 0)

@@ -23,12 +23,6 @@
 
 #include <string.h>
 
-static struct step *find(struct step_id id)
-{
-    const struct job *job = job_find(id.job);
-    return job ? job_find_step(job, id.restart, id.step) : NULL;
-}
-
 /* With nothing on disk, the kernel still knows the step's name and its tasks. */
 static struct record make_up_acceptance(struct step_id id)
 {
@@ -99,7 +93,7 @@ static struct run *run_of(const struct facts *facts)
 
 static int recover_step(struct step_id id, struct err *err)
 {
-    if (find(id))
+    if (step_find(id))
         return 0;
     struct facts facts = { 0 };
     AUTO_FREE char *path = spool_journal_path(id);
@@ -205,7 +199,7 @@ static void remove_stray_scripts(void)
         struct step_id id;
         AUTO_FREE char *name = xstrndup(entry->d_name, strcspn(entry->d_name, "-"));
         AUTO_FREE char *path = xasprintf("%s/%s/slurm_script", folder, entry->d_name);
-        if (step_id_parse(name, &id) && !find(id))
+        if (step_id_parse(name, &id) && !step_find(id))
             spool_remove_script(path);
     }
 }

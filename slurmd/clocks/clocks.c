@@ -20,12 +20,6 @@ char *clocks_path(const char *name)
     return xasprintf("%s/clocks/%s", node.run_dir, name);
 }
 
-static struct step *step_of(struct step_id id)
-{
-    const struct job *job = job_find(id.job);
-    return job ? job_find_step(job, id.restart, id.step) : NULL;
-}
-
 static int newest_first(const struct claim *a, const struct claim *b)
 {
     return (a->wish.made_us < b->wish.made_us) - (a->wish.made_us > b->wish.made_us);
@@ -109,7 +103,7 @@ bool clocks_are_set(struct step *step)
 void clocks_note_progress(void)
 {
     for (const struct claim *claim = claims; claim; claim = claim->next) {
-        struct step *step = step_of(claim->id);
+        struct step *step = step_find(claim->id);
         if (step && step->phase == STEP_WAITING)
             step_poke(step);
     }
@@ -132,7 +126,7 @@ static void recover_claim(struct step_id id, const char *name)
     size_t size = 0;
     AUTO_FREE char *path = clocks_path(name);
     AUTO_FREE char *bytes = file_read(AT_FDCWD, path, 64 * KIB, &size, &(struct err){ 0 });
-    struct step *step = step_of(id);
+    struct step *step = step_find(id);
     if (!step || size < sizeof(struct clock_claim) || strcmp(bytes, CLAIM_FORMAT) != 0) {
         unlink(path);
         return;

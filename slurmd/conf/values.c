@@ -382,6 +382,6 @@ int parse_age(UNUSED struct load *load, void *field, const char *text, struct er
 int parse_size(UNUSED struct load *load, void *field, const char *text, struct err *err)
 {
     if (!text_to_size(text, 0, field))
-        return err_set(err, 0, "expected a number and K, M or G, such as 256M");
+        return err_set(err, 0, "expected a number and K, M, G or T, such as 256M");
     return 0;
 }

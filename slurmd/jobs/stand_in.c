@@ -20,12 +20,6 @@ static struct fd_store *stores;
 static void start(struct ev_loop *loop, ev_timer *timer, int events);
 static ev_timer restart = { .cb = start };
 
-static struct step *find_step(struct step_id id)
-{
-    const struct job *job = job_find(id.job);
-    return job ? job_find_step(job, id.restart, id.step) : NULL;
-}
-
 static void on_message(struct channel *channel, struct control_message *message)
 {
     struct step_id id;
@@ -34,7 +28,7 @@ static void on_message(struct channel *channel, struct control_message *message)
     if (message->kind != CONTROL_RECORDS || message->size < sizeof id)
         return;
     memcpy(&id, message->bytes, sizeof id);
-    struct step *step = find_step(id);
+    struct step *step = step_find(id);
     struct record_cursor cursor = { (const uint8_t *)message->bytes + sizeof id,
                                     message->size - sizeof id };
     struct record record;
@@ -176,7 +170,7 @@ void stand_in_dismiss(void)
 {
     struct handed_fd *one, *next;
     DL_FOREACH_SAFE(handed, one, next) {
-        struct step *step = find_step(one->id);
+        struct step *step = step_find(one->id);
         if (step && !step->facts.reached[MILESTONE_STREAM_CLOSED]) {
             fd_store_take_message(&step->fd_store, &one->message);
             if (!step->fd_store.prev)

@@ -131,6 +131,12 @@ void step_notice(struct step *step, const char *line)
     supervisor_pass_notices(step);
 }
 
+struct step *step_find(struct step_id id)
+{
+    const struct job *job = job_find(id.job);
+    return job ? job_find_step(job, id.restart, id.step) : NULL;
+}
+
 bool step_is_past(const struct step *step)
 {
     return run_is_past(&step->job->local, step->run);

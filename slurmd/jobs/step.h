@@ -82,6 +82,8 @@ struct step *step_new(struct facts *facts, struct run *run);
 /* It has none, or will need none. */
 void step_release_descriptors(struct step *step);
 void step_free(struct step *step);
+/* Or NULL. */
+struct step *step_find(struct step_id id);
 size_t step_count(void);
 /* How many the steps may need in all. */
 uint64_t step_descriptors(void);

@@ -152,8 +152,7 @@ static void recover_server(struct step_id id)
     struct err err;
     AUTO_STRV struct strv plan = { 0 };
     AUTO_FREE char *folder = folder_of(id);
-    const struct job *job = job_find(id.job);
-    if (!job || !job_find_step(job, id.restart, id.step)) {
+    if (!step_find(id)) {
         remove_server(id);
     } else if (mpi_plan_read(folder, &plan, &err) < 0 || relay_open(id, folder, &plan, &err) < 0) {
         log_error("%s loses its MPI server: %s", step_id_title(id).text, err.text);

@@ -58,15 +58,9 @@ static struct relay *find(struct step_id id)
     return NULL;
 }
 
-static struct step *step_of(const struct relay *relay)
-{
-    const struct job *job = job_find(relay->id.job);
-    return job ? job_find_step(job, relay->id.restart, relay->id.step) : NULL;
-}
-
 static void tell_user(const struct relay *relay, const char *text)
 {
-    struct step *step = step_of(relay);
+    struct step *step = step_find(relay->id);
     const char *plugin = relay->is_pmix ? "mpi/pmix" : "mpi/pmi2";
     char safe[512];
     AUTO_FREE char *line = xasprintf("drover: error: %s on %s: %s", plugin, node.name,
@@ -115,7 +109,7 @@ static void on_forwarded(void *context, const struct frame *reply, const struct 
 static void forward(struct request *request, const struct relay *relay, const char *name,
                     struct bytes data)
 {
-    struct step *step = step_of(relay);
+    struct step *step = step_find(relay->id);
     AUTO_FREE char *path =
         xasprintf("%s/%s%u.%u", node.conf->spool_pattern,
                   relay->is_pmix ? PMIX_MAILBOX : PMI2_MAILBOX, relay->leader, relay->id.step);
@@ -133,7 +127,7 @@ static void forward(struct request *request, const struct relay *relay, const ch
 
 static void cancel_step(const struct relay *relay, int number)
 {
-    struct step *step = step_of(relay);
+    struct step *step = step_find(relay->id);
     if (step)
         step_cancel_everywhere(step, relay->leader, number, 0);
 }
@@ -170,7 +164,7 @@ static void on_request(struct stream *stream, const struct err *failure)
         cancel_step(relay, SIGKILL);
         answer(request, 0);
     } else if (head.kind == MPI_REQUEST_ABORT) {
-        const struct step *step = step_of(relay);
+        const struct step *step = step_find(relay->id);
         cancel_step(relay, step ? dialect_abort_signal(step->facts.placement.dialect) : SIGKILL);
         answer(request, 0);
     } else if (head.kind == MPI_REQUEST_TELL) {

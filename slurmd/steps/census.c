@@ -51,8 +51,7 @@ static void count_tasks(struct work_item *item)
 static void on_counted(struct work_item *item)
 {
     AUTO_FREE struct census *census = CONTAINER_OF(item, struct census, item);
-    const struct job *job = job_find(census->id.job);
-    struct step *step = job ? job_find_step(job, census->id.restart, census->id.step) : NULL;
+    struct step *step = step_find(census->id);
     if (step && step->census == census) {
         step->census = NULL;
         for (uint32_t i = 0; i < census->task_count; i++)

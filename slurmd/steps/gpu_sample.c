@@ -70,8 +70,7 @@ static void add_subject(const struct step *step)
 
 static struct step *step_of(const struct subject *subject)
 {
-    const struct job *job = job_find(subject->id.job);
-    struct step *step = job ? job_find_step(job, subject->id.restart, subject->id.step) : NULL;
+    struct step *step = step_find(subject->id);
     return step && step->is_on_gpus && step->facts.accepted_us == subject->accepted_us ? step
                                                                                        : NULL;
 }

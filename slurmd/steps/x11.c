@@ -291,8 +291,7 @@ void x11_recover(void)
     for (size_t i = 0; i < names.count; i++) {
         if (!step_id_parse(names.items[i], &id))
             continue;
-        const struct job *job = job_find(id.job);
-        if (read_description(add(id), &err) < 0 || !job || !job_find_step(job, id.restart, id.step))
+        if (read_description(add(id), &err) < 0 || !step_find(id))
             x11_close(id);
     }
 }

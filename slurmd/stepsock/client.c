@@ -87,8 +87,7 @@ static bool write_answer(struct client *client)
 static bool answer(struct client *client)
 {
     struct bytes request = { client->request, client->received };
-    const struct job *job = job_find(client->step.job);
-    struct step *step = job ? job_find_step(job, client->step.restart, client->step.step) : NULL;
+    struct step *step = step_find(client->step);
     if (!step || step->facts.result_us)
         return false;
     if (client->answered)

@@ -27,22 +27,19 @@ static int open_in_roots_folder(const char *pin)
                : openat(folder, name + 1, O_RDONLY | O_CLOEXEC);
 }
 
-int namespace_open(struct job_namespace *namespace, const char *pin, struct err *err)
+int namespace_open(struct job_namespace *opened, const char *pin, struct err *err)
 {
-    *namespace = NO_NAMESPACE;
+    *opened = NO_NAMESPACE;
     if (!pin)
         return 0;
     struct stat status;
     AUTO_CLOSE int fd = open_in_roots_folder(pin);
     bool is_open = fd >= 0 && fstat(fd, &status) == 0;
     if (is_open && !S_ISDIR(status.st_mode))
-    namespace->mount = take_fd(&fd);
-    else if (!is_open || (namespace->mount = openat(fd, "mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
-             !open_if_there(fd, "pid", &namespace->pid) ||
-             !open_if_there(fd, "user",
-                            &namespace->user)) return err_set(err, errno,
-                                                              "open the job's namespace at %s",
-                                                              pin);
+        opened->mount = take_fd(&fd);
+    else if (!is_open || (opened->mount = openat(fd, "mnt", O_RDONLY | O_CLOEXEC)) < 0 ||
+             !open_if_there(fd, "pid", &opened->pid) || !open_if_there(fd, "user", &opened->user))
+        return err_set(err, errno, "open the job's namespace at %s", pin);
     return 0;
 }
 

@@ -1,4 +1,4 @@
-#include "slurmd/delivery/host.h"
+#include "slurmd/delivery/owner.h"
 
 #include "common/loop.h"
 #include "slurmd/bcast/bcast.h"
@@ -92,7 +92,7 @@ static double chance(UNUSED struct driver *unused)
     return jittered(1);
 }
 
-void host_open(void)
+void owner_open(void)
 {
     static const struct driver_owner owner = { look, wake, call, act, store, chance };
     driver_open(&driver, &owner);
