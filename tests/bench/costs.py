@@ -21,6 +21,7 @@ def pss(c: Cluster) -> int:
 
 @benchmark(stock=True)
 def job(c: Cluster) -> Figures:
+    run_trivial_jobs(c, 1)  # which reads files that later ones find in memory
     return {"node_cpu_ms": run_trivial_jobs(c, how_many(200, emulated=20)).node}
 
 
@@ -93,6 +94,8 @@ def step(c: Cluster) -> Figures:
     to srun, by the kernel's stamps on loopback; munged's work for the node and `true` are in it.
     The gain is stock's whole time over the rest, as that was measured on each side."""
     srun, times, count = allocation(c), [], how_many(40, emulated=10)
+    run(c, *srun, "true")  # the first may start lasting helpers
+    time.sleep(1)
     capture = Capture()
     with Meter(count) as each:
         for _ in range(count):
