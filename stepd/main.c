@@ -20,12 +20,26 @@ enum {
     EXIT_USAGE = 2
 };
 
+/*
+ * What the nursery does for its shepherds. A first shepherd must lead no session, since it is to
+ * leave its tasks' one. This may return in a new process.
+ */
+static int settle_in(const struct shepherd *shepherd, struct err *err)
+{
+    if (cgroup_enter_shepherds(err) < 0)
+        return -1;
+    pid_t pid = !shepherd->adopting && getsid(0) == getpid() ? fork() : 0;
+    if (pid > 0)
+        _exit(EXIT_SUCCESS);
+    return pid < 0 ? err_set(err, errno, "fork") : 0;
+}
+
 /* The lock lets a step have one shepherd at most, and lets the daemon find one that is silent. */
-static int set_up(struct shepherd *shepherd, bool is_in_cgroup, struct err *err)
+static int set_up(struct shepherd *shepherd, bool is_from_nursery, struct err *err)
 {
     if (spec_read(&shepherd->spec, shepherd->spec_path, err) < 0 ||
         spec_open_cgroups(&shepherd->spec, err) < 0 ||
-        (!is_in_cgroup && cgroup_enter_shepherds(err) < 0) ||
+        (!is_from_nursery && settle_in(shepherd, err) < 0) ||
         process_lock_file(shepherd->spec_path, err) < 0)
         return -1;
     const struct step_spec *spec = &shepherd->spec;

@@ -20,10 +20,16 @@ enum {
     EXIT_TIMEOUT_MS = 1000,
 };
 
+/* What a nursery took from the machine as it started, and hands on to its shepherds. */
+struct inheritance {
+    ino_t log;
+    time_t libraries; /* when they last changed: a new NSS module may not load into an old libc */
+};
+
 static struct {
     int socket;
     unsigned orders;
-    ino_t log; /* that its shepherds write to */
+    struct inheritance inheritance;
 } nursery = { .socket = -1 };
 
 void nursery_retire(void)
@@ -31,10 +37,11 @@ void nursery_retire(void)
     close_fd(&nursery.socket);
 }
 
-static ino_t current_log(void)
+static struct inheritance inheritance_now(void)
 {
-    struct stat file;
-    return fstat(logging_descriptor(), &file) == 0 ? file.st_ino : 0;
+    struct stat log, cache;
+    return (struct inheritance){ fstat(logging_descriptor(), &log) == 0 ? log.st_ino : 0,
+                                 stat("/etc/ld.so.cache", &cache) == 0 ? cache.st_ctime : 0 };
 }
 
 static bool send_order(const char *spec_path, int channel)
@@ -46,13 +53,13 @@ static bool send_order(const char *spec_path, int channel)
 
 static int place_order(const char *spec_path, int channel, struct err *err)
 {
-    ino_t log = current_log();
-    if (nursery.socket >= 0 && nursery.orders < MAX_ORDERS && nursery.log == log &&
-        send_order(spec_path, channel))
+    struct inheritance now = inheritance_now(), then = nursery.inheritance;
+    if (nursery.socket >= 0 && nursery.orders < MAX_ORDERS && now.log == then.log &&
+        now.libraries == then.libraries && send_order(spec_path, channel))
         return 0;
     nursery_retire();
     nursery.orders = 0;
-    nursery.log = log;
+    nursery.inheritance = now;
     nursery.socket =
         spawn_program("drover-stepd", (const char *[]){ "--nursery", node.run_dir, NULL }, err);
     if (nursery.socket < 0)

@@ -1,6 +1,8 @@
 """Shepherds are forked from a nursery, whose fate no job shares."""
 import os
+import shutil
 import signal
+import subprocess
 
 from harness import alive, becomes, case, expect, kill, nothing_left, proc, until
 from harness.system import parent
@@ -80,6 +82,15 @@ def new_shepherds_write_to_a_rotated_log(c):
     until(lambda: str(log) in c.open_files(daemon), "the new log")
     shepherd = parent(c.sbatch("gate").started())
     expect(os.readlink(f"/proc/{shepherd}/fd/2"), str(log), "the shepherd's log")
+
+
+@case(drover_only=True)
+def new_shepherds_get_updated_libraries(c):
+    first = nursery(c)
+    cache = shutil.copy("/etc/ld.so.cache", c.home)
+    subprocess.run(["mount", "--bind", cache, "/etc/ld.so.cache"], check=True)
+    c.sbatch("true").ends_once("COMPLETED 0:0")
+    until(lambda: not alive(first), "the nursery from before the update to exit")
 
 
 @case(drover_only=True, each={"stops": signal.SIGTERM, "is_killed": signal.SIGKILL})
