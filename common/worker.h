@@ -7,9 +7,9 @@
 #include "common/base.h"
 
 enum worker_id {
-    WORKER_VERIFY,  /* MUNGE, for what comes in; anybody can fill it */
-    WORKER_SIGN,    /* MUNGE, for what goes out */
-    WORKER_NAMES,   /* hosts and users */
+    WORKER_VERIFY,  /* credentials that come in; anybody can fill it */
+    WORKER_SIGN,    /* credentials that go out */
+    WORKER_NAMES,   /* looking up machines and users, and calls to systemd */
     WORKER_CONF,    /* configuration files, which may be on a file server */
     WORKER_SPOOL,   /* journals and scripts */
     WORKER_SYNC,    /* fdatasync */

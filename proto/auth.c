@@ -80,11 +80,6 @@ static enum auth_status open_credential(const struct auth_options *options, cons
     return types[type]->open(options, credential, purpose, sender, payload, err);
 }
 
-static bool is_genuine(enum auth_status status)
-{
-    return status == AUTH_OK || status == AUTH_REPLAYED;
-}
-
 static bool holds(const struct buf *payload, const uint8_t *bytes, size_t size)
 {
     return size > 0 && payload->size == size && memcmp(payload->data, bytes, size) == 0;
@@ -107,7 +102,7 @@ enum auth_status auth_verify(const struct auth_options *options, const struct fr
     AUTO_BUF struct buf payload = { 0 };
     enum auth_status status =
         open_credential(options, frame->credential, PURPOSE_MESSAGE, sender, &payload, err);
-    if (!is_genuine(status))
+    if (!auth_is_genuine(status))
         return status;
 
     enum hash hash = payload.size > 0 ? payload.data[0] : 0;
@@ -136,7 +131,7 @@ enum auth_status auth_verify_signature(const struct auth_options *options,
     bool covers = options->cred_type == AUTH_TYPE_SLURM
                       ? signature->is_token
                       : holds(&payload, signature->covered.data, signature->covered.size);
-    if (is_genuine(status) && !covers) {
+    if (auth_is_genuine(status) && !covers) {
         err_fill(err, 0, "uid %u signed another credential than this", signer->uid);
         return AUTH_MISMATCH;
     }
@@ -150,7 +145,7 @@ enum auth_status auth_verify_addresses(const struct auth_options *options, const
     AUTO_BUF struct buf payload = { 0 };
     enum auth_status status =
         open_credential(options, credential, PURPOSE_ADDRESSES, signer, &payload, err);
-    if (!is_genuine(status))
+    if (!auth_is_genuine(status))
         return status;
     int result = options->cred_type == AUTH_TYPE_SLURM
                      ? peers_of_token(peers, credential, err)

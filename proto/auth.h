@@ -35,7 +35,7 @@ enum auth_purpose {
 enum auth_status {
     AUTH_OK,
     AUTH_REPLAYED,     /* munged has seen it before, and all else is in order */
-    AUTH_MUNGED_DOWN,  /* worth trying again */
+    AUTH_UNAVAILABLE,  /* munged does not answer, or the turn came too late; try again */
     AUTH_MISSING,      /* there is no credential */
     AUTH_MALFORMED,    /* not of this AuthType, or not a token that drover takes */
     AUTH_INVALID,      /* damaged, forged, or made with another key */
@@ -45,6 +45,12 @@ enum auth_status {
     AUTH_MISMATCH,     /* made for other content, or another purpose */
     AUTH_UNKNOWN_HASH, /* by a HashPlugin that drover lacks, or one that leaves the body open */
 };
+
+/* For a caller to whom a replay is no fault, or who judges that itself. */
+static inline bool auth_is_genuine(enum auth_status status)
+{
+    return status == AUTH_OK || status == AUTH_REPLAYED;
+}
 
 /* Filled for AUTH_OK and AUTH_REPLAYED, and for a clock's or the content's fault. */
 struct auth_sender {

@@ -74,7 +74,7 @@ static enum auth_status status_of(munge_err_t code)
     case EMUNGE_SOCKET:
     case EMUNGE_TIMEOUT:
     case EMUNGE_NO_MEMORY:
-        return AUTH_MUNGED_DOWN;
+        return AUTH_UNAVAILABLE;
     default:
         return AUTH_INVALID;
     }
@@ -91,7 +91,7 @@ static void explain(enum auth_status status, const struct auth_sender *sender, c
                  age);
     else if (status == AUTH_REWOUND)
         err_fill(err, 0, "the sender's clock is %lld s ahead of this node's", -age);
-    else if (status == AUTH_MUNGED_DOWN)
+    else if (status == AUTH_UNAVAILABLE)
         err_fill(err, 0, "munged does not answer: %s", cause);
     else if (status == AUTH_NOT_FOR_US)
         err_fill(err, 0, "the credential is for another user to read: %s", cause);

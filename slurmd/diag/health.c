@@ -24,8 +24,8 @@ static char *first_hung(const char *what, const enum worker_id *workers, size_t 
 static char *health_of_munge(void)
 {
     static const enum worker_id workers[] = { WORKER_VERIFY, WORKER_SIGN };
-    if (munge_trouble())
-        return xstrdup(munge_trouble());
+    if (auth_trouble())
+        return xstrdup(auth_trouble());
     return first_hung("munged", workers, COUNT_OF(workers));
 }
 

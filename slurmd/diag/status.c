@@ -106,5 +106,5 @@ void command_status(struct client *client, UNUSED json_t *request)
     if (client->privileged)
         auth_failures_list(put_array(status, "auth_failures"));
     client_reply(client, status);
-    munge_probe();
+    auth_probe();
 }

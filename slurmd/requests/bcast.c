@@ -44,7 +44,7 @@ static void admit(struct request *request)
 static void on_verified(struct auth_job *auth)
 {
     AUTO_FREE struct verification *check = CONTAINER_OF(auth, struct verification, auth);
-    if (auth->status != AUTH_OK && auth->status != AUTH_REPLAYED)
+    if (!auth_is_genuine(auth->status))
         request_refuse(check->request,
                        auth->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED : RC_INVALID_CREDENTIAL,
                        "%s", auth->err.text);

@@ -109,14 +109,14 @@ static void serve(const struct route *route, struct request *request)
         users_look_up(request, route->handle);
 }
 
-/* Without MUNGE the node could read nothing that the controller sent. */
-static void note_munge_return(void)
+/* Meanwhile the node could read nothing that the controller sent. */
+static void note_auth_return(void)
 {
     driver_note_deafness(&driver);
 }
 
 void dispatch_open(void)
 {
-    rpc_owner = (struct rpc_owner){ find_route,        serve,        code_for, auth_failure_note,
-                                    note_munge_return, probes_answer };
+    rpc_owner = (struct rpc_owner){ find_route,       serve,        code_for, auth_failure_note,
+                                    note_auth_return, probes_answer };
 }

@@ -137,8 +137,7 @@ static void on_verified(struct auth_job *auth)
     AUTO_FREE struct credential_check *check = CONTAINER_OF(auth, struct credential_check, auth);
     struct request *request = check->request;
     const struct job_cred *cred = cred_of(request);
-    bool is_genuine = auth->status == AUTH_OK || auth->status == AUTH_REPLAYED;
-    if (!is_genuine) {
+    if (!auth_is_genuine(auth->status)) {
         refuse(request,
                auth->status == AUTH_EXPIRED ? RC_CREDENTIAL_EXPIRED : RC_INVALID_CREDENTIAL,
                auth->err.text);

@@ -3,52 +3,14 @@
 #include "common/loop.h"
 #include "common/quota.h"
 #include "slurmd/conf/node.h"
+#include "slurmd/rpc/replays.h"
 
 #include <string.h>
 #include <time.h>
-#include <uthash.h>
 
 static const double RETRY_PAUSE = 0.25;
 
 static struct err trouble;
-
-/* In the order of arrival, which is nearly that of expiry. */
-static struct seen_credential {
-    uint8_t fingerprint[sizeof((struct auth_sender *)0)->fingerprint];
-    int64_t expires;
-    UT_hash_handle hh;
-} * seen_credentials;
-
-/* The table never shrinks by itself, so it is made anew when a busy time is over. */
-static void shrink_seen(void)
-{
-    struct seen_credential *seen, *next, *old = seen_credentials;
-    if (!old || old->hh.tbl->num_buckets <= HASH_INITIAL_NUM_BUCKETS + 4 * HASH_COUNT(old))
-        return;
-    seen_credentials = NULL;
-    HASH_ITER(hh, old, seen, next) {
-        HASH_DEL(old, seen);
-        HASH_ADD(hh, seen_credentials, fingerprint, sizeof seen->fingerprint, seen);
-    }
-}
-
-static bool seen_before(const struct auth_sender *sender)
-{
-    struct seen_credential *seen;
-    while ((seen = seen_credentials) && seen->expires < time(NULL)) {
-        HASH_DEL(seen_credentials, seen);
-        free(seen);
-    }
-    shrink_seen();
-    HASH_FIND(hh, seen_credentials, sender->fingerprint, sizeof sender->fingerprint, seen);
-    if (seen)
-        return true;
-    seen = NEW(struct seen_credential);
-    memcpy(seen->fingerprint, sender->fingerprint, sizeof seen->fingerprint);
-    seen->expires = sender->expires;
-    HASH_ADD(hh, seen_credentials, fingerprint, sizeof seen->fingerprint, seen);
-    return false;
-}
 
 static enum auth_type type_of(const struct auth_job *job)
 {
@@ -58,10 +20,9 @@ static enum auth_type type_of(const struct auth_job *job)
 /* A munged that several nodes share calls each forwarded credential replayed. */
 static void judge_replay(struct auth_job *job)
 {
-    if (type_of(job) != AUTH_TYPE_MUNGE || !node.conf->shares_host ||
-        (job->status != AUTH_OK && job->status != AUTH_REPLAYED))
+    if (type_of(job) != AUTH_TYPE_MUNGE || !node.conf->shares_host || !auth_is_genuine(job->status))
         return;
-    job->status = seen_before(&job->sender) ? AUTH_REPLAYED : AUTH_OK;
+    job->status = replays_seen_before(&job->sender) ? AUTH_REPLAYED : AUTH_OK;
     if (job->status == AUTH_REPLAYED)
         err_fill(&job->err, 0, "the credential is replayed");
 }
@@ -71,10 +32,10 @@ static void work(struct work_item *item)
     struct auth_job *job = CONTAINER_OF(item, struct auth_job, item);
     job->expired = monotonic_seconds() > job->deadline; /* so that a backlog clears at once */
     if (job->expired) {
-        job->status = AUTH_MUNGED_DOWN;
+        job->status = AUTH_UNAVAILABLE;
     } else if (job->worker == WORKER_SIGN) {
         job->credential = auth_sign(&job->options, job->frame, job->reader, &job->err);
-        job->status = job->credential ? AUTH_OK : AUTH_MUNGED_DOWN;
+        job->status = job->credential ? AUTH_OK : AUTH_UNAVAILABLE;
     } else if (job->signature) {
         job->status = auth_verify_signature(&job->options, job->signature, job->purpose,
                                             &job->sender, &job->err);
@@ -89,7 +50,7 @@ static void work(struct work_item *item)
 enum auth_failure auth_job_failure(const struct auth_job *job)
 {
     switch (job->status) {
-    case AUTH_MUNGED_DOWN:
+    case AUTH_UNAVAILABLE:
         return job->err.code == ETIMEDOUT ? FAILURE_MUNGE_HUNG : FAILURE_MUNGE_DOWN;
     case AUTH_INVALID:
         return FAILURE_WRONG_KEY;
@@ -119,13 +80,13 @@ static void explain(struct auth_job *job)
 {
     long long age = time(NULL) - job->sender.signed_at;
     bool uses_munge = type_of(job) == AUTH_TYPE_MUNGE;
-    if (job->expired && munge_trouble())
+    if (job->expired && auth_trouble())
         job->err = trouble;
     else if (job->expired)
         err_fill(&job->err, ETIMEDOUT, "%s",
                  uses_munge ? "munged hangs, or cannot keep up"
                             : "the node cannot keep up with tokens");
-    else if (job->status == AUTH_MUNGED_DOWN && uses_munge)
+    else if (job->status == AUTH_UNAVAILABLE && uses_munge)
         name_outage(&job->err);
     else if (job->status == AUTH_REPLAYED)
         err_prefix(&job->err, "a replay");
@@ -140,13 +101,13 @@ static void explain(struct auth_job *job)
 
 static void note_health(const struct auth_job *job)
 {
-    bool down = job->status == AUTH_MUNGED_DOWN;
-    if (down && (!munge_trouble() || trouble.code != job->err.code)) {
+    bool down = job->status == AUTH_UNAVAILABLE;
+    if (down && (!auth_trouble() || trouble.code != job->err.code)) {
         log_error("%s", job->err.text);
         rpc_owner.note_auth_failure(auth_job_failure(job), "munged", job->err.text);
-    } else if (!down && munge_trouble()) {
+    } else if (!down && auth_trouble()) {
         log_info("munged answers again");
-        rpc_owner.note_munge_return();
+        rpc_owner.note_auth_return();
     }
     if (down)
         trouble = job->err;
@@ -158,7 +119,7 @@ static void note_health(const struct auth_job *job)
 static void count_bad_reply(const struct auth_job *job)
 {
     if (!job->caller_counts_failure && job->purpose == PURPOSE_MESSAGE && job->status != AUTH_OK &&
-        job->status != AUTH_MUNGED_DOWN)
+        job->status != AUTH_UNAVAILABLE)
         rpc_owner.note_auth_failure(auth_job_failure(job), "controller", job->err.text);
 }
 
@@ -167,7 +128,7 @@ static void on_done(struct work_item *item)
     struct auth_job *job = CONTAINER_OF(item, struct auth_job, item);
     explain(job);
     note_health(job);
-    if (job->status == AUTH_MUNGED_DOWN && monotonic_seconds() + RETRY_PAUSE < job->deadline) {
+    if (job->status == AUTH_UNAVAILABLE && monotonic_seconds() + RETRY_PAUSE < job->deadline) {
         timer_set(&job->pause, RETRY_PAUSE);
         return;
     }
@@ -216,7 +177,7 @@ static void on_probed(struct auth_job *job)
     job->done = NULL;
 }
 
-void munge_probe(void)
+void auth_probe(void)
 {
     static const struct frame ping = { .dialect = DIALECT_NEWEST, .type = MSG_PING };
     static struct auth_job job;
@@ -227,7 +188,7 @@ void munge_probe(void)
     auth_job_sign(&job);
 }
 
-const char *munge_trouble(void)
+const char *auth_trouble(void)
 {
     return *trouble.text ? trouble.text : NULL;
 }

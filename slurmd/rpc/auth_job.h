@@ -1,5 +1,7 @@
-/* Signing and verifying, off the loop. While munged is away, each call keeps trying until its time
- * is up. */
+/*
+ * Signing and verifying, by MUNGE or with tokens, off the loop. While that is unavailable, each
+ * call keeps trying for MessageTimeout.
+ */
 #pragma once
 
 #include "common/worker.h"
@@ -28,7 +30,7 @@ struct auth_job {
     enum worker_id worker;
     struct auth_options options;
     double deadline;
-    bool expired; /* before munged was asked */
+    bool expired; /* before a worker got to it */
     ev_timer pause;
 };
 
@@ -38,8 +40,8 @@ void auth_job_verify(struct auth_job *job);
 /* What kind of failure a finished job met. */
 enum auth_failure auth_job_failure(const struct auth_job *job);
 
-/* Tries munged in the background, at most once a second, so that munge_trouble stays fresh. */
-void munge_probe(void);
+/* Signs a ping in the background, at most once a second, so that auth_trouble stays fresh. */
+void auth_probe(void);
 
-/* Why munged last failed to answer, or NULL if it did answer. */
-const char *munge_trouble(void);
+/* Why the last call ended in AUTH_UNAVAILABLE, or NULL if it did not. */
+const char *auth_trouble(void);

@@ -150,7 +150,7 @@ static void set_out(struct fan_out *fan_out)
 /* One list serves many messages, so a replay is no fault. A user's own could aim root anywhere. */
 static void on_addresses_verified(struct auth_job *job)
 {
-    bool is_genuine = job->status == AUTH_OK || job->status == AUTH_REPLAYED;
+    bool is_genuine = auth_is_genuine(job->status);
     if (!is_genuine || !is_privileged(job->sender.uid)) {
         log_sparingly(LEVEL_ERROR, "the addresses to forward to are ignored: %s",
                       is_genuine ? "neither root nor SlurmUser signed them" : job->err.text);

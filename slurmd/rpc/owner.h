@@ -40,6 +40,6 @@ extern struct rpc_owner {
     int (*code_for)(const struct request *request, int rc);            /* that goes on the wire */
     /* Returns whether it is worth a log line. */
     bool (*note_auth_failure)(enum auth_failure kind, const char *peer, const char *detail);
-    void (*note_munge_return)(void);
+    void (*note_auth_return)(void);
     void (*answer_http)(const struct http_request *request, struct buf *out);
 } rpc_owner;

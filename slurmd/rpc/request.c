@@ -16,12 +16,12 @@ static bool ignore_auth_failure(UNUSED enum auth_failure kind, UNUSED const char
     return false;
 }
 
-static void ignore_munge_return(void)
+static void ignore_auth_return(void)
 {
 }
 
 /* As for a program that only makes calls. */
-struct rpc_owner rpc_owner = { .note_auth_failure = ignore_auth_failure, ignore_munge_return };
+struct rpc_owner rpc_owner = { .note_auth_failure = ignore_auth_failure, ignore_auth_return };
 
 enum {
     MAX_UNVERIFIED = 256

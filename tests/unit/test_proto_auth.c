@@ -180,7 +180,7 @@ static void tells_failures_apart(UNUSED void **state)
 
     AUTO_FREE char *nowhere = xasprintf("%s/no-socket", ours.folder);
     struct auth_options down = { .socket = nowhere };
-    assert_int_equal(auth_verify(&down, &frame, &sender, &err), AUTH_MUNGED_DOWN);
+    assert_int_equal(auth_verify(&down, &frame, &sender, &err), AUTH_UNAVAILABLE);
     assert_contains(err.text, nowhere);
     assert_null(auth_sign(&down, &frame, AUTH_ANY_READER, &err));
     assert_contains(err.text, nowhere);
