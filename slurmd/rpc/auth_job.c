@@ -11,6 +11,7 @@
 static const double RETRY_PAUSE = 0.25;
 
 static struct err trouble;
+static bool is_mungeds_trouble;
 
 static enum auth_type type_of(const struct auth_job *job)
 {
@@ -103,10 +104,13 @@ static void note_health(const struct auth_job *job)
 {
     bool down = job->status == AUTH_UNAVAILABLE;
     if (down && (!auth_trouble() || trouble.code != job->err.code)) {
+        is_mungeds_trouble = type_of(job) == AUTH_TYPE_MUNGE;
         log_error("%s", job->err.text);
-        rpc_owner.note_auth_failure(auth_job_failure(job), "munged", job->err.text);
+        rpc_owner.note_auth_failure(auth_job_failure(job), is_mungeds_trouble ? "munged" : "tokens",
+                                    job->err.text);
     } else if (!down && auth_trouble()) {
-        log_info("munged answers again");
+        log_info("%s", is_mungeds_trouble ? "munged answers again"
+                                          : "the node keeps up with tokens again");
         rpc_owner.note_auth_return();
     }
     if (down)
