@@ -29,6 +29,14 @@ void timer_set(ev_timer *timer, double seconds)
     ev_timer_start(main_loop(), timer);
 }
 
+void io_close(ev_io *io)
+{
+    if (!ev_is_active(io))
+        return;
+    ev_io_stop(main_loop(), io);
+    close(io->fd);
+}
+
 int64_t wall_clock_us(void)
 {
     struct timespec now;

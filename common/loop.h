@@ -11,6 +11,9 @@ struct ev_loop *main_loop(void);
 /* (Re)starts a one-shot timer, counting from the present moment. */
 void timer_set(ev_timer *timer, double seconds);
 
+/* Stops a watcher and closes its descriptor. Does nothing to one that is not active. */
+void io_close(ev_io *io);
+
 int64_t wall_clock_us(void);
 double monotonic_seconds(void);
 double thread_cpu_seconds(void);

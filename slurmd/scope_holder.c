@@ -45,10 +45,9 @@ static void on_retry(UNUSED struct ev_loop *loop, UNUSED ev_timer *timer, UNUSED
     start_repair();
 }
 
-static void on_death(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
+static void on_death(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int events)
 {
-    ev_io_stop(loop, watcher);
-    close(watcher->fd);
+    io_close(watcher);
     log_warning("the process that holds the jobs' scope has died; starting another");
     start_repair();
 }

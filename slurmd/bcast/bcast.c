@@ -60,14 +60,6 @@ bool bcast_is_known(const struct bcast_cred *cred)
     return find(cred, NULL);
 }
 
-static void close_hook(struct broadcast *broadcast)
-{
-    if (!ev_is_active(&broadcast->hook))
-        return;
-    ev_io_stop(main_loop(), &broadcast->hook);
-    close(broadcast->hook.fd);
-}
-
 static void answer(struct broadcast *broadcast, int rc)
 {
     broadcast->rc = rc;
@@ -80,7 +72,7 @@ static void answer(struct broadcast *broadcast, int rc)
 static void forget(struct broadcast *broadcast, int rc)
 {
     answer(broadcast, rc);
-    close_hook(broadcast);
+    io_close(&broadcast->hook);
     ev_timer_stop(main_loop(), &broadcast->idle);
     DL_DELETE(broadcasts, broadcast);
     buf_clear(&broadcast->covered);
@@ -107,7 +99,7 @@ static void on_hook(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
     int error = hook_read_answer(hook->fd, EIO, &err) < 0 ? err.code : 0;
     const struct msg_file_bcast *msg = broadcast->request ? broadcast->request->body : NULL;
     if (!msg || error || msg->flags & BCAST_LAST_BLOCK)
-        close_hook(broadcast);
+        io_close(&broadcast->hook);
     if (!msg)
         return;
     if (error)
@@ -245,7 +237,7 @@ static int take_block(struct broadcast *broadcast, struct request *request, stru
         return err_set(err, EBUSY, "block %u of %s is out of turn", msg->block_number, path);
     if ((!is_open && start_hook(broadcast, &msg->cred, path, err) < 0) ||
         send_block(broadcast->hook.fd, msg, err) < 0) {
-        close_hook(broadcast);
+        io_close(&broadcast->hook);
         return -1;
     }
     if (msg->block_number == 1)

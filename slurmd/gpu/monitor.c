@@ -64,14 +64,6 @@ static void become(int next, double seconds)
     timer_set(&poke, 0);
 }
 
-static void hang_up(void)
-{
-    if (!ev_is_active(&reader))
-        return;
-    ev_io_stop(main_loop(), &reader);
-    close(reader.fd);
-}
-
 static void finish_first(const struct gpu_outcome *outcome)
 {
     struct gpu_call *call = calls;
@@ -82,7 +74,7 @@ static void finish_first(const struct gpu_outcome *outcome)
 
 static void pause_after_failure(void)
 {
-    hang_up();
+    io_close(&reader);
     failed_to_start = state == OFF || state == STARTING;
     pause_seconds = MIN(MAX(2 * pause_seconds, FIRST_PAUSE), LONGEST_PAUSE);
     log_error("%s; it is tried again in %.0f s", trouble, pause_seconds);
@@ -187,7 +179,7 @@ static void fail_calls(void)
 
 static void dismiss(void)
 {
-    hang_up();
+    io_close(&reader);
     become(OFF, 0);
 }
 

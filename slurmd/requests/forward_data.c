@@ -59,12 +59,11 @@ static void write_to(struct transfer *transfer, int fd)
 }
 
 /* The hook has a time limit of its own. */
-static void on_hook_done(struct ev_loop *loop, ev_io *hook, UNUSED int events)
+static void on_hook_done(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
 {
     struct err err;
     int rc = hook_read_answer(hook->fd, ETIMEDOUT, &err) < 0 ? err.code : RC_OK;
-    ev_io_stop(loop, hook);
-    close(hook->fd);
+    io_close(hook);
     finish(CONTAINER_OF(hook, struct transfer, hook), rc);
 }
 

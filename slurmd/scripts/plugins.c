@@ -47,14 +47,6 @@ void plugins_add_command(struct step_spec *spec, int call)
     add_arguments(&spec->first_command, call == HOST_HAS_PROLOG ? "--prolog" : "--epilog");
 }
 
-static void hang_up(void)
-{
-    if (!ev_is_active(&link_to_host))
-        return;
-    ev_io_stop(main_loop(), &link_to_host);
-    close(link_to_host.fd);
-}
-
 static int take_outcome(struct err *err)
 {
     struct host_message message;
@@ -64,7 +56,7 @@ static int take_outcome(struct err *err)
         calls = message.value;
         return 0;
     }
-    hang_up();
+    io_close(&link_to_host);
     return err_set(err, 0, "%s",
                    got > 0 ? message.text
                    : got   ? "a SPANK plugin crashed at its start; the log names it"
@@ -89,7 +81,7 @@ static int spawn_host(struct err *err)
 static void start_anew(void)
 {
     struct err err;
-    hang_up();
+    io_close(&link_to_host);
     is_leaving = false;
     if (node.conf->plugins.count && spawn_host(&err) < 0)
         drain_node_for(&err);
@@ -102,7 +94,7 @@ static void on_link(UNUSED struct ev_loop *loop, UNUSED ev_io *io, UNUSED int ev
         start_anew();
     } else if (!is_starting) {
         log_error("the host of the daemon's plugins died; a reload starts another");
-        hang_up();
+        io_close(&link_to_host);
     } else if (take_outcome(&err) < 0) {
         drain_node_for(&err);
     }

@@ -65,10 +65,7 @@ static void kill_hook(struct script *script)
 {
     process_kill_lock_holder(script->path);
     ev_timer_stop(main_loop(), &script->pause);
-    if (!ev_is_active(&script->hook))
-        return;
-    ev_io_stop(main_loop(), &script->hook);
-    close(script->hook.fd);
+    io_close(&script->hook);
 }
 
 void script_remove(struct script *script)
@@ -131,11 +128,10 @@ static int find_or_spawn_hook(struct script *script)
     return hook;
 }
 
-static void on_hook_gone(struct ev_loop *loop, ev_io *hook, UNUSED int events)
+static void on_hook_gone(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
 {
     struct script *script = CONTAINER_OF(hook, struct script, hook);
-    ev_io_stop(loop, hook);
-    close(hook->fd);
+    io_close(hook);
     timer_set(&script->pause, read_status(script) ? 0 : PAUSE_PER_TRY * script->tries);
 }
 

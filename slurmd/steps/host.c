@@ -27,21 +27,13 @@ struct host_tie {
     ev_timer deadline;
 };
 
-static void stop_watching(ev_io *io)
-{
-    if (!ev_is_active(io))
-        return;
-    ev_io_stop(main_loop(), io);
-    close(io->fd);
-}
-
 static void untie(struct step *step)
 {
     AUTO_FREE struct host_tie *tie = TAKE(step->host);
     if (!tie)
         return;
-    stop_watching(&tie->process);
-    stop_watching(&tie->link);
+    io_close(&tie->process);
+    io_close(&tie->link);
     ev_timer_stop(main_loop(), &tie->deadline);
 }
 
@@ -93,7 +85,7 @@ static void take_messages(struct host_tie *tie)
             step_fail_launch(step, FAULT_NODE, STAGE_PLUGINS, &err);
         }
     if (got < 0)
-        stop_watching(&tie->link);
+        io_close(&tie->link);
 }
 
 static void on_link(UNUSED struct ev_loop *loop, ev_io *link, UNUSED int events)

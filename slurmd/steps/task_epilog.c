@@ -20,7 +20,7 @@ static void pass_on(struct step *step, char *text)
         step_notice(step, line);
 }
 
-static void on_hook(struct ev_loop *loop, ev_io *hook, UNUSED int events)
+static void on_hook(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
 {
     char text[TASK_EPILOG_MAX_TEXT + 1] = "";
     ssize_t size = read(hook->fd, text, TASK_EPILOG_MAX_TEXT);
@@ -28,8 +28,7 @@ static void on_hook(struct ev_loop *loop, ev_io *hook, UNUSED int events)
     if (size > 0 || (size < 0 && errno == EAGAIN))
         return;
     AUTO_FREE struct task_epilog *epilog = CONTAINER_OF(hook, struct task_epilog, hook);
-    ev_io_stop(loop, hook);
-    close(hook->fd);
+    io_close(hook);
     LL_DELETE(epilog->step->epilogs, epilog);
     step_mark_task(epilog->step, epilog->task, MARK_EPILOG_DONE);
     step_poke(epilog->step);

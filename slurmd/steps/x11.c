@@ -134,19 +134,11 @@ static void settle(struct display *display, const char *trouble)
     job_poke(job_get(display->id.job));
 }
 
-static void stop_watching(struct display *display)
-{
-    if (!ev_is_active(&display->hook))
-        return;
-    ev_io_stop(main_loop(), &display->hook);
-    close(display->hook.fd);
-}
-
 static void on_hook_gone(UNUSED struct ev_loop *loop, ev_io *hook, UNUSED int events)
 {
     struct display *display = CONTAINER_OF(hook, struct display, hook);
     struct step *step = job_find_step(job_get(display->id.job), display->id.restart, STEP_EXTERN);
-    stop_watching(display);
+    io_close(&display->hook);
     if (step)
         step_poke(step);
 }
@@ -267,7 +259,7 @@ void x11_close(struct step_id id)
         return;
     LL_DELETE(displays, display);
     remove_cookie(display);
-    stop_watching(display);
+    io_close(&display->hook);
     x11_signer_close(display->signer);
     for (const char *const *name = (const char *[]){ "/" X11_LOCK, "/" X11_SIGNER, "", NULL };
          *name; name++) {
