@@ -105,10 +105,10 @@ static int use_own_scope(const char *node, const char *runtime, const char *moun
 static int pick_base(const char *node, const struct cgroup_site *site, const char *runtime,
                      struct err *err)
 {
-    AUTO_FREE char *membership = file_read(AT_FDCWD, "/proc/self/cgroup", MIB, NULL, err);
+    AUTO_FREE char *membership = mounts_read_membership(err);
     if (!membership)
         return -1;
-    AUTO_FREE char *mountinfo = file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, NULL, err);
+    AUTO_FREE char *mountinfo = mounts_read_mountinfo(err);
     if (!mountinfo)
         return -1;
     tree_clear();
@@ -127,7 +127,7 @@ static int pick_base(const char *node, const struct cgroup_site *site, const cha
 /* Asking for a scope restores its holder. */
 static char *acquire_noted_scope(struct err *err)
 {
-    AUTO_FREE char *mountinfo = file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, NULL, err);
+    AUTO_FREE char *mountinfo = mounts_read_mountinfo(err);
     return mountinfo ? scope_acquire(cgroup_tree.scope, cgroup_tree.slice, mountinfo, err) : NULL;
 }
 
@@ -150,7 +150,7 @@ static int keep_or_pick_base(const char *node, const char *run_dir, const struct
 /* Where stock has its jobs; but on v1 with no systemd, beneath the daemon's own cgroups. */
 static int pick_folders_for_jobs(const char *node, const struct cgroup_site *site, struct err *err)
 {
-    AUTO_FREE char *mountinfo = file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, NULL, err);
+    AUTO_FREE char *mountinfo = mounts_read_mountinfo(err);
     if (!mountinfo)
         return -1;
     AUTO_FREE char *scope = slurms_scope_name(node, site);

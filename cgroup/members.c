@@ -38,11 +38,6 @@ static int add_members(const char *cgroup, void *context, struct err *err)
     return 0;
 }
 
-static int compare_pids(const void *a, const void *b)
-{
-    return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 /* After a failure, `members` has those that were found. */
 static int list_members(struct step_id id, uint32_t task, struct members *members, struct err *err)
 {

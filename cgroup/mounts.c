@@ -2,9 +2,20 @@
 #include "cgroup/mounts.h"
 
 #include "common/alloc.h"
+#include "common/file.h"
 #include "common/text.h"
 
 #include <string.h>
+
+char *mounts_read_membership(struct err *err)
+{
+    return file_read(AT_FDCWD, "/proc/self/cgroup", MIB, NULL, err);
+}
+
+char *mounts_read_mountinfo(struct err *err)
+{
+    return file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, NULL, err);
+}
 
 /* Consumes the comma-separated `list`. */
 static bool lists(char *list, const char *word)

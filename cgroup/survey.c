@@ -3,7 +3,6 @@
 #include "cgroup/cgroupfs.h"
 #include "cgroup/mounts.h"
 #include "common/alloc.h"
-#include "common/file.h"
 
 #include <glob.h>
 #include <sys/statvfs.h>
@@ -69,8 +68,8 @@ static int survey_v2(struct cgroup_survey *survey, const char *mountinfo, struct
 
 int cgroup_survey(struct cgroup_survey *survey, struct err *err)
 {
-    AUTO_FREE char *membership = file_read(AT_FDCWD, "/proc/self/cgroup", MIB, NULL, err);
-    AUTO_FREE char *mountinfo = file_read(AT_FDCWD, "/proc/self/mountinfo", 64 * MIB, NULL, err);
+    AUTO_FREE char *membership = mounts_read_membership(err);
+    AUTO_FREE char *mountinfo = mounts_read_mountinfo(err);
     if (!membership || !mountinfo)
         return -1;
     AUTO_FREE char *own = mounts_own_cgroup(membership, "memory");

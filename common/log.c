@@ -34,7 +34,7 @@ void log_at(enum log_level level, const char *format, ...)
     if (level > most_verbose)
         return;
 
-    char raw[1024], safe[1400], stamp[32], line[1500];
+    char raw[1024], safe[1400], line[1500];
     va_list args;
     va_start(args, format);
     vsnprintf(raw, sizeof raw, format, args);
@@ -42,8 +42,7 @@ void log_at(enum log_level level, const char *format, ...)
 
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    strftime(stamp, sizeof stamp, "%FT%T", localtime_r(&now.tv_sec, &(struct tm){ 0 }));
-    snprintf(line, sizeof line, "[%s.%03d] %s%s\n", stamp, (int)(now.tv_nsec / 1000000),
-             labels[level], text_escape(safe, sizeof safe, raw));
+    snprintf(line, sizeof line, "[%s.%03d] %s%s\n", text_time(now.tv_sec).text,
+             (int)(now.tv_nsec / 1000000), labels[level], text_escape(safe, sizeof safe, raw));
     current_sink(level, line);
 }

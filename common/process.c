@@ -31,6 +31,11 @@ int read_boot_id(char id[BOOT_ID_SIZE], struct err *err)
     return 0;
 }
 
+int compare_pids(const void *a, const void *b)
+{
+    return *(const pid_t *)a - *(const pid_t *)b;
+}
+
 static int fail(int code)
 {
     errno = code;

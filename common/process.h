@@ -10,6 +10,9 @@ enum {
 
 int read_boot_id(char id[BOOT_ID_SIZE], struct err *err);
 
+/* For qsort and bsearch. */
+int compare_pids(const void *a, const void *b);
+
 /* Those without `err` fail with -1 and errno, which is ESRCH only if there is no such process. */
 int process_start_time(pid_t pid, uint64_t *start_time);
 

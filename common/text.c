@@ -19,6 +19,13 @@ struct phrase text_size(uint64_t bytes)
     return size;
 }
 
+struct phrase text_time(time_t when)
+{
+    struct phrase stamp;
+    strftime(stamp.text, sizeof stamp.text, "%FT%T", localtime_r(&when, &(struct tm){ 0 }));
+    return stamp;
+}
+
 static bool is_harmless(uint32_t point)
 {
     bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);

@@ -3,6 +3,8 @@
 
 #include "common/base.h"
 
+#include <time.h>
+
 /* A short string by value, for use inside a printf call: text_size(n).text */
 struct phrase {
     char text[48];
@@ -10,6 +12,9 @@ struct phrase {
 
 /* "64 MiB", "1.5 GiB" */
 struct phrase text_size(uint64_t bytes);
+
+/* "2026-05-31T14:03:59", in local time */
+struct phrase text_time(time_t when);
 
 /*
  * Copies `text`, with control characters, direction overrides and invalid UTF-8 written as \xNN,

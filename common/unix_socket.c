@@ -81,16 +81,26 @@ ssize_t unix_send(int socket, struct iovec *parts, size_t count, int fd)
     return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
-ssize_t unix_receive(int socket, void *bytes, size_t size, int *fd)
+static ssize_t receive(int socket, void *bytes, size_t size, int flags, int *fd)
 {
     union one_descriptor control;
     struct msghdr message = { .msg_iov = &(struct iovec){ bytes, size },
                               .msg_iovlen = 1,
                               .msg_control = &control,
                               .msg_controllen = CMSG_LEN(sizeof *fd) };
-    ssize_t got = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t got = recvmsg(socket, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     *fd = -1;
     if (got >= 0 && CMSG_FIRSTHDR(&message) && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(fd, CMSG_DATA(&control.header), sizeof *fd);
     return got;
+}
+
+ssize_t unix_receive(int socket, void *bytes, size_t size, int *fd)
+{
+    return receive(socket, bytes, size, 0, fd);
+}
+
+ssize_t unix_peek(int socket, void *bytes, size_t size, int *fd)
+{
+    return receive(socket, bytes, size, MSG_PEEK, fd);
 }

@@ -20,3 +20,5 @@ bool unix_has_name(uint32_t inode, const char *path);
 /* As sendmsg and recvmsg. A descriptor of -1 is none. */
 ssize_t unix_send(int socket, struct iovec *parts, size_t count, int fd);
 ssize_t unix_receive(int socket, void *bytes, size_t size, int *fd);
+/* Leaves the message in the queue. `*fd` is a copy. */
+ssize_t unix_peek(int socket, void *bytes, size_t size, int *fd);

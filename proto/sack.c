@@ -116,5 +116,5 @@ char *sack_ask_to_sign(const char *cluster, uid_t reader, struct bytes payload, 
     wire_walk(&(struct wire){ .left = buf_bytes(&answer), .err = err }, &wire_string, &token);
     if (!token)
         err_fill(err, 0, "the sack socket gave no token");
-    return token ? xstrdup(token) : NULL;
+    return xstrdup_if(token);
 }

@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/wait.h>
-#include <time.h>
 
 void notice_write(struct shepherd *shepherd, const char *line)
 {
@@ -62,14 +61,6 @@ static void tell_of_task(struct shepherd *shepherd, uint32_t index, char *what)
     free(what);
 }
 
-static char *describe_start(int64_t time_us)
-{
-    char when[32];
-    strftime(when, sizeof when, "%FT%T",
-             localtime_r(&(time_t){ time_us / 1000000 }, &(struct tm){ 0 }));
-    return xasprintf("started %s", when);
-}
-
 static char *describe_end(const struct task_ended *end)
 {
     if (end->source == SOURCE_LOST)
@@ -106,7 +97,8 @@ void notice_record(struct shepherd *shepherd, const struct record *record)
                                            : level == SLURM_LOG_DEBUG ? "debug"
                                                                       : "debug2"));
     if (record->type == RECORD_TASK_STARTED)
-        tell_of_task(shepherd, record->task_started.task, describe_start(record->time_us));
+        tell_of_task(shepherd, record->task_started.task,
+                     xasprintf("started %s", text_time(record->time_us / 1000000).text));
     else if (record->type == RECORD_TASK_ENDED)
         tell_of_task(shepherd, record->task_ended.task, describe_end(&record->task_ended));
     else if (level >= SLURM_LOG_DEBUG)

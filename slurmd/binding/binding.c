@@ -41,7 +41,7 @@ static int split(const char *text, struct strv *list, struct err *err)
 {
     if (text && strlen(text) > LONGEST_LIST)
         return err_set(err, 0, "a list to bind by is longer than %s", text_size(LONGEST_LIST).text);
-    AUTO_FREE char *copy = text ? xstrdup(text) : NULL;
+    AUTO_FREE char *copy = xstrdup_if(text);
     for (char *rest = copy; rest;)
         strv_add(list, strsep(&rest, ","));
     return 0;

@@ -37,8 +37,8 @@ static struct view view_from(const struct msg_job_info_reply *info)
         .leader = info->het_job == NO_VAL32 ? 0 : info->het_job,
         .submitted = info->submitted,
         .started = info->started,
-        .script_host = info->batch_host ? xstrdup(info->batch_host) : NULL,
-        .comment = info->admin_comment ? xstrdup(info->admin_comment) : NULL,
+        .script_host = xstrdup_if(info->batch_host),
+        .comment = xstrdup_if(info->admin_comment),
     };
     notes_read(&view);
     return view;

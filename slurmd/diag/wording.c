@@ -278,5 +278,5 @@ char *wording_advice(const struct facts *facts)
         return xstrdup("The fault is the node's, not the job's. If the job is now held, `scontrol "
                        "release` lets it run on another node.");
     const char *advice = advise_on_failure(facts);
-    return advice ? xstrdup(advice) : NULL;
+    return xstrdup_if(advice);
 }

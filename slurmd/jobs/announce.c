@@ -45,20 +45,20 @@ void announce_end(struct step *step, int why, const char *details)
     if (step->end_announced || step->facts.placement.node_rank > 0 ||
         facts_tasks_over(&step->facts))
         return;
-    char when[32];
-    strftime(when, sizeof when, "%FT%T", localtime_r(&(time_t){ time(NULL) }, &(struct tm){ 0 }));
+    struct phrase when = text_time(time(NULL));
     const struct accepted *accepted = &step->facts.accepted;
     AUTO_FREE char *who =
         step->id.step == STEP_BATCH
             ? xasprintf("JOB %u", step->id.job)
             : xasprintf("STEP %s", stock_step_name(accepted, &step->facts.placement).text);
     if (why == PSEUDO_MEMORY_FAULT)
-        announce(step, "*** %s ON %s UNCORRECTABLE MEMORY ERROR AT %s ***", who, node.name, when);
+        announce(step, "*** %s ON %s UNCORRECTABLE MEMORY ERROR AT %s ***", who, node.name,
+                 when.text);
     else if (why == PSEUDO_FAILURE)
         announce(step, "*** %s ON %s FAILED (non-zero exit code or other failure mode) ***", who,
                  node.name);
     else
-        announce(step, "*** %s ON %s CANCELLED AT %s%s ***", who, node.name, when,
+        announce(step, "*** %s ON %s CANCELLED AT %s%s ***", who, node.name, when.text,
                  cause_of(why, accepted->release));
     if (details)
         announce(step, "*** REASON: %s ***", details);

@@ -2,10 +2,10 @@
 #include "slurmd/launch/gres.h"
 
 #include "common/alloc.h"
+#include "common/cpu_mask.h"
 #include "proto/codes.h"
 #include "slurmd/conf/id_set.h"
 #include "slurmd/conf/node.h"
-#include "slurmd/controller/controller.h"
 #include "slurmd/gres/bind.h"
 #include "slurmd/launch/gres_access.h"
 #include "slurmd/launch/resources.h"
@@ -35,12 +35,9 @@ static hwloc_bitmap_t cpus_of_cores(const char *list)
 {
     size_t count = (size_t)node.hardware.registered.sockets * node.hardware.registered.cores;
     AUTO_FREE bool *cores = xcalloc(count, sizeof *cores);
-    for (char *end; *list; list = end + (*end != '\0')) {
-        size_t core = strtoul(list, &end, 10);
-        size_t last = *end == '-' ? strtoul(end + 1, &end, 10) : core;
-        for (; core <= last && core < count; core++)
-            cores[core] = true;
-    }
+    struct cpu_mask listed = cpu_mask_of(list);
+    for (size_t core = 0; core < count; core++)
+        cores[core] = cpu_mask_has(&listed, core);
     AUTO_FREE char *cpus = hardware_cpu_list(&node.hardware, cores, count);
     return set_of(cpus);
 }
@@ -119,11 +116,6 @@ static void bind_task(struct distribution *distribution, struct task_spec *task,
         tell(task, verbose_line(distribution, &own, seen));
 }
 
-static enum dialect release_of(const struct launch *launch)
-{
-    return MAX(launch->cred->dialect, controller_dialect());
-}
-
 /* A step that has only shares of its GPUs binds by those. */
 static const char *name_to_bind(const struct launch *launch, const struct gres_kind *kind,
                                 struct gres_distributor *distributor)
@@ -147,13 +139,14 @@ static int bind_kind(struct launch *launch, const struct msg_task_launch *msg,
                      const struct gres_kind *kind, struct access *access, struct err *err)
 {
     struct step_spec *spec = &launch->spec;
-    struct distribution distribution = { kind, msg->tres_bind ?: kind->name,
-                                         .distributor = { .step = units_of_step(launch, kind),
-                                                          .release = release_of(launch),
-                                                          .relative = node.conf->gres.constrained },
-                                         .accepted = &spec->accepted.accepted,
-                                         .tasks_share =
-                                             msg->flags & LAUNCH_SHARE_GRES_AMONG_TASKS };
+    struct distribution distribution = {
+        kind, msg->tres_bind ?: kind->name,
+        .distributor = { .step = units_of_step(launch, kind),
+                         .release = spec->accepted.accepted.release,
+                         .relative = node.conf->gres.constrained },
+        .accepted = &spec->accepted.accepted,
+        .tasks_share = msg->flags & LAUNCH_SHARE_GRES_AMONG_TASKS
+    };
     if (!distribution.distributor.step.count)
         return 0;
     uint16_t accel_flags = distribution.distributor.step.count > 1 ? msg->accel_bind_flags : 0;
@@ -183,7 +176,7 @@ int gres_bind_tasks(struct launch *launch, const struct msg_task_launch *msg, st
     const struct conf_gres *gres = &node.conf->gres;
     struct step_spec *spec = &launch->spec;
     /* Before 25.11, a task that is alone on its node keeps all that the step has there. */
-    bool keeps_all = spec->task_count < 2 && release_of(launch) < V25_11;
+    bool keeps_all = spec->task_count < 2 && spec->accepted.accepted.release < V25_11;
     if ((!msg->tres_bind && !msg->accel_bind_flags) || keeps_all ||
         msg->id.step == STEP_INTERACTIVE)
         return 0;

@@ -74,19 +74,14 @@ static int admit(const struct route *route, struct request *request, struct err 
         find_job_of_run(request->body);
     if (route->senders == FROM_ANYONE || is_privileged(request->uid))
         return 0;
-    if (route->senders != FROM_OWNER) {
-        err_fill(err, 0, "uid %u is not authorized to send it", request->uid);
-        err->code = RC_USER_ID_MISSING;
-        return -1;
-    }
+    if (route->senders != FROM_OWNER)
+        return err_set(err, 0, "uid %u is not authorized to send it", request->uid);
     uint32_t id = ((const struct slurm_step *)request->body)->job;
     const struct job *job = job_find(id);
     for (const struct step *step = job ? job->steps : NULL; step; step = step->next)
-        if (!step->facts.delivered_us && step->facts.accepted.uid != request->uid) {
-            err_fill(err, 0, "uid %u is not authorized: job %u is another's", request->uid, id);
-            err->code = RC_USER_ID_MISSING;
-            return -1;
-        }
+        if (!step->facts.delivered_us && step->facts.accepted.uid != request->uid)
+            return err_set(err, 0, "uid %u is not authorized: job %u is another's", request->uid,
+                           id);
     return 0;
 }
 
@@ -104,7 +99,7 @@ static void serve(const struct route *route, struct request *request)
     if (route->senders == FROM_CONTROLLER)
         controller_heard(true);
     if (admit(route, request, &err) < 0)
-        request_refuse(request, err.code, "%s", err.text);
+        request_refuse(request, RC_USER_ID_MISSING, "%s", err.text);
     else
         users_look_up(request, route->handle);
 }

@@ -155,8 +155,8 @@ static void begin(struct auth_job *job, enum worker_id worker)
 {
     struct auth_options *options = &job->options; /* a copy, since a reload may come meanwhile */
     *options = node_auth_options();
-    options->socket = options->socket ? xstrdup(options->socket) : NULL;
-    options->cluster = options->cluster ? xstrdup(options->cluster) : NULL;
+    options->socket = xstrdup_if(options->socket);
+    options->cluster = xstrdup_if(options->cluster);
     token_keys_hold(options->keys);
     job->worker = worker;
     job->deadline = monotonic_seconds() + node.conf->message_timeout;

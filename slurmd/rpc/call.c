@@ -156,7 +156,7 @@ void call_start(const struct call_plan *plan)
 {
     struct call *call = NEW(struct call);
     call->plan = *plan;
-    call->host = plan->host ? xstrdup(plan->host) : NULL;
+    call->host = xstrdup_if(plan->host);
     call->stream.fd = -1;
     call->stream.longest = plan->longest_reply;
     ev_init(&call->start, on_start);

@@ -21,14 +21,6 @@ uint32_t status_of_step(const struct facts *facts)
     return result->status == NO_STATUS ? STATUS_LOST : (uint32_t)result->status;
 }
 
-static bool is_a_task(const struct facts *facts, pid_t pid)
-{
-    for (uint32_t i = 0; pid && i < facts->accepted.task_count; i++)
-        if (facts->tasks[i].start.pid == pid)
-            return true;
-    return false;
-}
-
 /* For a task whose own cgroup was not read, there are only the victims' pids and its status. */
 static bool lost_a_process(const struct facts *facts, const struct task_facts *task)
 {
@@ -39,7 +31,7 @@ static bool lost_a_process(const struct facts *facts, const struct task_facts *t
         pid_t victim = facts->victims[i].pid;
         if (victim && victim == task->start.pid)
             return true;
-        has_stray_victim |= !is_a_task(facts, victim);
+        has_stray_victim |= !facts_pid_is_task(facts, victim);
     }
     bool looks_killed =
         task->end.status == SIGKILL || task->end.status == W_EXITCODE(128 + SIGKILL, 0);

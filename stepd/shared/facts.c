@@ -304,6 +304,14 @@ bool facts_know_energy(const struct facts *facts)
            (energy->stage == ENERGY_RUNNING && !facts->result_us && energy->joules);
 }
 
+bool facts_pid_is_task(const struct facts *facts, pid_t pid)
+{
+    for (uint32_t i = 0; pid && i < facts->accepted.task_count; i++)
+        if (facts->tasks[i].start.pid == pid)
+            return true;
+    return false;
+}
+
 uint32_t facts_rank_of(const struct facts *facts, uint32_t task)
 {
     return facts->tasks[task].has_id ? facts->tasks[task].global_id : task;

@@ -85,6 +85,8 @@ bool facts_aborted(const struct facts *facts);
 uint64_t facts_memory_limit(const struct facts *facts);
 /* Whether `energy` has figures, so far or for good. */
 bool facts_know_energy(const struct facts *facts);
+bool facts_pid_is_task(const struct facts *facts, pid_t pid);
+
 /* A task's number in the whole step. */
 uint32_t facts_rank_of(const struct facts *facts, uint32_t task);
 

@@ -16,11 +16,6 @@ struct members {
     size_t count;
 };
 
-static int compare_pids(const void *a, const void *b)
-{
-    return *(const pid_t *)a - *(const pid_t *)b;
-}
-
 int signal_in_effect(pid_t pid, int number)
 {
     bool stops = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
@@ -77,24 +72,16 @@ static int list_members(struct step_id id, struct members *members, struct err *
     return status;
 }
 
-static bool is_task(const struct facts *facts, pid_t pid)
-{
-    for (uint32_t i = 0; i < facts->accepted.task_count; i++)
-        if (facts->tasks[i].start.pid == pid)
-            return true;
-    return false;
-}
-
 static bool is_reached(const struct facts *facts, const struct members *members,
                        const struct member *member)
 {
     if (facts->accepted.reach == REACH_GROUPS)
-        return is_task(facts, member->lineage.group);
+        return facts_pid_is_task(facts, member->lineage.group);
     if (facts->accepted.reach != REACH_DESCENDANTS)
         return true;
     /* Bounded, because pids that were reused during the listing could form a ring. */
     for (size_t hops = 0; member && hops < members->count; hops++) {
-        if (is_task(facts, member->pid))
+        if (facts_pid_is_task(facts, member->pid))
             return true;
         member = bsearch(&member->lineage.parent, members->items, members->count, sizeof *member,
                          compare_pids);

@@ -26,9 +26,7 @@ char *stock_line(const struct accepted *accepted, const char *format, ...)
     if (accepted->release < V25_05)
         return xasprintf("slurmstepd: %s", safe);
 
-    char when[32];
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    strftime(when, sizeof when, "%FT%T", localtime_r(&now.tv_sec, &(struct tm){ 0 }));
-    return xasprintf("[%s.%03ld] %s", when, now.tv_nsec / 1000000, safe);
+    return xasprintf("[%s.%03ld] %s", text_time(now.tv_sec).text, now.tv_nsec / 1000000, safe);
 }

@@ -2,24 +2,9 @@
 #include "stepd/stdio/fd_store_socket.h"
 
 #include "common/base.h"
+#include "common/unix_socket.h"
 
-#include <string.h>
 #include <sys/socket.h>
-
-struct fd_message {
-    char byte;
-    struct iovec data;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-};
-
-static struct msghdr message_for(struct fd_message *buffers)
-{
-    *buffers = (struct fd_message){ .data = { &buffers->byte, 1 } };
-    return (struct msghdr){ .msg_iov = &buffers->data,
-                            .msg_iovlen = 1,
-                            .msg_control = buffers->control,
-                            .msg_controllen = sizeof(buffers->control) };
-}
 
 int fd_store_socket_create(int content)
 {
@@ -28,24 +13,14 @@ int fd_store_socket_create(int content)
         return -1;
     AUTO_CLOSE int store_socket = ends[0];
     AUTO_CLOSE int sender = ends[1];
-
-    struct fd_message buffers;
-    struct msghdr message = message_for(&buffers);
-    struct cmsghdr *rights = (struct cmsghdr *)buffers.control;
-    rights->cmsg_len = CMSG_LEN(sizeof(int));
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(rights), &content, sizeof(int));
-    return sendmsg(sender, &message, 0) < 0 ? -1 : take_fd(&store_socket);
+    return unix_send(sender, &(struct iovec){ "", 1 }, 1, content) < 0 ? -1
+                                                                       : take_fd(&store_socket);
 }
 
 int fd_store_socket_copy_content(int store_socket)
 {
-    struct fd_message buffers;
-    struct msghdr message = message_for(&buffers);
-    int content = -1;
-    if (recvmsg(store_socket, &message, MSG_PEEK | MSG_CMSG_CLOEXEC) > 0 && CMSG_FIRSTHDR(&message))
-        memcpy(&content, CMSG_DATA((struct cmsghdr *)buffers.control), sizeof(int));
+    int content;
+    unix_peek(store_socket, &(char){ 0 }, 1, &content);
     return content;
 }
 
