@@ -2,6 +2,7 @@
 #include "stepd/shepherd.h"
 
 #include "common/loop.h"
+#include "stepd/shared/task_end.h"
 
 #include <sys/prctl.h>
 

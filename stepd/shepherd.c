@@ -9,7 +9,7 @@
 #include "stepd/confine/confine.h"
 #include "stepd/shared/journal.h"
 #include "stepd/shared/shutdown.h"
-#include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 #include <malloc.h>
 #include <sys/mman.h>

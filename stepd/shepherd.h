@@ -4,7 +4,7 @@
 #include "stepd/shared/control.h"
 #include "stepd/shared/ending.h"
 #include "stepd/shared/spec.h"
-#include "stepd/shared/task_end.h"
+#include "stepd/shared/task_watch.h"
 #include "stepd/stdio/relay.h"
 
 struct launch_gate {

@@ -5,6 +5,7 @@
 #include "slurmd/diag/account_gpus.h"
 #include "slurmd/diag/wording.h"
 #include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 enum {
     MAX_LISTED_INCIDENTS = 64

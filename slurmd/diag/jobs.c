@@ -4,7 +4,7 @@
 #include "slurmd/diag/commands.h"
 #include "slurmd/diag/inquiry.h"
 #include "slurmd/diag/listing.h"
-#include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 #include <math.h>
 #include <string.h>

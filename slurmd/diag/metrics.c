@@ -12,7 +12,7 @@
 #include "slurmd/diag/prometheus.h"
 #include "slurmd/diag/wording.h"
 #include "slurmd/jobs/job.h"
-#include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 static uint64_t started, ended[VERDICT_ORPHANED + 1], oom_kills[OOM_CAUSE_NODE + 1];
 static uint64_t incidents[INCIDENT_KIND_END];

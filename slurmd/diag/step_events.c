@@ -7,7 +7,7 @@
 #include "slurmd/diag/metrics.h"
 #include "slurmd/diag/wording.h"
 #include "slurmd/jobs/job.h"
-#include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 #include <string.h>
 #include <sys/wait.h>

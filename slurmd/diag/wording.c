@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #include "cgroup/cgroup.h"
 #include "common/log.h"
 #include "common/loop.h"
+#include "stepd/shared/task_end.h"
 
 #include <uthash.h>
 

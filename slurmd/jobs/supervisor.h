@@ -3,7 +3,7 @@
 
 #include "stepd/shared/control.h"
 #include "stepd/shared/ending.h"
-#include "stepd/shared/task_end.h"
+#include "stepd/shared/task_watch.h"
 
 struct step;
 

@@ -6,7 +6,7 @@
 #include "stepd/shared/control.h"
 #include "stepd/shared/ending.h"
 #include "stepd/shared/task_end.h"
-#include "stepd/shared/verdict.h"
+#include "stepd/shared/verdict_words.h"
 
 #include <libgen.h>
 #include <spawn.h>

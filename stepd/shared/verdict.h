@@ -20,15 +20,5 @@ bool task_has_status(const struct facts *facts, uint32_t task);
 /* Whether the step, or its job meanwhile, has been held to a memory limit. */
 bool usage_reached_limit(const struct facts *facts, const struct cgroup_usage *usage);
 
-/* "completed", "oom", ...: released names, as in `drover why --json`. */
-const char *verdict_name(enum verdict verdict);
-const char *oom_cause_name(enum oom_cause cause);
-
-/* The limit to name beside a kill: the job's if that was the cause, else the step's lowest. */
-uint64_t oom_cause_limit(const struct facts *facts, enum oom_cause cause);
-
-/* "the kernel killed python3 (pid 311, 63 MiB resident): the job reached its ..."; caller frees. */
-char *oom_kill_describe(const struct facts *facts, const struct oom_kill *kill);
-
 /* Whether the result is an OOM kill at the job's own limit, for which OomRetry has more memory. */
 bool result_earns_retry(const struct accepted *accepted, const struct result *result);

@@ -9,7 +9,7 @@ FUZZED := $(filter-out proto/auth% proto/k12.c proto/release_env.c proto/stdio_f
 	$(wildcard slurmd/binding/*.c) cgroup/step_id.c \
 	$(patsubst %,common/%.c,alloc cpu_mask env err file log loop quota strv text unix_socket) \
 	$(patsubst %,stepd/shared/%.c,facts gpu_facts journal mpi_link namespace record spec) \
-	$(patsubst %,stepd/shared/%.c,record_upgrade task_usage verdict) \
+	$(patsubst %,stepd/shared/%.c,record_upgrade task_usage verdict verdict_words) \
 	$(wildcard stepd/mpi/pmi.c stepd/mpi/pmi_*.c) \
 	$(patsubst %,stepd/mpi/%.c,pmix_fence pmix_modex wire) \
 	$(patsubst %,slurmd/diag/%.c,account account_evidence client commands event event_file) \

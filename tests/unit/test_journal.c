@@ -2,6 +2,7 @@
 #include "common/alloc.h"
 #include "common/file.h"
 #include "stepd/shared/journal.h"
+#include "stepd/shared/verdict_words.h"
 #include "tests/unit/support/stories.h"
 
 #include <zlib.h>

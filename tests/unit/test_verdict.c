@@ -1,5 +1,6 @@
 /* From evidence to a verdict. */
 #include "common/alloc.h"
+#include "stepd/shared/verdict_words.h"
 #include "tests/unit/support/stories.h"
 
 static void each_story_has_its_verdict(UNUSED void **state)

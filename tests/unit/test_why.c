@@ -2,6 +2,7 @@
 #include "slurmd/diag/account.h"
 #include "slurmd/diag/query.h"
 #include "slurmd/diag/wording.h"
+#include "stepd/shared/verdict_words.h"
 #include "tests/unit/support/stories.h"
 
 #include <signal.h>
