@@ -1,4 +1,4 @@
-/* A v2 events file, made fit for an event loop. inotify would do, but its instances are few. */
+/* On v2 inotify would do too, but its instances are few. */
 #include "cgroup/notifier.h"
 
 #include "cgroup/cgroupfs.h"

@@ -1,4 +1,4 @@
-/* A v2 events file, such as memory.events, made fit for an event loop. */
+/* A descriptor that wakes an event loop: for a v2 file such as memory.events, or v1's eventfd. */
 #pragma once
 
 #include "common/base.h"

@@ -3,33 +3,33 @@
 
 #include "proto/hostlist.h"
 
-/* Returns the run that holds the node of this rank, or -1. */
-static ssize_t find_run(struct u32s repeats, uint32_t rank)
+/* Returns the index of the span of like nodes that holds the node of this rank, or -1. */
+static ssize_t find_span(struct u32s repeats, uint32_t rank)
 {
-    for (uint32_t run = 0; run < repeats.count; run++) {
-        if (rank < repeats.items[run])
-            return run;
-        rank -= repeats.items[run];
+    for (uint32_t span = 0; span < repeats.count; span++) {
+        if (rank < repeats.items[span])
+            return span;
+        rank -= repeats.items[span];
     }
     return -1;
 }
 
 uint16_t cpu_runs_at(const struct cpu_runs *runs, uint32_t rank, uint16_t otherwise)
 {
-    ssize_t run = find_run(runs->repeats, rank);
-    return run < 0 ? otherwise : runs->values.items[run];
+    ssize_t span = find_span(runs->repeats, rank);
+    return span < 0 ? otherwise : runs->values.items[span];
 }
 
 static int find_cores(const struct job_cred *cred, struct node_share *share, struct err *err)
 {
-    ssize_t run = find_run(cred->shape_repeats, share->job_rank);
-    if (run < 0)
+    ssize_t span = find_span(cred->shape_repeats, share->job_rank);
+    if (span < 0)
         return err_set(err, 0, "it does not give the node's sockets and cores");
-    share->sockets = cred->sockets.items[run];
-    share->cores_per_socket = cred->cores_per_socket.items[run];
+    share->sockets = cred->sockets.items[span];
+    share->cores_per_socket = cred->cores_per_socket.items[span];
 
     uint64_t first = 0, nodes_before = share->job_rank;
-    for (ssize_t i = 0; i <= run; i++) {
+    for (ssize_t i = 0; i <= span; i++) {
         uint64_t nodes = MIN(nodes_before, cred->shape_repeats.items[i]);
         first += nodes * cred->sockets.items[i] * cred->cores_per_socket.items[i];
         nodes_before -= nodes;
@@ -47,10 +47,10 @@ static int find_memory(const struct memory_runs *memory, uint32_t rank, uint64_t
 {
     if (memory->values.count == 0)
         return 0;
-    ssize_t run = find_run(memory->repeats, rank);
-    if (run < 0)
+    ssize_t span = find_span(memory->repeats, rank);
+    if (span < 0)
         return err_set(err, 0, "it does not give the node's memory");
-    *mib = memory->values.items[run];
+    *mib = memory->values.items[span];
     return 0;
 }
 

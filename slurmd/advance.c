@@ -85,7 +85,7 @@ static void retire(struct step *step)
 /* The machine may be going down: the shepherd will soon say so, or the next daemon will know. */
 static bool awaits_shutdown(struct step *step)
 {
-    if (step->stage != STAGE_UNREPORTED || !step->facts.result_us)
+    if (step->stage != RESULT_UNREPORTED || !step->facts.result_us)
         return false;
     double seconds = supervisor_has_shepherd(step) ? shutdown_wait(&step->facts) : 0;
     if (seconds)

@@ -77,9 +77,9 @@ void launcher_take_reports(struct shepherd *shepherd)
         if (size != sizeof report || report.task >= shepherd->spec.task_count) {
             ev_io_stop(main_loop(), &shepherd->reports);
             close(shepherd->reports.fd);
-        } else if (report.kind == REPORT_FILE) {
+        } else if (report.kind == TASK_FILE) {
             take_file(shepherd, &report, &fd);
-        } else if (report.kind == REPORT_FAILED && !shepherd->adopting) {
+        } else if (report.kind == TASK_FAILED && !shepherd->adopting) {
             shepherd_record(shepherd, &(struct record){ .type = RECORD_LAUNCH_FAILED,
                                                         .launch_failed = report.failure });
         } else {

@@ -166,8 +166,8 @@ static bool may_send(void *context)
 
 static void send_call(struct controller_call *call)
 {
-    struct call_plan plan = probe_plan(host_of(call), call->dialect, call->question.type,
-                                       buf_bytes(body_in(call, call->dialect)));
+    struct call_plan plan = plan_for_controller(host_of(call), call->dialect, call->question.type,
+                                                buf_bytes(body_in(call, call->dialect)));
     plan.may_send = may_send;
     plan.done = on_reply;
     plan.context = call;

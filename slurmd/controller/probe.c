@@ -21,8 +21,8 @@ static enum dialect newest_allowed(void)
     return dialect_is_supported(dialect) ? dialect : DIALECT_NEWEST;
 }
 
-struct call_plan probe_plan(const char *host, enum dialect dialect, enum msg_type type,
-                            struct bytes body)
+struct call_plan plan_for_controller(const char *host, enum dialect dialect, enum msg_type type,
+                                     struct bytes body)
 {
     const struct conf *conf = node.conf;
     return (struct call_plan){
@@ -80,7 +80,7 @@ static void on_reply(void *context, const struct frame *reply, const struct err 
 static void ping(struct probe *probe)
 {
     struct call_plan plan =
-        probe_plan(probe->host, probe->search.trying, MSG_PING, (struct bytes){ 0 });
+        plan_for_controller(probe->host, probe->search.trying, MSG_PING, (struct bytes){ 0 });
     plan.done = on_reply;
     plan.context = probe;
     call_start(&plan);

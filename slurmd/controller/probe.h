@@ -1,4 +1,4 @@
-/* Finds the newest dialect that a controller accepts. Slurm has no way to ask but to try. */
+/* Carries out the search of slurmd/rpc/dialect_search.h from the loop, with pings. */
 #pragma once
 
 #include "slurmd/rpc/call.h"
@@ -11,5 +11,5 @@ typedef void probe_done(void *context, enum dialect found, const struct err *fai
 void probe_start(const char *host, enum dialect likely, probe_done *done, void *context);
 
 /* How a message with this body gets to the controller at `host`. The caller adds `done`. */
-struct call_plan probe_plan(const char *host, enum dialect dialect, enum msg_type type,
-                            struct bytes body);
+struct call_plan plan_for_controller(const char *host, enum dialect dialect, enum msg_type type,
+                                     struct bytes body);

@@ -98,7 +98,7 @@ static void report_script(struct step *step)
     report.delivery = facts->delivery;
     report.taken_at = facts->delivery ? monotonic_seconds() : 0;
     step_report(step, &report);
-    step->stage = STAGE_REPORTED;
+    step->stage = RESULT_REPORTED;
 }
 
 static bool has_undelivered(const struct step *step, enum report_kind kind)
@@ -125,10 +125,10 @@ static void advance_srun_step(struct step *step)
 {
     if (step->facts.delivered_us) { /* perhaps to another node, or by an earlier daemon */
         driver_forget_step(&driver, &step->job->local, step->run, step->id.step);
-        step->stage = STAGE_REPORTED;
+        step->stage = RESULT_REPORTED;
         return;
     }
-    if (step->stage == STAGE_UNREPORTED) {
+    if (step->stage == RESULT_UNREPORTED) {
         struct report report = step_report_of(step, REPORT_LOST_STEP);
         report.loss = loss_of_step(&step->facts);
         report.memory = memory_for_retry(&step->facts, report.loss);
@@ -136,7 +136,7 @@ static void advance_srun_step(struct step *step)
         step->is_lost = report.loss;
         if (step->is_lost)
             step_report(step, &report);
-        step->stage = STAGE_COMPLETING;
+        step->stage = RESULT_COMPLETING;
     }
     time_hold_on_srun(step);
     if (!reports_hold_srun(step))
@@ -146,7 +146,7 @@ static void advance_srun_step(struct step *step)
 void reports_advance(struct step *step)
 {
     bool is_script = step->id.step == STEP_BATCH;
-    if (step->facts.result_us && step->stage != STAGE_REPORTED)
+    if (step->facts.result_us && step->stage != RESULT_REPORTED)
         (is_script ? report_script : advance_srun_step)(step);
     else if (step->delivery && (is_script || !has_undelivered(step, REPORT_STEP_END)))
         step_record(step,
@@ -176,13 +176,13 @@ void reports_note_delivery(struct job *job, const struct action *action)
 
 bool reports_hold_srun(const struct step *step)
 {
-    return step->stage == STAGE_COMPLETING &&
+    return step->stage == RESULT_COMPLETING &&
            (step->srun_held_until || (step->is_lost && has_undelivered(step, REPORT_LOST_STEP)));
 }
 
 bool reports_are_over(const struct step *step)
 {
-    return step->stage == STAGE_REPORTED && step->facts.delivered_us &&
+    return step->stage == RESULT_REPORTED && step->facts.delivered_us &&
            !report_find(step->run, REPORT_BATCH, step->id.step);
 }
 
@@ -190,7 +190,7 @@ const char *reports_wait_reason(const struct step *step)
 {
     if (!step->facts.result_us || step->facts.delivered_us)
         return NULL;
-    if (step->stage == STAGE_COMPLETING && !reports_hold_srun(step))
+    if (step->stage == RESULT_COMPLETING && !reports_hold_srun(step))
         return "the step's other nodes have yet to finish";
     return step->job->local.reason;
 }

@@ -7,7 +7,7 @@
 
 #include <uthash.h>
 
-/* By the controller's word. */
+/* The job's place in an array, as the controller has it; see array_ids.h. */
 struct array_ids {
     enum {
         ARRAY_UNKNOWN,

@@ -161,7 +161,7 @@ static bool revoked_run_has_processes(const struct job *job)
 }
 
 /* Under RunInJob, the step in whose cgroup the prolog runs; or NULL. */
-static struct step *find_host(const struct job *job)
+static struct step *find_extern_step(const struct job *job)
 {
     for (struct step *step = job->steps; node.conf->prolog_in_job && step; step = step->next)
         if (step->id.step == STEP_EXTERN && step->run == job->scripts.prolog_run &&
@@ -171,10 +171,10 @@ static struct step *find_host(const struct job *job)
 }
 
 /* A batch launch may overtake the message that brings the extern step. */
-static bool awaits_host(struct job *job)
+static bool awaits_extern_step(struct job *job)
 {
     double left = job->scripts.extern_deadline - monotonic_seconds();
-    bool waits = node.conf->prolog_in_job && left > 0 && !find_host(job);
+    bool waits = node.conf->prolog_in_job && left > 0 && !find_extern_step(job);
     if (waits)
         timer_set(&job->timer, left);
     return waits;
@@ -185,7 +185,8 @@ static bool prolog_may_start(struct job *job)
     const struct script *prolog = &job->scripts.prolog;
     if (prolog_is_revoked(job))
         return script_may_have_hook(prolog);
-    return !is_pending(&job->scripts.epilog) && !job_has_past_processes(job) && !awaits_host(job);
+    return !is_pending(&job->scripts.epilog) && !job_has_past_processes(job) &&
+           !awaits_extern_step(job);
 }
 
 static void report_prolog(struct job *job)
@@ -227,12 +228,12 @@ void job_scripts_advance(struct job *job)
     struct script *prolog = &scripts->prolog;
     enum script_mode mode = node.conf->prolog_serial ? SCRIPT_SERIAL : SCRIPT_EACH;
     bool is_revoked = prolog_is_revoked(job);
-    struct step *host = find_host(job);
-    if (host)
-        step_poke(host); /* in case it was held */
+    struct step *extern_step = find_extern_step(job);
+    if (extern_step)
+        step_poke(extern_step); /* in case it was held */
     if (prolog->state == SCRIPT_DUE && prolog_may_start(job)) {
-        if (host)
-            prolog->inside = host->id;
+        if (extern_step)
+            prolog->inside = extern_step->id;
         else if (node.conf->prolog_in_job)
             log_warning("job %u has no extern step here, so its prolog runs outside it", job->id);
         script_start(prolog, mode, node.conf->prolog_timeout);
@@ -255,7 +256,7 @@ void job_scripts_advance(struct job *job)
 bool job_scripts_hold_step(const struct step *step)
 {
     const struct script *prolog = &step->job->scripts.prolog;
-    return step == find_host(step->job) &&
+    return step == find_extern_step(step->job) &&
            (prolog->state == SCRIPT_RUNNING ||
             (prolog->state == SCRIPT_DUE && prolog_is_revoked(step->job)));
 }

@@ -154,7 +154,7 @@ static void on_acted(struct work_item *item)
     free(file->other_path);
 }
 
-static void run(enum worker_id worker, struct file_work file)
+static void leave_to(enum worker_id worker, struct file_work file)
 {
     struct file_work *copy = xmemdup(&file, sizeof file);
     worker_run(worker, &copy->item, act_on_file, on_acted);
@@ -168,7 +168,8 @@ static int remove_with_folder(struct file_work *file)
 
 void spool_remove_script(const char *path)
 {
-    run(WORKER_REMOVAL,
+    leave_to(
+        WORKER_REMOVAL,
         (struct file_work){ .path = xstrdup(path), .act = remove_with_folder, .verb = "remove" });
 }
 
@@ -180,8 +181,8 @@ static int sync_data(struct file_work *file)
 
 void spool_sync_journal(struct step_id id)
 {
-    run(WORKER_SYNC,
-        (struct file_work){ .path = spool_journal_path(id), .act = sync_data, .verb = "sync" });
+    leave_to(WORKER_SYNC, (struct file_work){
+                              .path = spool_journal_path(id), .act = sync_data, .verb = "sync" });
 }
 
 /* Cutting a file at its own length gives back the room that was reserved past it. */
@@ -198,7 +199,8 @@ static int move(struct file_work *file)
 
 void spool_retire_journal(struct step_id id)
 {
-    run(WORKER_SPOOL, (struct file_work){
-                          .path = spool_journal_path(id), spool_history_path(id), move, "retire" });
+    leave_to(WORKER_SPOOL,
+             (struct file_work){
+                 .path = spool_journal_path(id), spool_history_path(id), move, "retire" });
     history_grew();
 }

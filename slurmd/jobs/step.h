@@ -20,9 +20,9 @@ enum step_phase {
 
 /* Of its result. */
 enum report_stage {
-    STAGE_UNREPORTED,
-    STAGE_COMPLETING, /* with the step's other nodes */
-    STAGE_REPORTED,   /* to the driver, or to another node */
+    RESULT_UNREPORTED,
+    RESULT_COMPLETING, /* with the step's other nodes */
+    RESULT_REPORTED,   /* to the driver, or to another node */
 };
 
 struct step {
@@ -79,7 +79,7 @@ extern struct step_watchers {
 
 /* Takes over `facts`, which must include the accepted record. */
 struct step *step_new(struct facts *facts, struct run *run);
-/* It has none, or will need none. */
+/* Gives up the step's share of step_descriptors, once it needs no more. */
 void step_release_descriptors(struct step *step);
 void step_free(struct step *step);
 /* Or NULL. */

@@ -1,4 +1,4 @@
-/* With LaunchParameters=disable_send_gids, the node finds a user's name and groups by itself. */
+/* Looks up a user's name and groups where a credential lacks them: disable_send_gids, or tokens. */
 #pragma once
 
 #include "slurmd/rpc/request.h"

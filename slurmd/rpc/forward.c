@@ -28,7 +28,7 @@ struct fan_out {
     void *context;
 };
 
-/* A run of the nodes. The first is called, and passes the request on to the others. */
+/* A slice of the nodes. The first is called, and passes the request on to the others. */
 struct branch {
     struct fan_out *fan_out;
     char **nodes;

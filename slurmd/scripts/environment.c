@@ -27,7 +27,7 @@ struct script_subject script_subject_of(const struct job_cred *cred)
                                     .gres = &cred->job_gres };
 }
 
-/* By the node's numbers. */
+/* They keep the node's numbers, since these scripts can open every device. */
 static void name_gpus(struct strv *env, const struct gres_list *held, uint32_t job_rank)
 {
     const struct gres_kind *kind = conf_gres_kind(&node.conf->gres, "gpu");

@@ -47,7 +47,7 @@ void plugins_add_command(struct step_spec *spec, int call)
     add_arguments(&spec->first_command, call == HOST_HAS_PROLOG ? "--prolog" : "--epilog");
 }
 
-static int take_outcome(struct err *err)
+static int take_first_word(struct err *err)
 {
     struct host_message message;
     int got = host_receive(link_to_host.fd, &message);
@@ -95,7 +95,7 @@ static void on_link(UNUSED struct ev_loop *loop, UNUSED ev_io *io, UNUSED int ev
     } else if (!is_starting) {
         log_error("the host of the daemon's plugins died; a reload starts another");
         io_close(&link_to_host);
-    } else if (take_outcome(&err) < 0) {
+    } else if (take_first_word(&err) < 0) {
         drain_node_for(&err);
     }
 }
@@ -112,7 +112,7 @@ int plugins_start(struct err *err)
     if (spawn_host(err) < 0)
         return -1;
     await_host(START_SECONDS);
-    return take_outcome(err);
+    return take_first_word(err);
 }
 
 /* The new host starts when the old has left, or else at the next reload. */

@@ -47,7 +47,7 @@ static uint32_t merge(const struct facts *facts, struct acct_figures *figures)
     return status;
 }
 
-/* The run of finished ranks from `next_rank` on. The first run carries all the figures. */
+/* The range of finished ranks from `next_rank` on. The first range carries all the figures. */
 static struct report next_report(const struct step *step)
 {
     uint32_t first = step->completion.next_rank;
@@ -64,8 +64,8 @@ static struct report next_report(const struct step *step)
     return report;
 }
 
-/* Moves past the run that was reported. Returns false if it was the last. */
-static bool find_next_run(struct step *step)
+/* Moves past the range that was reported. Returns false if it was the last. */
+static bool find_next_range(struct step *step)
 {
     uint32_t *rank = &step->completion.next_rank;
     while (is_done(step, *rank))
@@ -131,7 +131,7 @@ static void on_parent_answered(void *context, const struct frame *reply,
     int rc = rc_of(reply);
     step->completion.calling = false;
     step_poke(step);
-    if (rc == RC_OK && !find_next_run(step))
+    if (rc == RC_OK && !find_next_range(step))
         step_record(step, &(struct record){ .type = RECORD_DELIVERED,
                                             .delivered = { DELIVERY_ACKNOWLEDGED } });
     else if (rc == RC_JOB_NOT_RUNNING || (rc != RC_OK && step->completion.tries == MAX_TRIES))
@@ -211,8 +211,8 @@ static void report_to_controller(struct step *step)
     do {
         struct report report = next_report(step);
         step_report(step, &report);
-    } while (find_next_run(step));
-    step->stage = STAGE_REPORTED;
+    } while (find_next_range(step));
+    step->stage = RESULT_REPORTED;
 }
 
 void completion_advance(struct step *step)

@@ -42,7 +42,7 @@ static void close_own_descriptors(void)
 
 static void report_crash(const char *text)
 {
-    struct task_report report = { REPORT_FAILED, own_task->index,
+    struct task_report report = { TASK_FAILED, own_task->index,
                                   .failure = { FAULT_NODE, .stage = STAGE_PLUGINS } };
     memcpy(report.failure.text, text, MIN(strlen(text), sizeof report.failure.text - 1));
     send(own_task->reports, &report, sizeof report, MSG_NOSIGNAL);

@@ -55,7 +55,7 @@ static int flush_fifo(struct relay *relay, struct batch *batch)
             return -1;
         COMMIT(batch->base, batch->base + size);
         int code = counted_send(relay, fifo->writable.fd, size);
-        bytes_drop_front(&fifo->queue, finish_counting(relay, batch) - before);
+        queue_drop_front(&fifo->queue, finish_counting(relay, batch) - before);
         if (code == EAGAIN)
             ev_io_start(relay->loop, &fifo->writable);
         if ((errno = code))
@@ -90,7 +90,7 @@ void batch_init(struct relay *relay)
     ev_init(&relay->file.writable, on_file_writable);
 }
 
-static void render(struct relay *relay, const struct batch *batch, struct bytes *out)
+static void render(struct relay *relay, const struct batch *batch, struct byte_queue *out)
 {
     if (batch->kind == BATCH_TEST_REPLY) {
         render_test_reply(out);
@@ -103,7 +103,7 @@ static void render(struct relay *relay, const struct batch *batch, struct bytes 
         render_frames(out, stream, text, batch->cut - batch->begin);
         guests_send(relay, out);
         if (stream->route == RELAY_FILE) {
-            bytes_clear(out);
+            queue_clear(out);
             render_labelled(out, stream, text, batch->cut - batch->begin);
         }
     }
@@ -113,9 +113,9 @@ static void render(struct relay *relay, const struct batch *batch, struct bytes 
 static void transmit(struct relay *relay, const struct batch *batch, uint64_t already)
 {
     bool to_file = goes_to_file(relay, batch);
-    struct bytes *queue = to_file ? &relay->file.queue : &relay->srun.outlet.queue;
+    struct byte_queue *queue = to_file ? &relay->file.queue : &relay->srun.outlet.queue;
     render(relay, batch, queue);
-    bytes_drop_front(queue, already);
+    queue_drop_front(queue, already);
 
     if (to_file && file_of(relay, batch) >= 0) {
         ev_io_set(&relay->file.writable, file_of(relay, batch), EV_WRITE);
@@ -123,7 +123,7 @@ static void transmit(struct relay *relay, const struct batch *batch, uint64_t al
     } else if (!to_file && relay->srun.state == PEER_OPEN) {
         peer_flush(&relay->srun);
     } else {
-        bytes_clear(queue);
+        queue_clear(queue);
     }
 }
 

@@ -71,14 +71,13 @@ static void advance(struct peer *peer, const struct task *task, uint64_t cursor,
 }
 
 /* Moves the task's cursor past the bytes that have left the scratch pipe, and empties that pipe. */
-static void finish_delivery(struct relay *relay)
+static void finish_transit(struct relay *relay)
 {
-    struct delivery *delivery = &relay->ledger.head->delivery;
+    struct stdin_transit *transit = &relay->ledger.head->transit;
     size_t left = counted_left(relay);
-    if (delivery->size > 0)
-        advance(&relay->srun, &relay->tasks[delivery->task], delivery->cursor,
-                delivery->size - left);
-    COMMIT(delivery->size, 0);
+    if (transit->size > 0)
+        advance(&relay->srun, &relay->tasks[transit->task], transit->cursor, transit->size - left);
+    COMMIT(transit->size, 0);
     if (left)
         counted_discard(relay);
 }
@@ -86,15 +85,15 @@ static void finish_delivery(struct relay *relay)
 static int deliver_counted(struct task *task, const struct portion *portion)
 {
     struct relay *relay = task->relay;
-    struct delivery *delivery = &relay->ledger.head->delivery;
+    struct stdin_transit *transit = &relay->ledger.head->transit;
     ssize_t size = counted_load(relay, portion->data, portion->size);
     if (size < 0)
         return errno;
-    delivery->task = task->index;
-    delivery->cursor = relay->srun.feed->cursors[task->index];
-    COMMIT(delivery->size, size);
+    transit->task = task->index;
+    transit->cursor = relay->srun.feed->cursors[task->index];
+    COMMIT(transit->size, size);
     int code = counted_send(relay, task->stdin_fd, size);
-    finish_delivery(relay);
+    finish_transit(relay);
     return code;
 }
 
@@ -247,10 +246,10 @@ void input_close(struct task *task)
         deliver_all(task->relay);
 }
 
-void input_finish_delivery(struct relay *relay)
+void input_finish_transit(struct relay *relay)
 {
-    if (relay->ledger.head->delivery.size > 0)
-        finish_delivery(relay);
+    if (relay->ledger.head->transit.size > 0)
+        finish_transit(relay);
 }
 
 void input_recover(struct relay *relay)

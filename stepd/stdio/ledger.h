@@ -53,7 +53,7 @@ struct feed {
 };
 
 /* Stdin that is passing through the scratch pipe; what is left there has not reached the task. */
-struct delivery {
+struct stdin_transit {
     uint32_t size; /* 0 for none */
     uint32_t task;
     uint64_t cursor;
@@ -63,7 +63,7 @@ struct ledger_head {
     uint32_t format;
     bool connected, test_owed, ending, ended;
     struct batch batch;
-    struct delivery delivery;
+    struct stdin_transit transit;
     uint64_t notices_added, notices_sent;
 };
 

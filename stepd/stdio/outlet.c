@@ -5,32 +5,32 @@
 
 #include <string.h>
 
-void bytes_add(struct bytes *bytes, const void *data, size_t size)
+void queue_add(struct byte_queue *queue, const void *data, size_t size)
 {
     if (size == 0)
         return;
-    if (size > bytes->room - bytes->size) {
-        bytes->room = MAX(2 * bytes->room, bytes->size + size);
-        bytes->data = xreallocarray(bytes->data, bytes->room, 1);
+    if (size > queue->room - queue->size) {
+        queue->room = MAX(2 * queue->room, queue->size + size);
+        queue->data = xreallocarray(queue->data, queue->room, 1);
     }
-    memcpy(bytes->data + bytes->size, data, size);
-    bytes->size += size;
+    memcpy(queue->data + queue->size, data, size);
+    queue->size += size;
 }
 
-void bytes_drop_front(struct bytes *bytes, size_t size)
+void queue_drop_front(struct byte_queue *queue, size_t size)
 {
-    if (size >= bytes->size) {
-        bytes_clear(bytes);
+    if (size >= queue->size) {
+        queue_clear(queue);
         return;
     }
-    bytes->size -= size;
-    memmove(bytes->data, bytes->data + size, bytes->size);
+    queue->size -= size;
+    memmove(queue->data, queue->data + size, queue->size);
 }
 
-void bytes_clear(struct bytes *bytes)
+void queue_clear(struct byte_queue *queue)
 {
-    free(bytes->data);
-    *bytes = (struct bytes){ 0 };
+    free(queue->data);
+    *queue = (struct byte_queue){ 0 };
 }
 
 int outlet_flush(struct ev_loop *loop, struct outlet *outlet)
@@ -44,7 +44,7 @@ int outlet_flush(struct ev_loop *loop, struct outlet *outlet)
             return 0;
         }
         outlet->written += size;
-        bytes_drop_front(&outlet->queue, size);
+        queue_drop_front(&outlet->queue, size);
     }
     ev_io_stop(loop, &outlet->writable);
     return 0;
@@ -53,5 +53,5 @@ int outlet_flush(struct ev_loop *loop, struct outlet *outlet)
 void outlet_clear(struct ev_loop *loop, struct outlet *outlet)
 {
     ev_io_stop(loop, &outlet->writable);
-    bytes_clear(&outlet->queue);
+    queue_clear(&outlet->queue);
 }

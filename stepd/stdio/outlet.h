@@ -5,18 +5,18 @@
 
 #include <ev.h>
 
-struct bytes {
+struct byte_queue {
     uint8_t *data;
     size_t size, room;
 };
 
-void bytes_add(struct bytes *bytes, const void *data, size_t size);
-void bytes_drop_front(struct bytes *bytes, size_t size);
-void bytes_clear(struct bytes *bytes);
+void queue_add(struct byte_queue *queue, const void *data, size_t size);
+void queue_drop_front(struct byte_queue *queue, size_t size);
+void queue_clear(struct byte_queue *queue);
 
 struct outlet {
     ev_io writable; /* active exactly while the descriptor holds bytes up */
-    struct bytes queue;
+    struct byte_queue queue;
     uint64_t written;
 };
 

@@ -86,8 +86,8 @@ struct relay {
     struct ledger ledger;
 
     struct peer srun;
-    LIST_HEAD(, peer) peers; /* those not gone, srun among them */
-    struct bytes recent;     /* frames for the next guest */
+    LIST_HEAD(, peer) peers;  /* those not gone, srun among them */
+    struct byte_queue recent; /* frames for the next guest */
 
     TAILQ_HEAD(, stream) turns;
     struct stream notices; /* only takes turns */
@@ -143,19 +143,19 @@ void peer_adopt_srun(struct relay *relay);
 void peer_flush(struct peer *peer);
 /* `code` is an errno value, or 0 for a hang-up. Frees a guest. */
 void peer_lose(struct peer *peer, int code);
-void guests_send(struct relay *relay, const struct bytes *frames);
+void guests_send(struct relay *relay, const struct byte_queue *frames);
 void guests_send_ends(struct relay *relay);
 bool guests_lag(const struct relay *relay);
 void guests_drop_lagging(struct relay *relay);
 
 /* render.c */
-void render_greeting(struct bytes *out, const struct relay *relay, const struct relay_peer *to,
+void render_greeting(struct byte_queue *out, const struct relay *relay, const struct relay_peer *to,
                      bool guest);
-void render_ends(struct bytes *out, const struct relay *relay, bool guest);
-void render_test_reply(struct bytes *out);
-void render_frames(struct bytes *out, const struct stream *stream, const uint8_t *text,
+void render_ends(struct byte_queue *out, const struct relay *relay, bool guest);
+void render_test_reply(struct byte_queue *out);
+void render_frames(struct byte_queue *out, const struct stream *stream, const uint8_t *text,
                    size_t size);
-void render_labelled(struct bytes *out, const struct stream *stream, const uint8_t *text,
+void render_labelled(struct byte_queue *out, const struct stream *stream, const uint8_t *text,
                      size_t size);
 
 /* batch.c */
@@ -180,7 +180,7 @@ void output_pump(struct relay *relay);
 void input_watch(struct task *task);
 void input_close(struct task *task);
 void input_receive(struct peer *peer);
-void input_finish_delivery(struct relay *relay);
+void input_finish_transit(struct relay *relay);
 void input_recover(struct relay *relay);
 
 /* window.c */

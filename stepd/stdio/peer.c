@@ -137,13 +137,13 @@ int relay_attach(struct relay *relay, const struct relay_peer *peer, struct err 
     guest->feed = xcalloc(1, sizeof(struct feed) + relay->task_count * sizeof(uint64_t));
     add_peer(guest, take_fd(&fd), PEER_CONNECTING);
     render_greeting(&guest->outlet.queue, relay, peer, true);
-    bytes_add(&guest->outlet.queue, relay->recent.data, relay->recent.size);
+    queue_add(&guest->outlet.queue, relay->recent.data, relay->recent.size);
     peer_flush(guest);
     return 0;
 }
 
 /* The size of the leading frames that must go for the rest to fit in `most`. */
-static size_t excess(const struct bytes *frames, size_t most)
+static size_t excess(const struct byte_queue *frames, size_t most)
 {
     size_t at = 0;
     while (frames->size - at > most)
@@ -151,29 +151,29 @@ static size_t excess(const struct bytes *frames, size_t most)
     return at;
 }
 
-static void remember(struct bytes *recent, const struct bytes *frames)
+static void remember(struct byte_queue *recent, const struct byte_queue *frames)
 {
     size_t skipped = excess(frames, RECENT_MOST);
     /* Making twice the room spares a move for each short line. */
     if (recent->size + frames->size > RECENT_MOST) {
         size_t kept = RECENT_MOST / 2 - MIN(frames->size, RECENT_MOST / 2);
-        bytes_drop_front(recent, excess(recent, kept));
+        queue_drop_front(recent, excess(recent, kept));
     }
-    bytes_add(recent, frames->data + skipped, frames->size - skipped);
+    queue_add(recent, frames->data + skipped, frames->size - skipped);
 }
 
-static void broadcast(struct relay *relay, const struct bytes *frames)
+static void broadcast(struct relay *relay, const struct byte_queue *frames)
 {
     for (struct peer *peer = LIST_FIRST(&relay->peers), *next; peer; peer = next) {
         next = LIST_NEXT(peer, link);
         if (is_guest(peer)) {
-            bytes_add(&peer->outlet.queue, frames->data, frames->size);
+            queue_add(&peer->outlet.queue, frames->data, frames->size);
             peer_flush(peer);
         }
     }
 }
 
-void guests_send(struct relay *relay, const struct bytes *frames)
+void guests_send(struct relay *relay, const struct byte_queue *frames)
 {
     if (frames->size == 0)
         return;
@@ -183,10 +183,10 @@ void guests_send(struct relay *relay, const struct bytes *frames)
 
 void guests_send_ends(struct relay *relay)
 {
-    struct bytes frames = { 0 };
+    struct byte_queue frames = { 0 };
     render_ends(&frames, relay, true);
     broadcast(relay, &frames);
-    bytes_clear(&frames);
+    queue_clear(&frames);
 }
 
 static bool lags(const struct peer *peer)

@@ -202,7 +202,7 @@ struct relay *relay_adopt(struct ev_loop *loop, const struct relay_plan *plan,
     if (!*broken) {
         watch_tasks(relay);
         peer_adopt_srun(relay);
-        input_finish_delivery(relay); /* the scratch pipe holds either that, or output */
+        input_finish_transit(relay); /* the scratch pipe holds either that, or output */
         output_resume(relay);
         input_recover(relay);
     } else if (salvage(relay, err) < 0) {
@@ -268,7 +268,7 @@ void relay_free(struct relay *relay)
             close_fd(&task->streams[i].file);
     slots_release_all(relay);
     ledger_close(&relay->ledger);
-    bytes_clear(&relay->recent);
+    queue_clear(&relay->recent);
     free(relay->slots);
     free(relay->tasks);
     free(relay);

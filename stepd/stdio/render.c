@@ -3,14 +3,14 @@
 
 #include <string.h>
 
-static void add_header(struct bytes *out, struct stdio_header header)
+static void add_header(struct byte_queue *out, struct stdio_header header)
 {
     uint8_t encoded[STDIO_HEADER_SIZE];
     stdio_header_encode(&header, encoded);
-    bytes_add(out, encoded, sizeof(encoded));
+    queue_add(out, encoded, sizeof(encoded));
 }
 
-static void add_stream_header(struct bytes *out, const struct stream *stream, size_t size)
+static void add_stream_header(struct byte_queue *out, const struct stream *stream, size_t size)
 {
     const struct task *task = stream->task;
     add_header(out, (struct stdio_header){ stream->kind, task->global_id, task->index, size });
@@ -22,7 +22,7 @@ static bool is_announced(const struct stream *stream, bool guest)
     return stream->route == RELAY_SRUN || (guest && stream->route == RELAY_FILE);
 }
 
-void render_greeting(struct bytes *out, const struct relay *relay, const struct relay_peer *to,
+void render_greeting(struct byte_queue *out, const struct relay *relay, const struct relay_peer *to,
                      bool guest)
 {
     struct stdio_greeting greeting = { to->dialect, to->node_rank, .key_size = to->key_size };
@@ -36,11 +36,11 @@ void render_greeting(struct bytes *out, const struct relay *relay, const struct 
 
     uint8_t encoded[STDIO_GREETING_SIZE];
     stdio_greeting_encode(&greeting, encoded);
-    bytes_add(out, encoded, sizeof(encoded));
-    bytes_add(out, to->key, to->key_size);
+    queue_add(out, encoded, sizeof(encoded));
+    queue_add(out, to->key, to->key_size);
 }
 
-void render_ends(struct bytes *out, const struct relay *relay, bool guest)
+void render_ends(struct byte_queue *out, const struct relay *relay, bool guest)
 {
     size_t before = out->size;
     for (uint32_t index = 0; index < 2 * relay->task_count; index++)
@@ -50,7 +50,7 @@ void render_ends(struct bytes *out, const struct relay *relay, bool guest)
         add_header(out, (struct stdio_header){ .kind = STDIO_STDOUT });
 }
 
-void render_test_reply(struct bytes *out)
+void render_test_reply(struct byte_queue *out)
 {
     add_header(out, (struct stdio_header){ .kind = STDIO_CONNECTION_TEST });
 }
@@ -64,17 +64,18 @@ static size_t first_frame_size(const uint8_t *text, size_t size)
     return newline ? newline + 1 - text : STDIO_MAX_DATA;
 }
 
-void render_frames(struct bytes *out, const struct stream *stream, const uint8_t *text, size_t size)
+void render_frames(struct byte_queue *out, const struct stream *stream, const uint8_t *text,
+                   size_t size)
 {
     for (size_t at = 0, part; at < size; at += part) {
         part = first_frame_size(text + at, size - at);
         add_stream_header(out, stream, part);
-        bytes_add(out, text + at, part);
+        queue_add(out, text + at, part);
     }
 }
 
 /* Like srun, this breaks a line that is longer than a frame and ends one that has no newline. */
-void render_labelled(struct bytes *out, const struct stream *stream, const uint8_t *text,
+void render_labelled(struct byte_queue *out, const struct stream *stream, const uint8_t *text,
                      size_t size)
 {
     const struct relay *relay = stream->task->relay;
@@ -87,9 +88,9 @@ void render_labelled(struct bytes *out, const struct stream *stream, const uint8
         const uint8_t *newline = memchr(text + at, '\n', part);
         if (newline)
             part = newline + 1 - (text + at);
-        bytes_add(out, label, label_size);
-        bytes_add(out, text + at, part);
+        queue_add(out, label, label_size);
+        queue_add(out, text + at, part);
         if (!newline)
-            bytes_add(out, "\n", 1);
+            queue_add(out, "\n", 1);
     }
 }

@@ -62,7 +62,7 @@ static int open_stream(const struct task *task, int stream, const char *path, in
         return err_set(err, errno, "Could not open %s file %s", STREAM_NAMES[stream], path);
     bool labelled = stream != STDIN_FILENO && task_file_is_labelled(task->spec, path);
     if (labelled || (stream == STDERR_FILENO && task->index == 0))
-        task_report(task, (struct task_report){ REPORT_FILE, .stream = stream }, fd);
+        task_report(task, (struct task_report){ TASK_FILE, .stream = stream }, fd);
     if (!labelled)
         dup2(fd, stream);
     return 0;

@@ -35,6 +35,7 @@ int task_call_plugins_as_root(struct task *task, UNUSED struct err *err)
     return 0;
 }
 
+/* Carries out a failure that the host has kept until the task is on record. */
 int task_meet_doom(struct task *task, struct err *err)
 {
     return task->doom ? err_set(err, 0, "%s", task->doom->text) : 0;

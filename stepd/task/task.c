@@ -80,7 +80,7 @@ static int set_priority(struct task *task, struct err *err)
 static int wait_at_gate(struct task *task, UNUSED struct err *err)
 {
     char go;
-    task_report(task, (struct task_report){ REPORT_READY }, -1);
+    task_report(task, (struct task_report){ TASK_READY }, -1);
     if (read(task->gate, &go, 1) != 1)
         raise(SIGKILL);
     close_fd(&task->gate);
@@ -209,7 +209,7 @@ __attribute__((noreturn)) static void fail(const struct task *task, enum fault f
 {
     task_complain("%s", err->text);
     struct record record = record_of_failure(fault, stage, err);
-    task_report(task, (struct task_report){ REPORT_FAILED, .failure = record.launch_failed }, -1);
+    task_report(task, (struct task_report){ TASK_FAILED, .failure = record.launch_failed }, -1);
     _exit(task->exit_code ? task->exit_code : EXIT_FAILURE);
 }
 

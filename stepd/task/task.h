@@ -4,17 +4,17 @@
 #include "stepd/shared/namespace.h"
 #include "stepd/shared/spec.h"
 
-enum report_kind {
-    REPORT_READY, /* at the gate */
-    REPORT_FAILED,
-    REPORT_FILE, /* with a descriptor: stderr, for notices, or a file that gets labels */
+enum task_report_kind {
+    TASK_READY, /* at the gate */
+    TASK_FAILED,
+    TASK_FILE, /* with a descriptor: stderr, for notices, or a file that gets labels */
 };
 
 /* What a child tells its shepherd, on a socket that closes at exec. */
 struct task_report {
-    enum report_kind kind;
+    enum task_report_kind kind;
     uint32_t task;
-    int stream; /* of REPORT_FILE */
+    int stream; /* of TASK_FILE */
     struct launch_failed failure;
 };
 

@@ -143,7 +143,7 @@ static void a_notice_does_not_split_a_line(UNUSED void **state)
 
     AUTO_FREE char *long_text = xasprintf("%03000d", 0);
     for (int round = 0; round < 3; round++) {
-        bytes_clear(&rig.srun.text[0][2]);
+        queue_clear(&rig.srun.text[0][2]);
         assert_true(relay_notice(rig.relay, long_text));
         assert_false(relay_notice(rig.relay, long_text));
         RUN_UNTIL(rig.srun.text[0][2].size == 3001);

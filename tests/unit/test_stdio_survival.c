@@ -157,7 +157,7 @@ static void live_again(struct ev_loop *loop)
         relay_finish(rig.relay, on_finished);
 }
 
-static void check_lines(struct bytes *text, uint32_t *seen, const char *label)
+static void check_lines(struct byte_queue *text, uint32_t *seen, const char *label)
 {
     char line[LINE_MOST + 16];
     char *unlabelled = stpcpy(line, label);
@@ -170,20 +170,20 @@ static void check_lines(struct bytes *text, uint32_t *seen, const char *label)
             fail_msg("line %u differs", *seen);
         at += size;
     }
-    bytes_drop_front(text, at);
+    queue_drop_front(text, at);
 }
 
 static void check_file(void)
 {
     static char buffer[256 * KIB];
     static off_t at;
-    struct bytes *text = &rig.srun.text[5][0]; /* srun gets nothing of this kind */
+    struct byte_queue *text = &rig.srun.text[5][0]; /* srun gets nothing of this kind */
     for (ssize_t size; (size = read(fifo, buffer, sizeof(buffer))) > 0;) {
-        bytes_add(text, buffer, size);
+        queue_add(text, buffer, size);
         check_lines(text, &lines_seen[1][2], "5: ");
     }
     for (ssize_t size; (size = pread(file, buffer, sizeof(buffer), at)) > 0; at += size) {
-        bytes_add(text, buffer, size);
+        queue_add(text, buffer, size);
         check_lines(text, &lines_seen[1][2], "5: ");
         fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, size);
     }

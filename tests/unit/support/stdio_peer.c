@@ -50,7 +50,7 @@ static size_t parse_frame(struct stdio_peer *peer, const uint8_t *at, size_t siz
     assert_in_range(task, 0, PEER_MAX_TASKS - 1);
     assert_true(peer->streams[kind] > 0);
     assert_false(peer->ended[task][kind]);
-    bytes_add(&peer->text[task][kind], at + 10, length);
+    queue_add(&peer->text[task][kind], at + 10, length);
     peer->ended[task][kind] = length == 0;
     peer->streams[kind] -= length == 0;
     peer->frames_cutting_a_line += length > 0 && at[10 + length - 1] != '\n';
@@ -65,13 +65,13 @@ static void on_readable(UNUSED struct ev_loop *loop, ev_io *watcher, UNUSED int 
     if (size < 0 && errno == EAGAIN)
         return;
     assert_return_code(size, errno);
-    bytes_add(&peer->unparsed, buffer, size);
+    queue_add(&peer->unparsed, buffer, size);
 
     size_t used = 0;
     for (size_t more = 1; more > 0 && used < peer->unparsed.size; used += more)
         more = (peer->greeted ? parse_frame : parse_greeting)(peer, peer->unparsed.data + used,
                                                               peer->unparsed.size - used);
-    bytes_drop_front(&peer->unparsed, used);
+    queue_drop_front(&peer->unparsed, used);
 
     bool over = peer->greeted && peer->streams[STDIO_STDOUT] + peer->streams[STDIO_STDERR] == 0;
     peer->got_eof = size == 0;
@@ -128,8 +128,8 @@ void stdio_peer_send(struct stdio_peer *peer, enum stdio_kind kind, uint16_t tas
                      size_t size)
 {
     const uint8_t header[10] = { 0, kind, task >> 8, task, 0xff, 0xff, 0, 0, size >> 8, size };
-    bytes_add(&peer->outlet.queue, header, sizeof(header));
-    bytes_add(&peer->outlet.queue, data, size);
+    queue_add(&peer->outlet.queue, header, sizeof(header));
+    queue_add(&peer->outlet.queue, data, size);
     ev_io_start(peer->loop, &peer->outlet.writable);
 }
 
@@ -146,8 +146,8 @@ void stdio_peer_free(struct stdio_peer *peer)
     stdio_peer_hang_up(peer);
     ev_io_stop(peer->loop, &peer->listener);
     close_fd(&peer->listener.fd);
-    bytes_clear(&peer->unparsed);
+    queue_clear(&peer->unparsed);
     for (int task = 0; task < PEER_MAX_TASKS; task++)
         for (int kind = STDIO_STDOUT; kind <= STDIO_STDERR; kind++)
-            bytes_clear(&peer->text[task][kind]);
+            queue_clear(&peer->text[task][kind]);
 }

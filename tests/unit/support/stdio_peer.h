@@ -17,13 +17,13 @@ struct stdio_peer {
     struct relay_peer contact;
     ev_io listener, readable;
     struct outlet outlet;
-    struct bytes unparsed;
+    struct byte_queue unparsed;
     size_t read_most; /* per turn of the loop */
     bool stays;       /* does not hang up after the last stream, as if stopped */
 
     bool greeted, hung_up, got_eof;
-    uint32_t streams[3];                  /* still open, by kind */
-    struct bytes text[PEER_MAX_TASKS][3]; /* by global task and kind */
+    uint32_t streams[3];                       /* still open, by kind */
+    struct byte_queue text[PEER_MAX_TASKS][3]; /* by global task and kind */
     bool ended[PEER_MAX_TASKS][3];
     size_t test_replies, frames_cutting_a_line;
 };

@@ -151,16 +151,16 @@ void task_writes(int task, int fd, const char *text)
 
 void task_reads(int task, const char *text)
 {
-    struct bytes got = { 0 };
+    struct byte_queue got = { 0 };
     char buffer[64 * KIB];
     for (ssize_t size; (size = read(rig.fds[task][0], buffer, sizeof(buffer))) != 0; rig_turn())
-        bytes_add(&got, buffer, MAX(size, 0));
-    bytes_add(&got, "", 1);
+        queue_add(&got, buffer, MAX(size, 0));
+    queue_add(&got, "", 1);
     assert_string_equal((char *)got.data, text);
-    bytes_clear(&got);
+    queue_clear(&got);
 }
 
-void expect_text(const struct bytes *got, const char *text)
+void expect_text(const struct byte_queue *got, const char *text)
 {
     size_t size = strlen(text);
     RUN_UNTIL(got->size >= size);

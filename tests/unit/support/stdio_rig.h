@@ -49,4 +49,4 @@ void task_writes(int task, int fd, const char *text);
 /* Reads to the end of the task's stdin, and expects `text`. */
 void task_reads(int task, const char *text);
 /* Waits until `got` is as long as `text`, and compares. */
-void expect_text(const struct bytes *got, const char *text);
+void expect_text(const struct byte_queue *got, const char *text);
