@@ -150,7 +150,7 @@ int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err 
  * Cheaper reads, which also work for one task. The first leaves out the counts of OOM kills and
  * limit hits.
  */
-int cgroup_read_use(struct step_id id, uint32_t task, struct cgroup_usage *usage, struct err *err);
+int cgroup_sample(struct step_id id, uint32_t task, struct cgroup_usage *usage, struct err *err);
 int cgroup_read_oom_kills(struct step_id id, uint32_t task, uint64_t *kills, struct err *err);
 /* As job_limit_hits; 0 if the job has no cgroup yet. `id.step` is not used. */
 int cgroup_job_limit_hits(struct step_id id, uint64_t *hits, struct err *err);

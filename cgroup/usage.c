@@ -50,7 +50,7 @@ int cgroup_read_oom_kills(struct step_id id, uint32_t task, uint64_t *kills, str
     return 0;
 }
 
-int cgroup_read_use(struct step_id id, uint32_t task, struct cgroup_usage *usage, struct err *err)
+int cgroup_sample(struct step_id id, uint32_t task, struct cgroup_usage *usage, struct err *err)
 {
     if (cgroup_tree.backend->read_memory(id, task, usage, err) < 0)
         return spell_gone(err);
@@ -70,7 +70,7 @@ static uint64_t job_peak(struct step_id id)
 int cgroup_read_usage(struct step_id id, struct cgroup_usage *usage, struct err *err)
 {
     cgroup_counter *hits = cgroup_tree.backend->read_limit_hits;
-    if (cgroup_read_use(id, WHOLE_STEP, usage, err) < 0 ||
+    if (cgroup_sample(id, WHOLE_STEP, usage, err) < 0 ||
         add_up(id, WHOLE_STEP, hits, &usage->step_limit_hits, err) < 0 ||
         cgroup_job_limit_hits(id, &usage->job_limit_hits, err) < 0)
         return -1;

@@ -11,6 +11,7 @@
 #include "slurmd/jobs/history.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/merge.h"
+#include "slurmd/jobs/shepherd_link.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/jobs/stand_in.h"
 #include "slurmd/jobs/suspension.h"
@@ -66,7 +67,7 @@ static bool may_still_launch(const struct step *step)
 {
     uint32_t timeout = node.conf->slurmd_timeout;
     bool recent = !timeout || wall_clock_us() - step->facts.accepted_us < timeout * INT64_C(500000);
-    return !step->facts.result_us && supervisor_never_launched(step) &&
+    return !step->facts.result_us && link_never_launched(step) &&
            (recent || !job_scripts_let_start(step->job));
 }
 

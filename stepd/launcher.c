@@ -75,8 +75,7 @@ void launcher_take_reports(struct shepherd *shepherd)
         if (size < 0 && errno == EAGAIN)
             return;
         if (size != sizeof report || report.task >= shepherd->spec.task_count) {
-            ev_io_stop(main_loop(), &shepherd->reports);
-            close(shepherd->reports.fd);
+            io_close(&shepherd->reports);
         } else if (report.kind == TASK_FILE) {
             take_file(shepherd, &report, &fd);
         } else if (report.kind == TASK_FAILED && !shepherd->adopting) {
@@ -118,8 +117,10 @@ int launcher_note_fork(struct shepherd *shepherd, uint32_t task, pid_t pid, stru
 {
     struct step_id id = shepherd->facts.accepted.id;
     struct lineage lineage;
-    if (process_lineage(pid, &lineage) < 0 || lineage.parent != getpid())
-        return err_set(err, errno, "find pid %d among the shepherd's children", pid);
+    if (process_lineage(pid, &lineage) < 0)
+        return err_set(err, errno, "look at pid %d", pid);
+    if (lineage.parent != getpid())
+        return err_set(err, 0, "pid %d is no child of the shepherd", pid);
     shepherd->gate->starts[task] = (struct task_started){ task, pid, lineage.start_time };
     AUTO_CLOSE int pidfd = process_open_pid(pid);
     if (witness_add_task(id, task, pid, lineage.start_time, pidfd, err) < 0)

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/worker.h"
+#include "slurmd/conf/node.h"
 #include "slurmd/controller/controller.h"
 #include "slurmd/gpu/monitor.h"
 #include "slurmd/rpc/auth_job.h"
@@ -26,7 +27,7 @@ static char *health_of_munge(void)
     static const enum worker_id workers[] = { WORKER_VERIFY, WORKER_SIGN };
     if (auth_trouble())
         return xstrdup(auth_trouble());
-    return first_hung("munged", workers, COUNT_OF(workers));
+    return first_hung(node.keys ? "the work on tokens" : "munged", workers, COUNT_OF(workers));
 }
 
 static char *health_of_controller(void)

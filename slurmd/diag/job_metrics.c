@@ -49,7 +49,7 @@ static double known_if(bool is_known, uint64_t value)
 static struct row row_of(const struct accepted *step)
 {
     struct cgroup_usage use = { 0 };
-    bool is_read = cgroup_read_use(step->id, WHOLE_JOB, &use, &(struct err){ 0 }) == 0;
+    bool is_read = cgroup_sample(step->id, WHOLE_JOB, &use, &(struct err){ 0 }) == 0;
     return (struct row){
         step->id.job,
         step->uid,

@@ -18,10 +18,7 @@ static const double TIMEOUT_PER_TASK = 0.1;
 
 static void watch_shepherd(struct supervisor *supervisor, int pidfd)
 {
-    if (ev_is_active(&supervisor->shepherd)) {
-        ev_io_stop(main_loop(), &supervisor->shepherd);
-        close(supervisor->shepherd.fd);
-    }
+    io_close(&supervisor->shepherd);
     if (pidfd < 0)
         return;
     ev_io_set(&supervisor->shepherd, pidfd, EV_READ);
@@ -104,7 +101,7 @@ static void replace_silent_shepherd(struct step *step)
     supervisor_become(step, SUPERVISOR_DYING, 0);
 }
 
-void supervisor_pass_notices(struct step *step)
+void link_pass_notices(struct step *step)
 {
     if (step->supervisor.state != SUPERVISOR_SHEPHERD)
         return;
@@ -134,7 +131,7 @@ static void on_message(struct channel *channel, struct control_message *message)
         supervisor->woken = false;
         supervisor->greeted_at = monotonic_seconds();
         supervisor_become(step, SUPERVISOR_SHEPHERD, 0);
-        supervisor_pass_notices(step);
+        link_pass_notices(step);
     } else if (message->kind == CONTROL_PONG && supervisor->state == SUPERVISOR_SHEPHERD) {
         supervisor->pinged = supervisor->woken = false;
         supervisor_become(step, SUPERVISOR_SHEPHERD, 0);
@@ -196,13 +193,13 @@ static char *socket_path_of(const struct step *step)
     return spec_socket_path(spec);
 }
 
-void supervisor_note_reply(const struct step *step)
+void link_note_reply(const struct step *step)
 {
     AUTO_FREE char *path = socket_path_of(step);
     mknod(path, S_IFREG | 0600, 0);
 }
 
-bool supervisor_never_launched(const struct step *step)
+bool link_never_launched(const struct step *step)
 {
     struct stat file;
     AUTO_FREE char *path = socket_path_of(step);

@@ -19,6 +19,12 @@ void link_resume(struct step *step);
 /* When its deadline has passed: pings the shepherd, or replaces one that owes an answer. */
 void link_check(struct step *step);
 void link_close(struct step *step);
+void link_pass_notices(struct step *step);
+
+/* Leaves word that the launch was answered, until a shepherd's socket takes its place. */
+void link_note_reply(const struct step *step);
+/* After a restart: whether that word is still there, so that no task can have been forked. */
+bool link_never_launched(const struct step *step);
 
 /* What the link tells supervisor.c. A `deadline` of 0 is none. */
 void supervisor_become(struct step *step, enum supervisor_state state, double deadline);

@@ -5,6 +5,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/jobs/job.h"
 #include "slurmd/jobs/launch_faults.h"
+#include "slurmd/jobs/shepherd_link.h"
 #include "stepd/shared/spec.h"
 
 #include <utlist.h>
@@ -128,7 +129,7 @@ void step_notice(struct step *step, const char *line)
     if (step->facts.result_us || step->notices.count == MAX_WAITING_NOTICES)
         return;
     strv_take(&step->notices, xstrndup(line, MIN(strlen(line), CONTROL_MAX_BYTES)));
-    supervisor_pass_notices(step);
+    link_pass_notices(step);
 }
 
 struct step *step_find(struct step_id id)

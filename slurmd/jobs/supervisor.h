@@ -37,11 +37,7 @@ void supervisor_init(struct step *step);
 /* Starts a shepherd, which does nothing until supervisor_launch. */
 void supervisor_prepare(struct step *step);
 void supervisor_launch(struct step *step);
-/* Leaves word that the launch was answered, until a shepherd's socket takes its place. */
-void supervisor_note_reply(const struct step *step);
-/* After a restart: whether that word is still there, so that no task can have been forked. */
-bool supervisor_never_launched(const struct step *step);
-/* After a restart, for any other step. */
+/* After a restart, for a step that may have been launched. */
 void supervisor_resume(struct step *step);
 /* Does whatever is due. */
 void supervisor_advance(struct step *step);
@@ -49,4 +45,3 @@ void supervisor_advance(struct step *step);
 /* Whether a shepherd may be writing the journal. */
 bool supervisor_has_shepherd(const struct step *step);
 void supervisor_notice_record(struct step *step, const struct record *record);
-void supervisor_pass_notices(struct step *step);

@@ -7,6 +7,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/drain.h"
 #include "slurmd/jobs/job.h"
+#include "slurmd/jobs/shepherd_link.h"
 #include "slurmd/jobs/spool.h"
 #include "slurmd/jobs/stand_in.h"
 #include "slurmd/jobs/suspension.h"
@@ -107,7 +108,7 @@ static void on_replied(void *context, bool in_time)
         struct err err = { ETIMEDOUT, "the sender had stopped waiting for the reply" };
         step_fail_launch(step, FAULT_NODE, "reply", &err);
     } else {
-        supervisor_note_reply(step);
+        link_note_reply(step);
     }
     step->phase = STEP_WAITING;
     step_poke(step);

@@ -26,14 +26,14 @@ static void sample_tasks(struct step *step, const struct cgroup_usage *whole)
     for (uint32_t i = 0; i < count; i++) {
         struct cgroup_usage own = *whole;
         struct err has_no_cgroup;
-        if (count == 1 || cgroup_read_use(step->id, i, &own, &has_no_cgroup) == 0)
+        if (count == 1 || cgroup_sample(step->id, i, &own, &has_no_cgroup) == 0)
             task_usage_raise(&step->facts.tasks[i].sampled, task_usage_of(&own));
     }
 }
 
 static int take_sample(struct step *step, struct cgroup_usage *usage, bool is_due, struct err *err)
 {
-    if (cgroup_read_use(step->id, WHOLE_STEP, usage, err) < 0)
+    if (cgroup_sample(step->id, WHOLE_STEP, usage, err) < 0)
         return -1;
     if (step->facts.result_us)
         return 0;

@@ -15,7 +15,7 @@ static struct record end_record(const struct facts *facts, struct task_ended end
     if (WIFSIGNALED(end.status))
         end.sender =
             witness_sender(id, end.task, facts->tasks[end.task].start.pid, WTERMSIG(end.status));
-    if (cgroup_read_use(id, own, &usage, &unread) == 0 &&
+    if (cgroup_sample(id, own, &usage, &unread) == 0 &&
         cgroup_read_oom_kills(id, own, &end.oom_kills, &unread) == 0) {
         task_usage_raise(&end.usage, task_usage_of(&usage));
         end.usage.oom_kills = end.oom_kills;

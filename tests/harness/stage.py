@@ -116,6 +116,7 @@ class Stage:
 
 
 def _hardware():
-    """This machine as Slurm sees it, in slurm.conf's words."""
+    """This machine as Slurm sees it, in slurm.conf's words, but without its real GPUs."""
     report = subprocess.check_output(["slurmd", "-C"], text=True, env={"PATH": PATH})
-    return report.splitlines()[0].split(" ", 1)[1]
+    return " ".join(word for word in report.splitlines()[0].split()[1:]
+                    if not word.startswith("Gres="))
