@@ -18,6 +18,7 @@ CONTROLLER_TO_SRUN = range(7000, 8000)
 class Call:
     """What the side that opened a connection sent."""
     port: int
+    first_byte: float = 0
     last_byte: float = 0
     data: bytes = b""
 
@@ -55,17 +56,20 @@ class Capture:
                 calls.append(latest[ports])
             elif ports in latest and (data := segment[(segment[12] >> 4) * 4:]):
                 latest[ports].data += data
+                latest[ports].first_byte = latest[ports].first_byte or when
                 latest[ports].last_byte = when
         return calls
 
-    def node_ms(self, node_port: int) -> list[float]:
+    def node_ms(self, node_port: int) -> list[tuple[float, float]]:
         """For steps that ran one after another: from the last byte of each launch request to the
-        last that the node sent to srun, which is the task's exit or the end of its output."""
-        spans = []
+        start of its stdio, and to the last byte that the node sent to srun."""
+        steps: list[list[Call]] = []
         for call in self._calls():
             if call.port == node_port and call.kind == LAUNCH_TASKS:
-                spans.append([call.last_byte])
-            elif call.port not in (node_port, CONTROLLER_PORT) and spans and call.data \
+                steps.append([call])
+            elif call.port not in (node_port, CONTROLLER_PORT) and steps and call.data \
                     and call.kind not in CONTROLLER_TO_SRUN:
-                spans[-1].append(call.last_byte)
-        return [(max(to_srun) - launch) * 1e3 for launch, *to_srun in spans]
+                steps[-1].append(call)
+        return [((min(call.first_byte for call in calls if not call.kind) - launch.last_byte) * 1e3,
+                 (max(call.last_byte for call in calls) - launch.last_byte) * 1e3)
+                for launch, *calls in steps]

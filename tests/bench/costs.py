@@ -14,6 +14,9 @@ from .meter import (SAMPLE_PERIOD, Meter, allocation, how_many, node_software, r
                     run_trivial_jobs, settle, start_sleeping_jobs, total)
 from .runner import Figures, Medians, benchmark
 
+# After a node has connected its stdio, srun waits this long for another before it reads any.
+SRUN_ACCEPT_MS = 10
+
 
 def pss(c: Cluster) -> int:
     return total(node_software(c), "smaps_rollup", "Pss")
@@ -90,9 +93,10 @@ def _step_bound(medians: Medians) -> Medians:
 
 @benchmark(stock=True, derive=_step_bound)
 def step(c: Cluster) -> Figures:
-    """`srun true`. Of its time, `node_ms` lies between the launch request and the node's last byte
-    to srun, by the kernel's stamps on loopback; munged's work for the node and `true` are in it.
-    The gain is stock's whole time over the rest, as that was measured on each side."""
+    """`srun true`. By the kernel's stamps on loopback, `stdio_ms` lies between the launch request
+    and the start of stdio, and `node_ms` between that request and the node's last byte to srun.
+    `rest_ms` is the whole without the time for which the node held srun up, munged's work for the
+    node included. The gain is stock's whole time over the rest, as measured on each side."""
     srun, times, count = allocation(c), [], how_many(40, emulated=10)
     run(c, *srun, "true")  # the first may start lasting helpers
     time.sleep(1)
@@ -101,9 +105,12 @@ def step(c: Cluster) -> Figures:
         for _ in range(count):
             times.append(run(c, *srun, "true"))
             time.sleep(0.05)  # so that the next finds the node idle
-    shares = capture.node_ms(c.port())
-    rests = [whole - share for whole, share in zip(times, shares, strict=True)]
-    return {"ms": statistics.median(times), "node_ms": statistics.median(shares),
+    spans = capture.node_ms(c.port())
+    rests = [whole - max(stdio, last - SRUN_ACCEPT_MS)
+             for whole, (stdio, last) in zip(times, spans, strict=True)]
+    return {"ms": statistics.median(times),
+            "stdio_ms": statistics.median(stdio for stdio, _ in spans),
+            "node_ms": statistics.median(last for _, last in spans),
             "rest_ms": statistics.median(rests), "node_cpu_ms": each.node,
             "srun_cpu_ms": each.clients, "controller_cpu_ms": each.controller}
 

@@ -116,5 +116,6 @@ def run_trivial_jobs(c: Cluster, count: int) -> Meter:
 def start_sleeping_jobs(c: Cluster, count: int) -> None:
     def sleepers() -> int:
         return sum(proc(pid, "comm") == "sleep\n" for pid in sandbox.processes())
+    before = sleepers()
     submit_array(c, count, "exec sleep 3000")
-    becomes(sleepers, count, "the sleeping jobs", 600)
+    becomes(sleepers, before + count, "the sleeping jobs", 600)

@@ -10,7 +10,8 @@ from typing import Any
 from harness import expect, until
 from harness.cluster import Cluster
 
-from .meter import Meter, allocation, charge, node_software, run, run_trivial_jobs, total
+from .meter import (Meter, allocation, charge, node_software, run, run_trivial_jobs,
+                    start_sleeping_jobs, total)
 from .runner import Figures, benchmark
 
 JOBS = 100
@@ -48,10 +49,11 @@ def _measure(c: Cluster, steps: int = 0) -> Figures:
 
 @benchmark(sides=(100, 1000), once=True)
 def running_steps(c: Cluster, size: int) -> Figures:
-    """Each has an srun and its stdio, which cost the daemon more than a batch script does."""
+    """Four in five have an srun and its stdio, which cost the daemon more than a script does."""
     srun = allocation(c)
     idle = total(node_software(c), "smaps_rollup", "Pss")
-    for _ in range(size):
+    start_sleeping_jobs(c, size // 5)
+    for _ in range(size - size // 5):
         step = c.popen(*srun, "sh", "-c", "echo; exec sleep 3000", stderr=subprocess.DEVNULL)
         expect(step.stdout.readline(), "\n", "a step's first line")
         step.stdout.close()
