@@ -14,10 +14,11 @@ BLOCKS = {name: text for page in PAGES for name, language, text in pages.blocks(
           if language != "text"}
 
 NEEDS_SYSTEMD = "it needs systemd; test_systemd.py runs the service in a virtual machine"
+NEEDS_DNF = "it needs dnf, and Enterprise Linux's repositories"
 CANNOT_RUN = {
     "README#try-it": "it starts these tests",
-    "README#install-it": "it installs on the machine; test_package.py does so in a disposable root",
-    "install#almalinux-and-rocky-linux-9": "it needs dnf, and Enterprise Linux's repositories",
+    "README#install-it": NEEDS_DNF,
+    "install#almalinux-and-rocky-linux-9": NEEDS_DNF,
     "install#debian-and-ubuntu": "it installs on the machine; see test_package.py",
     "install#without-a-package": "it installs on the machine; see test_package.py",
     "install#3-switch-the-services": NEEDS_SYSTEMD,
