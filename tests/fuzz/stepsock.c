@@ -14,18 +14,11 @@
 static struct conf conf = { .nodes = &(struct node_table){ 0 }, .serves_nss = true };
 struct node node = { .conf = &conf };
 
-static struct job job;
 static struct step step = { { .step = STEP_EXTERN },
                             .facts = { .accepted.task_count = 1,
                                        .tasks = &(struct task_facts){ .start.pid = 1 } } };
 
-struct job *job_find(UNUSED uint32_t id)
-{
-    return &job;
-}
-
-struct step *job_find_step(UNUSED const struct job *of, UNUSED uint32_t restart,
-                           UNUSED uint32_t number)
+struct step *step_find(UNUSED struct step_id id)
 {
     return &step;
 }
