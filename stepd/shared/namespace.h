@@ -14,7 +14,7 @@ struct job_namespace {
 #define NO_NAMESPACE ((struct job_namespace){ -1, -1, -1 })
 
 /* `pin` may be NULL. */
-int namespace_open(struct job_namespace *namespace, const char *pin, struct err *err);
+int namespace_open(struct job_namespace *opened, const char *pin, struct err *err);
 void namespace_close(struct job_namespace *namespace);
 
 #define AUTO_NAMESPACE __attribute__((cleanup(namespace_close)))
