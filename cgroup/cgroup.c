@@ -75,8 +75,10 @@ int cgroup_remove(struct step_id id, struct err *err)
 {
     AUTO_FREE pid_t *pids = NULL;
     ssize_t left = cgroup_members(id, &pids, err);
-    if (left != 0)
-        return left < 0 ? -1 : err_set(err, EBUSY, "remove the step's cgroup");
+    if (left != 0) {
+        AUTO_FREE char *step = tree_step_path(MEMORY, id);
+        return left < 0 ? -1 : err_set(err, EBUSY, "remove cgroup %s", step);
+    }
     for (int each = N_CONTROLLERS - 1; each >= 0; each--) {
         AUTO_FREE char *step = tree_has_own_hierarchy(each) ? tree_step_path(each, id) : NULL;
         if (step && rmdir(step) < 0 && errno != ENOENT &&

@@ -123,7 +123,7 @@ int cgroupfs_number(const char *cgroup, const char *file, const char *key, uint6
     return 1;
 }
 
-/* The only child of most steps' cgroups. To try its name costs a tenth of a listing. */
+/* The only child of most steps' cgroups. To try its name spares a listing of all their files. */
 static bool find_usual_child(const char *cgroup, struct strv *children)
 {
     static const char names[][8] = { "task_0", "user" };

@@ -30,7 +30,7 @@ void limit_watch_free(struct limit_watch *watch);
  * the cgroup is gone. It calls from the loop, never before it has returned, and again, ever later,
  * until it is freed.
  */
-struct cgroup_drain *cgroup_drain_start(struct ev_loop *loop, struct step_id id,
+struct cgroup_purge *cgroup_purge_start(struct ev_loop *loop, struct step_id id,
                                         cgroup_callback *empty, void *context);
 /* Accepts NULL, and may be called from the callback. */
-void cgroup_drain_free(struct cgroup_drain *drain);
+void cgroup_purge_free(struct cgroup_purge *purge);

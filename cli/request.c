@@ -34,22 +34,13 @@ static json_t *user_of(const char *text)
 
 static json_t *time_ago(const char *text)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = {
-        { "second", 1 }, { "minute", 60 }, { "hour", 3600 }, { "day", 86400 }, { "week", 7 * 86400 }
-    };
     double number;
     char unit[16], more;
     if (!isdigit((unsigned char)*text) ||
         sscanf(text, "%lf %15[a-zA-Z] %c", &number, unit, &more) != 2)
         return NULL;
-    size_t length = strlen(unit) - (strlen(unit) > 2 && tolower(unit[strlen(unit) - 1]) == 's');
-    for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (strncasecmp(unit, units[i].name, length) == 0)
-            return json_real((double)time(NULL) - number * units[i].seconds);
-    return NULL;
+    unsigned seconds = text_time_unit(unit);
+    return seconds ? json_real((double)time(NULL) - number * seconds) : NULL;
 }
 
 /* In local time. What a layout lacks is today's date, or midnight. */

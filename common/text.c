@@ -125,3 +125,20 @@ bool text_to_size(const char *text, uint64_t bare_unit, uint64_t *bytes)
     *bytes = number;
     return true;
 }
+
+unsigned text_time_unit(const char *unit)
+{
+    static const struct {
+        const char *name;
+        unsigned seconds;
+    } units[] = {
+        { "second", 1 }, { "minute", 60 }, { "hour", 3600 }, { "day", 86400 }, { "week", 7 * 86400 }
+    };
+    size_t length = strlen(unit);
+    if (length > 2 && strchr("sS", unit[length - 1])) /* "ms" is no plural */
+        length--;
+    for (size_t i = 0; length && i < COUNT_OF(units); i++)
+        if (strncasecmp(unit, units[i].name, length) == 0)
+            return units[i].seconds;
+    return 0;
+}

@@ -38,3 +38,6 @@ bool text_to_number(const char *text, uint64_t most, uint64_t *number);
  * in every spelling. A number with no unit counts in `bare_unit`; if that is 0, it must be 0 too.
  */
 bool text_to_size(const char *text, uint64_t bare_unit, uint64_t *bytes);
+
+/* The seconds in a unit such as "s", "min", "Hours" or "w"; or 0. */
+unsigned text_time_unit(const char *unit);

@@ -49,6 +49,16 @@ int unix_connect(const char *path, int type, struct err *err)
     return take_fd(&fd);
 }
 
+int unix_pair(int type, int *ours, int *theirs, struct err *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+        return err_set(err, errno, "make a socket pair");
+    *ours = ends[0];
+    *theirs = ends[1];
+    return 0;
+}
+
 uint32_t unix_inode(const char *path)
 {
     struct stat file;

@@ -1,4 +1,4 @@
-/* Named local sockets, and messages that carry a descriptor. All are non-blocking. */
+/* Local sockets, and messages that carry a descriptor. All are non-blocking. */
 #pragma once
 
 #include "common/err.h"
@@ -11,6 +11,7 @@
 /* Replaces whatever has the name. A path may be longer than a socket address. */
 int unix_listen(const char *path, int type, mode_t mode, struct err *err);
 int unix_connect(const char *path, int type, struct err *err);
+int unix_pair(int type, int *ours, int *theirs, struct err *err);
 
 /* A socket's file is known by the low 32 bits of its inode. 0, with errno, on failure. */
 uint32_t unix_inode(const char *path);

@@ -368,14 +368,12 @@ int parse_node_oom_policy(UNUSED struct load *load, void *field, const char *tex
 /* Only 0 may go without a unit: Slurm's bare numbers mean minutes here and seconds there. */
 int parse_age(UNUSED struct load *load, void *field, const char *text, struct err *err)
 {
-    static const struct word units[] = { { "s", 1 },     { "m", 60 },     { "h", 3600 },
-                                         { "d", 86400 }, { "w", 604800 }, { 0 } };
     char *end;
     uint64_t count = strtoull(text, &end, 10);
-    const struct word *unit = !count && !*end ? units : find_word(units, end);
-    if (!isdigit((unsigned char)*text) || !unit || count > INT64_MAX / unit->value)
+    unsigned unit = !count && !*end ? 1 : text_time_unit(end);
+    if (!isdigit((unsigned char)*text) || !unit || count > INT64_MAX / unit)
         return err_set(err, 0, "expected a whole number and s, m, h, d or w, such as 7d");
-    *(uint64_t *)field = count * unit->value;
+    *(uint64_t *)field = count * unit;
     return 0;
 }
 

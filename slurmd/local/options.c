@@ -62,16 +62,10 @@ static double parse_clock_time(const char *text)
 
 static bool parse_time(const char *text, double *seconds)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = { { "s", 1 }, { "m", 60 }, { "min", 60 }, { "h", 3600 }, { "d", 86400 } };
     double number;
     const char *rest = take_number(text, &number);
-    *seconds = parse_clock_time(text);
-    for (size_t i = 0; rest && i < COUNT_OF(units); i++)
-        if (strcasecmp(rest, units[i].name) == 0)
-            *seconds = number * units[i].seconds;
+    unsigned unit = rest ? text_time_unit(rest) : 0;
+    *seconds = unit ? number * unit : parse_clock_time(text);
     return *seconds > 0 && *seconds <= MAX_SECONDS;
 }
 

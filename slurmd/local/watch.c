@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/log.h"
 #include "common/loop.h"
+#include "common/unix_socket.h"
 #include "stepd/shared/control.h"
 #include "stepd/shared/ending.h"
 #include "stepd/shared/task_end.h"
@@ -137,12 +138,13 @@ static void on_hang_up(UNUSED struct channel *channel)
 /* Unlike the daemon's, it shares this process's descriptors, session and process group. */
 static int spawn_shepherd(const char *spec_path, struct err *err)
 {
-    int ends[2];
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    if (!self || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-        return err_set(err, errno, "prepare to start drover-stepd");
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
+    if (!self)
+        return err_set(err, errno, "find drover-stepd");
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    if (unix_pair(SOCK_SEQPACKET, &ours, &theirs, err) < 0)
+        return -1;
     AUTO_FREE char *program = xasprintf("%s/drover-stepd", dirname(self));
 
     posix_spawn_file_actions_t files;

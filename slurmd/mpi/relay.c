@@ -9,7 +9,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/controller/node_call.h"
 #include "slurmd/jobs/job.h"
-#include "slurmd/rpc/stream.h"
+#include "slurmd/rpc/frame_io.h"
 #include "stepd/shared/mpi_link.h"
 #include "stepd/shared/verdict.h"
 
@@ -47,7 +47,7 @@ static struct relay {
 struct request {
     struct step_id id;
     bool is_pmix;
-    struct stream stream;
+    struct frame_io io;
 };
 
 static struct relay *find(struct step_id id)
@@ -70,21 +70,21 @@ static void tell_user(const struct relay *relay, const char *text)
         step_notice(step, line);
 }
 
-static void end_request(struct stream *stream, UNUSED const struct err *failure)
+static void end_request(struct frame_io *io, UNUSED const struct err *failure)
 {
-    AUTO_FREE struct request *request = CONTAINER_OF(stream, struct request, stream);
+    AUTO_FREE struct request *request = CONTAINER_OF(io, struct request, io);
     struct relay *relay = find(request->id);
     if (relay && relay->requests)
         relay->requests--;
-    stream_close(stream);
+    frame_io_close(io);
 }
 
 static void answer(struct request *request, int32_t error)
 {
-    buf_clear(&request->stream.buffer);
-    buf_append(&request->stream.buffer, &error, sizeof error);
-    request->stream.done = end_request;
-    stream_write(&request->stream, node.conf->message_timeout);
+    buf_clear(&request->io.buffer);
+    buf_append(&request->io.buffer, &error, sizeof error);
+    request->io.done = end_request;
+    frame_io_write(&request->io, node.conf->message_timeout);
 }
 
 static void on_forwarded(void *context, const struct frame *reply, const struct err *failure)
@@ -122,7 +122,7 @@ static void forward(struct request *request, const struct relay *relay, const ch
     node_call(&(struct node_call){ name, &step->peers, dialect, MSG_FORWARD_DATA,
                                    &(struct msg_forward_data){ path, data }, AUTH_ANY_READER,
                                    on_forwarded, request });
-    buf_clear(&request->stream.buffer);
+    buf_clear(&request->io.buffer);
 }
 
 static void cancel_step(const struct relay *relay, int number)
@@ -146,18 +146,18 @@ void mpi_advance(const struct step *step)
     cancel_step(relay, SIGKILL);
 }
 
-static void on_request(struct stream *stream, const struct err *failure)
+static void on_request(struct frame_io *io, const struct err *failure)
 {
-    struct request *request = CONTAINER_OF(stream, struct request, stream);
+    struct request *request = CONTAINER_OF(io, struct request, io);
     const struct relay *relay = find(request->id);
     struct mpi_request head;
-    if (failure || !relay || stream->buffer.size < sizeof head) {
-        end_request(stream, failure);
+    if (failure || !relay || io->buffer.size < sizeof head) {
+        end_request(io, failure);
         return;
     }
-    memcpy(&head, stream->buffer.data, sizeof head);
+    memcpy(&head, io->buffer.data, sizeof head);
     head.node[sizeof head.node - 1] = '\0';
-    struct bytes data = { stream->buffer.data + sizeof head, stream->buffer.size - sizeof head };
+    struct bytes data = { io->buffer.data + sizeof head, io->buffer.size - sizeof head };
     if (head.kind == MPI_REQUEST_SEND) {
         forward(request, relay, head.node, data);
     } else if (head.kind == MPI_REQUEST_KILL) {
@@ -189,7 +189,7 @@ static void on_connection(struct acceptor *acceptor)
     struct request *request = NEW(struct request);
     *request = (struct request){ relay->id, relay->is_pmix, { on_request, .fd = fd } };
     relay->requests++;
-    stream_read(&request->stream, node.conf->message_timeout);
+    frame_io_read(&request->io, node.conf->message_timeout);
 }
 
 static void on_leader_known(void *context, struct answer *reply)

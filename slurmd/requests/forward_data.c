@@ -23,21 +23,21 @@ static struct transfer {
     struct request *request;
     uid_t user; /* who could hold it up */
     ev_io hook;
-    struct stream stream;
+    struct frame_io io;
     struct transfer *prev, *next;
 } * transfers;
 
 static void finish(struct transfer *transfer, int rc)
 {
     request_reply_rc(transfer->request, rc);
-    stream_close(&transfer->stream);
+    frame_io_close(&transfer->io);
     DL_DELETE(transfers, transfer);
     free(transfer);
 }
 
-static void on_written(struct stream *stream, const struct err *failure)
+static void on_written(struct frame_io *io, const struct err *failure)
 {
-    finish(CONTAINER_OF(stream, struct transfer, stream), failure ? failure->code : RC_OK);
+    finish(CONTAINER_OF(io, struct transfer, io), failure ? failure->code : RC_OK);
 }
 
 static struct bytes data_of(const struct request *request)
@@ -53,9 +53,9 @@ static struct envelope envelope_of(const struct request *request)
 static void write_to(struct transfer *transfer, int fd)
 {
     struct envelope envelope = envelope_of(transfer->request);
-    transfer->stream = (struct stream){ on_written, .fd = fd, .tail = data_of(transfer->request) };
-    buf_append(&transfer->stream.buffer, &envelope, sizeof envelope);
-    stream_write(&transfer->stream, node.conf->message_timeout);
+    transfer->io = (struct frame_io){ on_written, .fd = fd, .tail = data_of(transfer->request) };
+    buf_append(&transfer->io.buffer, &envelope, sizeof envelope);
+    frame_io_write(&transfer->io, node.conf->message_timeout);
 }
 
 /* The hook has a time limit of its own. */
@@ -97,7 +97,7 @@ static int check_room(const struct request *request, uid_t user, struct err *err
 static struct transfer *new_transfer(struct request *request, uid_t user)
 {
     struct transfer *transfer = NEW(struct transfer);
-    *transfer = (struct transfer){ request, user, .stream.fd = -1 };
+    *transfer = (struct transfer){ request, user, .io.fd = -1 };
     DL_APPEND(transfers, transfer);
     return transfer;
 }

@@ -29,7 +29,7 @@ struct postponement {
 static void on_pause_over(UNUSED int events, void *context)
 {
     AUTO_FREE struct postponement *postponed = context;
-    if (stream_was_abandoned(&postponed->request->stream))
+    if (frame_io_was_abandoned(&postponed->request->io))
         request_reply_rc(postponed->request, EAGAIN);
     else
         postponed->again(postponed->request);

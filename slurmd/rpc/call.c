@@ -7,7 +7,7 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/rpc/address.h"
 #include "slurmd/rpc/auth_job.h"
-#include "slurmd/rpc/stream.h"
+#include "slurmd/rpc/frame_io.h"
 
 #include <netinet/tcp.h>
 
@@ -17,7 +17,7 @@ struct call {
     char *host;
     ev_timer start;
     struct auth_job auth;
-    struct stream stream;
+    struct frame_io io;
     struct frame *reply;
 };
 
@@ -25,7 +25,7 @@ static void finish(struct call *call, const struct err *failure)
 {
     call->plan.done(call->plan.context, failure ? NULL : call->reply, failure);
     arena_free(call->reply);
-    stream_close(&call->stream);
+    frame_io_close(&call->io);
     free(call->auth.credential);
     free(call->host);
     free(call);
@@ -50,15 +50,15 @@ static int check_unsigned(const struct call *call, struct err *err)
                    dialect_release(call->reply->dialect));
 }
 
-static void on_reply(struct stream *stream, const struct err *failure)
+static void on_reply(struct frame_io *io, const struct err *failure)
 {
-    struct call *call = CONTAINER_OF(stream, struct call, stream);
+    struct call *call = CONTAINER_OF(io, struct call, io);
     struct err err;
     crash_point("after_answer", msg_name(call->plan.frame.type));
     if (failure) {
         bool expected = call->plan.answer == ANSWER_NONE && failure->code == ENODATA;
         finish(call, expected ? NULL : failure);
-    } else if (!(call->reply = frame_decode(buf_bytes(&stream->buffer), &err))) {
+    } else if (!(call->reply = frame_decode(buf_bytes(&io->buffer), &err))) {
         finish(call, &err);
     } else if (call->plan.answer != ANSWER_TRUSTED) {
         finish(call, NULL);
@@ -71,9 +71,9 @@ static void on_reply(struct stream *stream, const struct err *failure)
     }
 }
 
-static void on_sent(struct stream *stream, const struct err *failure)
+static void on_sent(struct frame_io *io, const struct err *failure)
 {
-    struct call *call = CONTAINER_OF(stream, struct call, stream);
+    struct call *call = CONTAINER_OF(io, struct call, io);
     if (failure) {
         if (call->host)
             address_forget(call->host);
@@ -82,9 +82,9 @@ static void on_sent(struct stream *stream, const struct err *failure)
     }
     crash_point("after_send", msg_name(call->plan.frame.type));
     if (call->plan.answer == ANSWER_NONE)
-        shutdown(stream->fd, SHUT_WR);
-    stream->done = on_reply;
-    stream_read(stream, call->plan.timeout);
+        shutdown(io->fd, SHUT_WR);
+    io->done = on_reply;
+    frame_io_read(io, call->plan.timeout);
 }
 
 static int open_connection(const union address *address, struct err *err)
@@ -105,16 +105,16 @@ static void send_frame(struct call *call)
         finish(call, &(struct err){ ECANCELED, "the message is withheld" });
         return;
     }
-    if (frame_encode_head(&call->plan.frame, &call->stream.buffer, &err) < 0 ||
-        (call->stream.fd = open_connection(&call->plan.address, &err)) < 0) {
+    if (frame_encode_head(&call->plan.frame, &call->io.buffer, &err) < 0 ||
+        (call->io.fd = open_connection(&call->plan.address, &err)) < 0) {
         finish(call, &err);
         return;
     }
     /* Only a long message needs longer than connecting does. */
-    bool small = call->stream.buffer.size + call->plan.frame.body.size < 8 * KIB;
-    call->stream.tail = call->plan.frame.body; /* so that all branches of a tree share it */
-    call->stream.done = on_sent;
-    stream_write(&call->stream, small ? node.conf->tcp_timeout : call->plan.timeout);
+    bool small = call->io.buffer.size + call->plan.frame.body.size < 8 * KIB;
+    call->io.tail = call->plan.frame.body; /* so that all branches of a tree share it */
+    call->io.done = on_sent;
+    frame_io_write(&call->io, small ? node.conf->tcp_timeout : call->plan.timeout);
 }
 
 static void on_signed(struct auth_job *auth)
@@ -157,8 +157,8 @@ void call_start(const struct call_plan *plan)
     struct call *call = NEW(struct call);
     call->plan = *plan;
     call->host = xstrdup_if(plan->host);
-    call->stream.fd = -1;
-    call->stream.longest = plan->longest_reply;
+    call->io.fd = -1;
+    call->io.longest = plan->longest_reply;
     ev_init(&call->start, on_start);
     ev_feed_event(main_loop(), &call->start, EV_TIMER);
 }

@@ -61,7 +61,7 @@ static void finish(struct request *request, bool in_time)
         request->replied(request->context, in_time);
     if (request->prev)
         DL_DELETE(of_users, request);
-    stream_close(&request->stream);
+    frame_io_close(&request->io);
     arena_free(request->body);
     arena_free(request->frame);
     replies_clear(&request->reply.replies);
@@ -72,9 +72,9 @@ static void finish(struct request *request, bool in_time)
     count--;
 }
 
-static void on_sent(struct stream *stream, const struct err *failure)
+static void on_sent(struct frame_io *io, const struct err *failure)
 {
-    struct request *request = CONTAINER_OF(stream, struct request, stream);
+    struct request *request = CONTAINER_OF(io, struct request, io);
     crash_point("after_reply", msg_name(request->frame->type));
     finish(request, !failure);
 }
@@ -83,13 +83,13 @@ static void send_reply(struct request *request)
 {
     struct err err;
     crash_point("before_reply", msg_name(request->frame->type));
-    if ((request->replied && stream_was_abandoned(&request->stream)) ||
-        frame_encode(&request->reply, &request->stream.buffer, &err) < 0) {
+    if ((request->replied && frame_io_was_abandoned(&request->io)) ||
+        frame_encode(&request->reply, &request->io.buffer, &err) < 0) {
         finish(request, false);
         return;
     }
-    request->stream.done = on_sent;
-    stream_write(&request->stream, node.conf->message_timeout);
+    request->io.done = on_sent;
+    frame_io_write(&request->io, node.conf->message_timeout);
 }
 
 static void on_signed(struct auth_job *auth)
@@ -240,7 +240,7 @@ void request_admit(int fd, union address peer, struct buf frame)
 {
     struct request *request = NEW(struct request);
     struct err err;
-    request->stream.fd = fd;
+    request->io.fd = fd;
     count++;
     request->peer = peer;
     request->arrived_at = monotonic_seconds();

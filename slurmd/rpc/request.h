@@ -3,7 +3,7 @@
 
 #include "proto/msg.h"
 #include "slurmd/rpc/auth_job.h"
-#include "slurmd/rpc/stream.h"
+#include "slurmd/rpc/frame_io.h"
 
 struct request {
     /* For handlers. The request lives until its handler has answered it and returned. */
@@ -16,7 +16,7 @@ struct request {
     void (*replied)(void *context, bool in_time);
     void *context;
 
-    struct stream stream;
+    struct frame_io io;
     struct buf received;
     struct auth_job auth;
     bool expects_reply, answered, forwarding;

@@ -17,7 +17,7 @@ static const size_t SMALL_MESSAGE_BYTES = 64 * KIB;
 
 /* Anybody can open one. Past a limit the oldest goes, so that a flood cannot keep others out. */
 struct connection {
-    struct stream stream;
+    struct frame_io io;
     union address peer;
     size_t counted_bytes;
     struct connection *prev, *next;
@@ -38,15 +38,15 @@ static void drop(struct connection *connection, const char *reason)
     DL_DELETE(connections, connection);
     connection_count--;
     pending_bytes -= connection->counted_bytes;
-    stream_close(&connection->stream);
+    frame_io_close(&connection->io);
     free(connection);
 }
 
-static void on_grown(struct stream *stream)
+static void on_grown(struct frame_io *io)
 {
-    struct connection *next, *connection = CONTAINER_OF(stream, struct connection, stream);
-    pending_bytes += stream->buffer.size - connection->counted_bytes;
-    connection->counted_bytes = stream->buffer.size;
+    struct connection *next, *connection = CONTAINER_OF(io, struct connection, io);
+    pending_bytes += io->buffer.size - connection->counted_bytes;
+    connection->counted_bytes = io->buffer.size;
     DL_FOREACH_SAFE(connections, connection, next) {
         if (pending_bytes <= MAX_PENDING_BYTES)
             return;
@@ -55,37 +55,37 @@ static void on_grown(struct stream *stream)
     }
 }
 
-static void on_http_answered(struct stream *stream, UNUSED const struct err *failure)
+static void on_http_answered(struct frame_io *io, UNUSED const struct err *failure)
 {
-    drop(CONTAINER_OF(stream, struct connection, stream), NULL);
+    drop(CONTAINER_OF(io, struct connection, io), NULL);
 }
 
-static void on_http_request(struct stream *stream, const struct err *failure)
+static void on_http_request(struct frame_io *io, const struct err *failure)
 {
     if (failure) {
-        drop(CONTAINER_OF(stream, struct connection, stream), failure->text);
+        drop(CONTAINER_OF(io, struct connection, io), failure->text);
         return;
     }
-    struct http_request request = http_decode(buf_bytes(&stream->buffer));
-    buf_clear(&stream->buffer);
-    rpc_owner.answer_http(&request, &stream->buffer);
-    stream->done = on_http_answered;
-    stream_write(stream, node.conf->message_timeout);
+    struct http_request request = http_decode(buf_bytes(&io->buffer));
+    buf_clear(&io->buffer);
+    rpc_owner.answer_http(&request, &io->buffer);
+    io->done = on_http_answered;
+    frame_io_write(io, node.conf->message_timeout);
 }
 
-static void on_frame(struct stream *stream, const struct err *failure)
+static void on_frame(struct frame_io *io, const struct err *failure)
 {
-    struct connection *connection = CONTAINER_OF(stream, struct connection, stream);
-    if (failure && !node.conf->no_http && http_begins(stream->prefix)) {
-        stream->missing = http_missing;
-        stream->done = on_http_request;
-        stream_read(stream, node.conf->message_timeout);
-        buf_append(&stream->buffer, stream->prefix, sizeof stream->prefix);
+    struct connection *connection = CONTAINER_OF(io, struct connection, io);
+    if (failure && !node.conf->no_http && http_begins(io->prefix)) {
+        io->missing = http_missing;
+        io->done = on_http_request;
+        frame_io_read(io, node.conf->message_timeout);
+        buf_append(&io->buffer, io->prefix, sizeof io->prefix);
         return;
     }
     if (!failure) {
-        request_admit(take_fd(&stream->fd), connection->peer, stream->buffer);
-        stream->buffer = (struct buf){ 0 };
+        request_admit(take_fd(&io->fd), connection->peer, io->buffer);
+        io->buffer = (struct buf){ 0 };
     }
     drop(connection, failure && failure->code != ENODATA ? failure->text : NULL);
 }
@@ -106,11 +106,11 @@ static void take_connection(struct acceptor *acceptor)
     if (connection_count >= server_connection_limit())
         drop(connections, "too many connections are idle, and it is the oldest");
     struct connection *connection = NEW(struct connection);
-    connection->stream = (struct stream){ on_frame, on_grown, .fd = fd };
+    connection->io = (struct frame_io){ on_frame, on_grown, .fd = fd };
     connection->peer = address_unmapped(peer);
     DL_APPEND(connections, connection);
     connection_count++;
-    stream_read(&connection->stream, node.conf->message_timeout);
+    frame_io_read(&connection->io, node.conf->message_timeout);
 }
 
 int server_bind(struct err *err)

@@ -4,7 +4,7 @@
 #include "common/worker.h"
 #include "proto/sack.h"
 #include "proto/token.h"
-#include "slurmd/rpc/stream.h"
+#include "slurmd/rpc/frame_io.h"
 #include "slurmd/sack/identity.h"
 
 #include <sys/resource.h>
@@ -29,7 +29,7 @@ struct lookup {
 };
 
 static struct client {
-    struct stream stream;
+    struct frame_io io;
     const struct sack_settings *settings;
     struct ucred caller;
     struct sack_request request;
@@ -52,27 +52,27 @@ static void drop(struct client *client, const char *reason)
         log_sparingly(LEVEL_WARNING, "the sack socket refuses uid %u: %s", client->caller.uid,
                       reason);
     DL_DELETE(clients, client);
-    stream_close(&client->stream);
+    frame_io_close(&client->io);
     client_count--;
     client_bytes -= client->counted_bytes;
     free(client);
 }
 
-static void on_answered(struct stream *stream, UNUSED const struct err *failure)
+static void on_answered(struct frame_io *io, UNUSED const struct err *failure)
 {
-    drop(CONTAINER_OF(stream, struct client, stream), NULL);
+    drop(CONTAINER_OF(io, struct client, io), NULL);
 }
 
 /* With the token, or with a yes if that is NULL. */
 static void answer(struct client *client, const char *token)
 {
-    buf_clear(&client->stream.buffer);
+    buf_clear(&client->io.buffer);
     if (token)
-        sack_answer_with_token(token, &client->stream.buffer);
+        sack_answer_with_token(token, &client->io.buffer);
     else
-        sack_answer_yes(&client->stream.buffer);
-    client->stream.done = on_answered;
-    stream_write(&client->stream, TIMEOUT);
+        sack_answer_yes(&client->io.buffer);
+    client->io.done = on_answered;
+    frame_io_write(&client->io, TIMEOUT);
 }
 
 static void sign(struct client *client, json_t *identity)
@@ -137,8 +137,8 @@ static void sign_with_identity(struct client *client)
 
 static void count_bytes(struct client *client)
 {
-    client_bytes += client->stream.buffer.size - client->counted_bytes;
-    client->counted_bytes = client->stream.buffer.size;
+    client_bytes += client->io.buffer.size - client->counted_bytes;
+    client->counted_bytes = client->io.buffer.size;
 }
 
 static void make_room(void)
@@ -150,20 +150,20 @@ static void make_room(void)
         drop(clients, "too many callers wait, and it is the oldest");
 }
 
-static void on_grown(struct stream *stream)
+static void on_grown(struct frame_io *io)
 {
-    count_bytes(CONTAINER_OF(stream, struct client, stream));
+    count_bytes(CONTAINER_OF(io, struct client, io));
     make_room();
 }
 
-static void on_request(struct stream *stream, const struct err *failure)
+static void on_request(struct frame_io *io, const struct err *failure)
 {
-    struct client *client = CONTAINER_OF(stream, struct client, stream);
+    struct client *client = CONTAINER_OF(io, struct client, io);
     struct err err;
     count_bytes(client);
     if (failure)
         drop(client, failure->code == ENODATA ? NULL : failure->text);
-    else if (sack_decode(buf_bytes(&stream->buffer), &client->request, &err) < 0)
+    else if (sack_decode(buf_bytes(&io->buffer), &client->request, &err) < 0)
         drop(client, err.text);
     else if (client->request.kind == SACK_VERIFY)
         verify(client);
@@ -184,5 +184,5 @@ void clients_admit(int fd, const struct sack_settings *settings)
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &client->caller, &size) < 0)
         drop(client, NULL);
     else
-        stream_read(&client->stream, TIMEOUT);
+        frame_io_read(&client->io, TIMEOUT);
 }

@@ -12,10 +12,7 @@
 #include <sys/stat.h>
 
 enum {
-    /*
-     * Shepherds of one nursery share their address layout and stack canary. These are too few to
-     * learn even one byte of either by trial.
-     */
+    /* Shepherds of one nursery share their address layout and stack canary, so guesses add up. */
     MAX_ORDERS = 64,
     EXIT_TIMEOUT_MS = 1000,
 };
@@ -69,11 +66,10 @@ static int place_order(const char *spec_path, int channel, struct err *err)
 
 int nursery_order(const char *spec_path, struct err *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-        return err_set(err, errno, "make a socket pair");
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    if (unix_pair(SOCK_SEQPACKET, &ours, &theirs, err) < 0)
+        return -1;
     crash_point("before_spawn", NULL);
     int placed = place_order(spec_path, theirs, err);
     crash_point("after_spawn", NULL);

@@ -7,6 +7,7 @@
 #include "common/alloc.h"
 #include "common/crashpoint.h"
 #include "common/strv.h"
+#include "common/unix_socket.h"
 #include "slurmd/conf/logging.h"
 #include "slurmd/conf/node.h"
 #include "stepd/shared/control.h"
@@ -63,11 +64,10 @@ static int spawn(char **argv, int socket)
 
 int spawn_program(const char *name, const char *const *arguments, struct err *err)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
-        return err_set(err, errno, "make a socket pair");
-    AUTO_CLOSE int ours = ends[0];
-    AUTO_CLOSE int theirs = ends[1];
+    AUTO_CLOSE int ours = -1;
+    AUTO_CLOSE int theirs = -1;
+    if (unix_pair(SOCK_SEQPACKET, &ours, &theirs, err) < 0)
+        return -1;
 
     AUTO_STRV struct strv argv = { 0 };
     strv_take(&argv, xasprintf("%s/%s", node.program_dir, name));

@@ -113,16 +113,16 @@ static void conclude(void *context)
     struct ending *ending = context;
     struct cgroup_usage usage = { 0 };
     struct err err;
-    crash_point("after_drain", NULL);
+    crash_point("after_purge", NULL);
     if (facts_await_host(ending->facts)) {
-        cgroup_drain_free(TAKE(ending->drain));
+        cgroup_purge_free(TAKE(ending->purge));
         ending->state = ENDING_AWAITING_HOST;
         ending->record(ending, &(struct record){ .type = RECORD_PROGRESS,
                                                  .progress = { MILESTONE_ONLY_HOST_LEFT } });
         return;
     }
     if (cgroup_read_usage(id_of(ending), &usage, &err) < 0 && err.code != ENOENT) {
-        /* An unread counter may hide an OOM kill. The drain calls again. */
+        /* An unread counter may hide an OOM kill. The purge calls again. */
         log_error("%s: its result has to wait: %s", step_id_title(id_of(ending)).text, err.text);
         return;
     }
@@ -162,40 +162,40 @@ static enum ending_state send_term(struct ending *ending)
 static void stop_killing(void *context)
 {
     struct ending *ending = context;
-    cgroup_drain_free(TAKE(ending->drain));
+    cgroup_purge_free(TAKE(ending->purge));
 }
 
-/* Draining, unlike one round of signals, catches processes that fork. */
+/* A purge, unlike one round of signals, catches processes that fork. */
 static enum ending_state send_kill(struct ending *ending)
 {
     ev_timer_stop(main_loop(), &ending->kill_timer);
-    ending->drain = cgroup_drain_start(main_loop(), id_of(ending), stop_killing, ending);
+    ending->purge = cgroup_purge_start(main_loop(), id_of(ending), stop_killing, ending);
     return ENDING_KILLED;
 }
 
-static enum ending_state drain(struct ending *ending)
+static enum ending_state purge(struct ending *ending)
 {
-    crash_point("before_drain", NULL);
+    crash_point("before_purge", NULL);
     ev_timer_stop(main_loop(), &ending->kill_timer);
-    cgroup_drain_free(ending->drain);
-    ending->drain = cgroup_drain_start(main_loop(), id_of(ending), conclude, ending);
-    return ENDING_DRAINING;
+    cgroup_purge_free(ending->purge);
+    ending->purge = cgroup_purge_start(main_loop(), id_of(ending), conclude, ending);
+    return ENDING_PURGING;
 }
 
-static enum ending_state drain_if_host_is_gone(struct ending *ending)
+static enum ending_state purge_if_host_is_gone(struct ending *ending)
 {
-    return facts_await_host(ending->facts) ? ending->state : drain(ending);
+    return facts_await_host(ending->facts) ? ending->state : purge(ending);
 }
 
 /* clang-format off */
 static enum ending_state (*const actions[ENDING_STATE_END][EVENT_END])(struct ending *) = {
     /*                         ON_TERM_ASKED  ON_KILL_DUE  ON_TASKS_OVER */
     [ENDING_OFF]           = { ignore,        ignore,      ignore },
-    [ENDING_RUNNING]       = { send_term,     send_kill,   drain  },
-    [ENDING_STOPPING]      = { ignore,        send_kill,   drain  },
-    [ENDING_KILLED]        = { ignore,        ignore,      drain  },
-    [ENDING_DRAINING]      = { ignore,        ignore,      ignore },
-    [ENDING_AWAITING_HOST] = { ignore,        ignore,      drain_if_host_is_gone },
+    [ENDING_RUNNING]       = { send_term,     send_kill,   purge  },
+    [ENDING_STOPPING]      = { ignore,        send_kill,   purge  },
+    [ENDING_KILLED]        = { ignore,        ignore,      purge  },
+    [ENDING_PURGING]      = { ignore,        ignore,      ignore },
+    [ENDING_AWAITING_HOST] = { ignore,        ignore,      purge_if_host_is_gone },
 };
 /* clang-format on */
 
@@ -273,6 +273,6 @@ void ending_stop(struct ending *ending)
         return;
     ev_timer_stop(main_loop(), &ending->kill_timer);
     oom_watch_free(TAKE(ending->oom_watch));
-    cgroup_drain_free(TAKE(ending->drain));
+    cgroup_purge_free(TAKE(ending->purge));
     ending->state = ENDING_OFF;
 }

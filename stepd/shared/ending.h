@@ -13,7 +13,7 @@ enum ending_state {
     ENDING_RUNNING,
     ENDING_STOPPING,      /* TERM was sent */
     ENDING_KILLED,        /* KILL was sent */
-    ENDING_DRAINING,      /* the tasks are over */
+    ENDING_PURGING,       /* the tasks are over */
     ENDING_AWAITING_HOST, /* no process is left, and the plugins make their last calls */
     ENDING_STATE_END,
 };
@@ -26,7 +26,7 @@ struct ending {
     enum ending_state state;
     ev_timer kill_timer;
     struct oom_watch *oom_watch;
-    struct cgroup_drain *drain;
+    struct cgroup_purge *purge;
     bool came_late; /* after the first OOM kill, so that nothing is as it was then */
     struct memory_fill fill;
     double fill_read_at;

@@ -8,11 +8,10 @@
 
 int fd_store_socket_create(int content)
 {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0)
+    AUTO_CLOSE int store_socket = -1;
+    AUTO_CLOSE int sender = -1;
+    if (unix_pair(SOCK_STREAM, &store_socket, &sender, &(struct err){ 0 }) < 0)
         return -1;
-    AUTO_CLOSE int store_socket = ends[0];
-    AUTO_CLOSE int sender = ends[1];
     return unix_send(sender, &(struct iovec){ "", 1 }, 1, content) < 0 ? -1
                                                                        : take_fd(&store_socket);
 }

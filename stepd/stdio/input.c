@@ -29,7 +29,7 @@ static struct stdio_header header_at(const struct peer *peer, uint64_t at)
     return stdio_header_decode(encoded);
 }
 
-static bool is_for(const struct stdio_header *header, const struct task *task)
+static bool is_for(const struct stdio_header *header, const struct task_io *task)
 {
     if (header->size == 0 && task->has_pty)
         return false; /* a terminal has no end of its own; the user types one */
@@ -38,8 +38,8 @@ static bool is_for(const struct stdio_header *header, const struct task *task)
 }
 
 /* Collects up to `most` bytes of the task's stdin from `cursor` on. */
-static void gather(const struct peer *peer, const struct task *task, uint64_t cursor, size_t most,
-                   struct portion *portion)
+static void gather(const struct peer *peer, const struct task_io *task, uint64_t cursor,
+                   size_t most, struct portion *portion)
 {
     uint64_t at = cursor >> USED_BITS;
     size_t used = cursor & ((1 << USED_BITS) - 1);
@@ -63,7 +63,7 @@ static void gather(const struct peer *peer, const struct task *task, uint64_t cu
     portion->cursor = at << USED_BITS | used;
 }
 
-static void advance(struct peer *peer, const struct task *task, uint64_t cursor, size_t size)
+static void advance(struct peer *peer, const struct task_io *task, uint64_t cursor, size_t size)
 {
     struct portion passed;
     gather(peer, task, cursor, size, &passed);
@@ -82,7 +82,7 @@ static void finish_transit(struct relay *relay)
         counted_discard(relay);
 }
 
-static int deliver_counted(struct task *task, const struct portion *portion)
+static int deliver_counted(struct task_io *task, const struct portion *portion)
 {
     struct relay *relay = task->relay;
     struct stdin_transit *transit = &relay->ledger.head->transit;
@@ -97,7 +97,7 @@ static int deliver_counted(struct task *task, const struct portion *portion)
     return code;
 }
 
-static int deliver_plainly(struct peer *peer, struct task *task, const struct portion *portion)
+static int deliver_plainly(struct peer *peer, struct task_io *task, const struct portion *portion)
 {
     ssize_t size = write(task->stdin_fd, portion->data, portion->size);
     if (size < 0)
@@ -106,7 +106,7 @@ static int deliver_plainly(struct peer *peer, struct task *task, const struct po
     return 0;
 }
 
-static void close_stdin(struct task *task)
+static void close_stdin(struct task_io *task)
 {
     if (task->stdin_fd < 0)
         return;
@@ -118,7 +118,7 @@ static void close_stdin(struct task *task)
     task->stdin_fd = -1;
 }
 
-static void deliver(struct peer *peer, struct task *task)
+static void deliver(struct peer *peer, struct task_io *task)
 {
     uint64_t *cursor = &peer->feed->cursors[task->index];
     while (task->stdin_fd >= 0) {
@@ -162,7 +162,7 @@ static void trim(struct peer *peer)
 
 static void deliver_feed(struct peer *peer)
 {
-    for (struct task *task = peer->relay->tasks; task < tasks_end(peer->relay); task++)
+    for (struct task_io *task = peer->relay->tasks; task < tasks_end(peer->relay); task++)
         deliver(peer, task);
     trim(peer);
     if (peer->state == PEER_OPEN && room_in(peer->feed) > 0)
@@ -224,10 +224,10 @@ void input_receive(struct peer *peer)
 static void on_writable(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
 {
     ev_io_stop(loop, watcher);
-    deliver_all(CONTAINER_OF(watcher, struct task, stdin_writable)->relay);
+    deliver_all(CONTAINER_OF(watcher, struct task_io, stdin_writable)->relay);
 }
 
-void input_watch(struct task *task)
+void input_watch(struct task_io *task)
 {
     const int *slots = task->relay->slots;
     int store_socket = slots[task_slot(task->index, SLOT_STDIN_STORE_SOCKET)];
@@ -238,7 +238,7 @@ void input_watch(struct task *task)
     ev_io_init(&task->stdin_writable, on_writable, task->stdin_fd, EV_WRITE);
 }
 
-void input_close(struct task *task)
+void input_close(struct task_io *task)
 {
     bool held_peers_up = ev_is_active(&task->stdin_writable);
     close_stdin(task);

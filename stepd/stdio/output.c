@@ -68,13 +68,13 @@ static void flush_stream(struct stream *stream)
     enqueue(stream->task->relay, stream);
 }
 
-void output_flush(struct task *task)
+void output_flush(struct task_io *task)
 {
     flush_stream(&task->streams[0]);
     flush_stream(&task->streams[1]);
 }
 
-bool output_is_flushed(const struct task *task)
+bool output_is_flushed(const struct task_io *task)
 {
     const struct batch *batch = &task->relay->ledger.head->batch;
     return task->streams[0].flush_budget == 0 && task->streams[1].flush_budget == 0 &&
@@ -98,7 +98,7 @@ static void serve(struct relay *relay, struct stream *stream)
 
 static const struct stream *notice_stream(const struct relay *relay)
 {
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         if (task->has_pty)
             return &task->streams[0];
         if (task->streams[1].route != RELAY_NONE)

@@ -34,7 +34,7 @@ static inline uint32_t task_slot(uint32_t task, enum task_slot which)
 
 /* A task's stdout or stderr. */
 struct stream {
-    struct task *task;
+    struct task_io *task;
     enum stdio_kind kind; /* equals the task's descriptor number */
     enum relay_route route;
     int file; /* of RELAY_FILE, once the task has opened it; else -1 */
@@ -45,7 +45,7 @@ struct stream {
     ssize_t flush_budget; /* while positive: how much may still predate the request to flush */
 };
 
-struct task {
+struct task_io {
     struct relay *relay;
     uint32_t index, global_id;
     bool has_pty, wants_stdin, awaits_flush;
@@ -79,7 +79,7 @@ struct relay {
     int label_width;
     uint32_t label_offset;
 
-    struct task *tasks;
+    struct task_io *tasks;
     uint32_t task_count;
     int *slots;
     uint32_t slot_count;
@@ -102,7 +102,7 @@ struct relay {
     void (*finished)(void *context);
 };
 
-static inline struct task *tasks_end(const struct relay *relay)
+static inline struct task_io *tasks_end(const struct relay *relay)
 {
     return relay->tasks + relay->task_count;
 }
@@ -131,7 +131,7 @@ static inline void relay_wake(struct relay *relay)
 /* slots.c */
 void slots_keep(struct relay *relay, uint32_t slot, int fd);
 int slots_create_ledger(struct relay *relay, struct err *err);
-int slots_create_channels(struct task *task, uid_t uid, struct err *err);
+int slots_create_channels(struct task_io *task, uid_t uid, struct err *err);
 int slots_take_over(struct relay *relay, const struct relay_held *held, size_t count,
                     struct err *err);
 void slots_keep_file(struct stream *stream, int fd);
@@ -172,17 +172,17 @@ void batch_recover(struct relay *relay);
 /* output.c */
 void output_watch(struct stream *stream);
 void output_resume(struct relay *relay);
-void output_flush(struct task *task);
-bool output_is_flushed(const struct task *task);
+void output_flush(struct task_io *task);
+bool output_is_flushed(const struct task_io *task);
 void output_pump(struct relay *relay);
 
 /* input.c */
-void input_watch(struct task *task);
-void input_close(struct task *task);
+void input_watch(struct task_io *task);
+void input_close(struct task_io *task);
 void input_receive(struct peer *peer);
 void input_finish_transit(struct relay *relay);
 void input_recover(struct relay *relay);
 
 /* window.c */
-int window_open(struct task *task, const struct relay_plan *plan, struct err *err);
-void window_watch(struct task *task);
+int window_open(struct task_io *task, const struct relay_plan *plan, struct err *err);
+void window_watch(struct task_io *task);

@@ -43,11 +43,11 @@ static void set_timeout(struct relay *relay, ev_tstamp seconds)
     ev_timer_again(relay->loop, &relay->timeout);
 }
 
-static struct task *flushed_task(const struct relay *relay)
+static struct task_io *flushed_task(const struct relay *relay)
 {
     if (relay->flushes_awaited == 0)
         return NULL;
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         if (task->awaits_flush && output_is_flushed(task))
             return task;
     }
@@ -58,7 +58,7 @@ static struct task *flushed_task(const struct relay *relay)
 static void tell_owner(struct relay *relay)
 {
     void *context = relay->owner.context;
-    struct task *task = flushed_task(relay);
+    struct task_io *task = flushed_task(relay);
     if (relay->owes_connected && relay->srun.state != PEER_CONNECTING) {
         struct err failure = relay->connect_error;
         relay->owes_connected = false;
@@ -96,9 +96,9 @@ static void on_wake(UNUSED struct ev_loop *loop, ev_idle *watcher, UNUSED int ev
 static void init_task(struct relay *relay, uint32_t index, const struct relay_plan *plan)
 {
     const struct relay_task *planned = &plan->tasks[index];
-    struct task *task = &relay->tasks[index];
+    struct task_io *task = &relay->tasks[index];
     bool pty = plan->pty && planned->global_id == 0;
-    *task = (struct task){
+    *task = (struct task_io){
         .relay = relay,
         .index = index,
         .global_id = planned->global_id,
@@ -126,7 +126,7 @@ static struct relay *new_relay(struct ev_loop *loop, const struct relay_plan *pl
     relay->srun.relay = relay;
 
     relay->task_count = plan->task_count;
-    relay->tasks = xcalloc(plan->task_count, sizeof(struct task));
+    relay->tasks = xcalloc(plan->task_count, sizeof(struct task_io));
     for (uint32_t index = 0; index < plan->task_count; index++)
         init_task(relay, index, plan);
     relay->slot_count = STEP_SLOTS + plan->task_count * TASK_SLOTS;
@@ -144,7 +144,7 @@ static void watch_tasks(struct relay *relay)
 {
     relay->srun.feed = relay->ledger.feed;
     relay->srun.ring = relay->ledger.feed_ring;
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         input_watch(task);
         output_watch(&task->streams[0]);
         output_watch(&task->streams[1]);
@@ -157,7 +157,7 @@ static int set_up(struct relay *relay, const struct relay_plan *plan, struct err
 {
     if (slots_create_ledger(relay, err) < 0)
         return -1;
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         if (slots_create_channels(task, plan->uid, err) < 0 ||
             (task->has_pty && window_open(task, plan, err) < 0))
             return err_wrap(err, "stdio of task %u", task->global_id);
@@ -188,7 +188,7 @@ static int salvage(struct relay *relay, struct err *err)
     if (slots_create_ledger(relay, err) < 0)
         return -1;
     watch_tasks(relay);
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++)
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++)
         input_close(task);
     return 0;
 }
@@ -225,7 +225,7 @@ void relay_task_forked(struct relay *relay, uint32_t task)
 
 void relay_task_ended(struct relay *relay, uint32_t task)
 {
-    struct task *ended = &relay->tasks[task];
+    struct task_io *ended = &relay->tasks[task];
     relay->flushes_awaited += !ended->awaits_flush;
     ended->awaits_flush = true;
     input_close(ended);
@@ -238,7 +238,7 @@ void relay_finish(struct relay *relay, void (*finished)(void *context))
 {
     relay->finished = finished;
     relay->finishing = true;
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         input_close(task);
         output_flush(task);
     }
@@ -252,7 +252,7 @@ void relay_free(struct relay *relay)
     struct ev_loop *loop = relay->loop;
     while (!LIST_EMPTY(&relay->peers))
         peer_lose(LIST_FIRST(&relay->peers), ECANCELED);
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         relay_task_forked(relay, task->index);
         ev_io_stop(loop, &task->stdin_writable);
         input_close(task);
@@ -263,7 +263,7 @@ void relay_free(struct relay *relay)
     ev_timer_stop(loop, &relay->timeout);
     ev_clear_pending(loop, &relay->wake);
     outlet_clear(loop, &relay->file);
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++)
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++)
         for (size_t i = 0; i < COUNT_OF(task->streams); i++)
             close_fd(&task->streams[i].file);
     slots_release_all(relay);

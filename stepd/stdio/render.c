@@ -12,7 +12,7 @@ static void add_header(struct byte_queue *out, struct stdio_header header)
 
 static void add_stream_header(struct byte_queue *out, const struct stream *stream, size_t size)
 {
-    const struct task *task = stream->task;
+    const struct task_io *task = stream->task;
     add_header(out, (struct stdio_header){ stream->kind, task->global_id, task->index, size });
 }
 
@@ -26,7 +26,7 @@ void render_greeting(struct byte_queue *out, const struct relay *relay, const st
                      bool guest)
 {
     struct stdio_greeting greeting = { to->dialect, to->node_rank, .key_size = to->key_size };
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++) {
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++) {
         greeting.stdout_streams += is_announced(&task->streams[0], guest);
         greeting.stderr_streams += is_announced(&task->streams[1], guest);
     }

@@ -74,7 +74,7 @@ int slots_create_ledger(struct relay *relay, struct err *err)
 }
 
 /* Returns the relay's end, which alone is non-blocking. */
-static int make_pipe(struct task *task, int number, uid_t uid, struct err *err)
+static int make_pipe(struct task_io *task, int number, uid_t uid, struct err *err)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -87,7 +87,7 @@ static int make_pipe(struct task *task, int number, uid_t uid, struct err *err)
 }
 
 /* Returns the master. */
-static int make_terminal(struct task *task, int number, uid_t uid, struct err *err)
+static int make_terminal(struct task_io *task, int number, uid_t uid, struct err *err)
 {
     const int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
     AUTO_CLOSE int master = posix_openpt(flags | O_NONBLOCK);
@@ -106,7 +106,7 @@ static int make_terminal(struct task *task, int number, uid_t uid, struct err *e
     return take_fd(&master);
 }
 
-static int share_terminal(struct task *task, struct err *err)
+static int share_terminal(struct task_io *task, struct err *err)
 {
     int *fds = task->child_fds;
     fds[STDIN_FILENO] = fcntl(fds[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0);
@@ -116,7 +116,7 @@ static int share_terminal(struct task *task, struct err *err)
     return 0;
 }
 
-int slots_create_channels(struct task *task, uid_t uid, struct err *err)
+int slots_create_channels(struct task_io *task, uid_t uid, struct err *err)
 {
     struct relay *relay = task->relay;
     for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++) {
@@ -152,7 +152,7 @@ int slots_take_over(struct relay *relay, const struct relay_held *held, size_t c
         else
             close(held[i].fd);
     }
-    for (struct task *task = relay->tasks; task < tasks_end(relay); task++)
+    for (struct task_io *task = relay->tasks; task < tasks_end(relay); task++)
         for (size_t i = 0; i < COUNT_OF(task->streams); i++)
             take_over_file(&task->streams[i]);
     if (relay->slots[SLOT_LEDGER] < 0)

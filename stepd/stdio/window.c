@@ -10,7 +10,7 @@ struct window_change {
 };
 
 /* The kernel sends SIGWINCH to the terminal's foreground processes. */
-static void resize(const struct task *task, uint16_t columns, uint16_t rows)
+static void resize(const struct task_io *task, uint16_t columns, uint16_t rows)
 {
     struct winsize size = { .ws_col = columns, .ws_row = rows };
     ioctl(task->relay->slots[task_slot(task->index, SLOT_STDOUT)], TIOCSWINSZ, &size);
@@ -28,7 +28,7 @@ static void on_change(struct ev_loop *loop, ev_io *watcher, UNUSED int events)
     }
 }
 
-int window_open(struct task *task, const struct relay_plan *plan, struct err *err)
+int window_open(struct task_io *task, const struct relay_plan *plan, struct err *err)
 {
     resize(task, plan->columns, plan->rows);
     if (!tcp_has_port(&plan->window_address))
@@ -45,7 +45,7 @@ int window_open(struct task *task, const struct relay_plan *plan, struct err *er
     return 0;
 }
 
-void window_watch(struct task *task)
+void window_watch(struct task_io *task)
 {
     struct relay *relay = task->relay;
     if (relay->slots[SLOT_WINDOW] < 0)

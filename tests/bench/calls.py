@@ -4,17 +4,16 @@ import ctypes
 import itertools
 import os
 import struct
-import subprocess
 import time
 from collections.abc import Iterator
 
+from harness.bpf import Programs
 from harness.cluster import Cluster
 from harness.stage import TESTS
 
 from .meter import allocation, how_many, node_software, run, run_trivial_jobs, settle
 from .runner import Figures, benchmark
 
-OBJECT = "build/calls.bpf.o"
 PARTIES, EVENTS = ("node", "own"), ("calls", "switches", "forks")  # as in calls.bpf.c
 
 
@@ -22,38 +21,18 @@ class Counter:
     """Counts for the processes that it is given and their descendants, until this process ends."""
 
     def __init__(self, pids: list[int]) -> None:
-        path, source = TESTS.parent / OBJECT, TESTS / "bench/calls.bpf.c"
-        if not path.exists() or path.stat().st_mtime < source.stat().st_mtime:
-            subprocess.run(["make", "--silent", "-C", TESTS.parent, OBJECT], check=True)
-        self.libbpf = ctypes.CDLL("libbpf.so.1", use_errno=True)
-        counter = self._pointer("bpf_object__open", os.fsencode(path))
-        self._call("bpf_object__load", counter)
-        for name in (b"on_exec", b"on_fork", b"on_switch", b"on_call"):
-            self._pointer("bpf_program__attach",
-                          self._pointer("bpf_object__find_program_by_name", counter, name))
-        self.counts, parties = (self._call("bpf_object__find_map_fd_by_name", counter, name)
-                                for name in (b"counts", b"parties"))
+        self.bpf = Programs(TESTS / "bench/calls.bpf.c",
+                            ("on_exec", "on_fork", "on_switch", "on_call"))
+        self.counts, parties = self.bpf.map("counts"), self.bpf.map("parties")
         for pid in pids:
-            self._call("bpf_map_update_elem", parties, struct.pack("i", os.pidfd_open(pid)),
-                       struct.pack("I", PARTIES.index("node")), ctypes.c_uint64(0))
-
-    def _call(self, name: str, *arguments: object) -> int:
-        if (result := getattr(self.libbpf, name)(*arguments)) < 0:
-            raise OSError(-result, f"{name}: {os.strerror(-result)}")
-        return result
-
-    def _pointer(self, name: str, *arguments: object) -> ctypes.c_void_p:
-        function = getattr(self.libbpf, name)
-        function.restype = ctypes.c_void_p
-        if not (result := function(*arguments)):
-            raise OSError(ctypes.get_errno(), f"{name} failed")
-        return ctypes.c_void_p(result)
+            self.bpf.put(parties, struct.pack("i", os.pidfd_open(pid)),
+                         struct.pack("I", PARTIES.index("node")))
 
     def _read(self) -> dict[str, int]:
         counts, value = {}, ctypes.c_uint64()
         for index, names in enumerate(itertools.product(PARTIES, EVENTS)):
-            self._call("bpf_map_lookup_elem", self.counts, struct.pack("I", index),
-                       ctypes.byref(value))
+            self.bpf.call("bpf_map_lookup_elem", self.counts, struct.pack("I", index),
+                          ctypes.byref(value))
             counts["_".join(names)] = value.value
         return counts
 

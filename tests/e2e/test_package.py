@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 from harness import (OOM, ROOT, alive, becomes, case, contains, expect, lacks, nothing_left, read,
-                     skip_unless)
+                     skip_unless, until)
 from harness.stage import TESTS
-from harness.system import bind, mount
+from harness.system import bind, mount, parent
 
 PACKAGE = {"tags": ["package"], "drover_only": True, "start": False, "timeout": 1800}
 INSTALLED = """bin/drover bin/drover-host bin/drover-slurmd bin/drover-stepd etc/default/drover
@@ -170,10 +170,15 @@ def the_last_release_upgrades_under_jobs_and_undelivered_results(c):
     for job in jobs.values():
         job.started()
     becomes(streaming.read, "one\n", "the step's output")
-    c.stop("slurmctld", signal.SIGTERM)
-    undelivered.finish_script()
 
     install("--upgrade", "rpm-next")
+    jobs["FAILED 8:0"] = mixed = c.sbatch("srun true && gate; exit 8")  # old daemon, new shepherds
+    task = until(lambda: (c.spool() / "history" / f"{mixed.id}_0.0").exists() and mixed.started(),
+                 "a step to end under the old daemon")
+    expect(os.getsid(c.confined(parent(task))) != os.getsid(task), True,
+           "whether the new shepherd has left its task's session")
+    c.stop("slurmctld", signal.SIGTERM)
+    undelivered.finish_script()
     expect(c.stop("n1", signal.SIGTERM), 0, "the old daemon's exit code")
     c.start_node(wait=False)
     c.start_controller()

@@ -3,15 +3,13 @@ import ctypes
 import errno
 import os
 import struct
-import subprocess
 from collections import namedtuple
 from pathlib import Path
 
+from .bpf import Programs
 from .checks import Failure
 
 SOURCE = Path(__file__).resolve().with_name("tracer.bpf.c")
-CHECKOUT = SOURCE.parents[2]
-OBJECT = CHECKOUT / "build/tracer.bpf.o"
 
 # As in tracer.bpf.c.
 LIFE, SENDER, SIGNALS = struct.Struct("iiII192s"), struct.Struct("i16s"), 32
@@ -26,49 +24,29 @@ Ending = namedtuple("Ending", "pid code forks argv senders")
 
 
 class Tracer:
-    """One serves all the clusters of a run. It pins nothing, and so goes when the run ends."""
+    """One serves all the clusters of a run."""
 
     def __init__(self):
-        if not OBJECT.exists() or OBJECT.stat().st_mtime < SOURCE.stat().st_mtime:
-            subprocess.run(["make", "--silent", "-C", CHECKOUT, "tracer"], check=True)
-        self.libbpf = ctypes.CDLL("libbpf.so.1", use_errno=True)
-        tracer = self._pointer("bpf_object__open", os.fsencode(OBJECT))
-        self._call("bpf_object__load", tracer)
-        for name in (b"on_exit", b"on_signal", b"on_fork", b"on_exec"):
-            self._pointer("bpf_program__attach",
-                          self._pointer("bpf_object__find_program_by_name", tracer, name))
-        self.queues = self._call("bpf_object__find_map_fd_by_name", tracer, b"queues")
-
-    def _call(self, name, *arguments):
-        if (result := getattr(self.libbpf, name)(*arguments)) < 0:
-            raise OSError(-result, f"the harness's tracer: {name}: {os.strerror(-result)}")
-        return result
-
-    def _pointer(self, name, *arguments):
-        function = getattr(self.libbpf, name)
-        function.restype = ctypes.c_void_p
-        if not (result := function(*arguments)):
-            raise OSError(ctypes.get_errno(), f"the harness's tracer: {name} failed")
-        return ctypes.c_void_p(result)
+        self.bpf = Programs(SOURCE, ("on_exit", "on_signal", "on_fork", "on_exec"))
+        self.queues = self.bpf.map("queues")
 
     def new_queue(self):
-        return self._call("bpf_map_create", BPF_MAP_TYPE_QUEUE, None, 0, LIFE_SIZE, QUEUE_LENGTH,
-                          None)
+        return self.bpf.call("bpf_map_create", BPF_MAP_TYPE_QUEUE, None, 0, LIFE_SIZE,
+                             QUEUE_LENGTH, None)
 
     def watch(self, queue, pid):
         """The queue gets the processes that start in the network namespace of `pid` from now on."""
         network = struct.pack("I", os.stat(f"/proc/{pid}/ns/net").st_ino)
-        self._call("bpf_map_update_elem", self.queues, network, struct.pack("I", queue),
-                   ctypes.c_uint64(0))
+        self.bpf.put(self.queues, network, struct.pack("I", queue))
         return network
 
     def unwatch(self, network):
-        self._call("bpf_map_delete_elem", self.queues, network)
+        self.bpf.call("bpf_map_delete_elem", self.queues, network)
 
     def take(self, queue):
         """The endings since the last call, but for those with exit code 0."""
         endings, life = [], ctypes.create_string_buffer(LIFE_SIZE)
-        while (result := self.libbpf.bpf_map_lookup_and_delete_elem(queue, None, life)) == 0:
+        while (result := self.bpf.libbpf.bpf_map_lookup_and_delete_elem(queue, None, life)) == 0:
             endings.append(_parse(life.raw))
         if result != -errno.ENOENT:
             raise OSError(-result, f"the harness's tracer: {os.strerror(-result)}")

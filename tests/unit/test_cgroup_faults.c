@@ -93,7 +93,7 @@ static void what_is_gone_is_said_to_be(UNUSED void **state)
 {
     make_busy_step();
     assert_true(process_open(member, start_time + 1) == -1 && errno == ESRCH);
-    drain_step(id);
+    purge_step(id);
     task_wait(member);
     assert_true(process_open(member, start_time) == -1 && errno == ESRCH);
     assert_true(process_open_lock_holder("/proc/self/exe") == -1 && errno == ESRCH);
@@ -107,12 +107,12 @@ static void count_call(void *calls)
     ++*(int *)calls;
 }
 
-static void a_drain_with_no_descriptors_waits(UNUSED void **state)
+static void a_purge_with_no_descriptors_waits(UNUSED void **state)
 {
     make_busy_step();
     int calls = 0;
     struct ev_loop *loop = ev_loop_new(0);
-    struct cgroup_drain *drain = cgroup_drain_start(loop, id, count_call, &calls);
+    struct cgroup_purge *purge = cgroup_purge_start(loop, id, count_call, &calls);
     struct rlimit usual;
     getrlimit(RLIMIT_NOFILE, &usual);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, usual.rlim_max });
@@ -121,7 +121,7 @@ static void a_drain_with_no_descriptors_waits(UNUSED void **state)
     int early_calls = calls;
     while (!calls)
         ev_run(loop, EVRUN_ONCE);
-    cgroup_drain_free(drain);
+    cgroup_purge_free(purge);
     ev_loop_destroy(loop);
     assert_int_equal(early_calls, 0);
     assert_int_equal(task_wait(member), SIGKILL);
@@ -137,7 +137,7 @@ static void exit_if_a_member(void)
 static void a_killed_cgroup_takes_new_processes(UNUSED void **state)
 {
     make_busy_step();
-    drain_step(id);
+    purge_step(id);
     assert_int_equal(task_wait(member), SIGKILL);
     assert_int_equal(task_wait(task_start(id, exit_if_a_member)), 7 << 8);
 }
@@ -157,7 +157,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NODE_TEST(a_refused_call_is_an_error),
         NODE_TEST(what_is_gone_is_said_to_be),
-        NODE_TEST(a_drain_with_no_descriptors_waits),
+        NODE_TEST(a_purge_with_no_descriptors_waits),
         NODE_TEST(a_killed_cgroup_takes_new_processes),
         cmocka_unit_test(stale_parts_do_not_add_up),
     };

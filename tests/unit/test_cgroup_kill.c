@@ -58,12 +58,12 @@ static void work_fork_bomb(void)
     work_sleep();
 }
 
-static void drains_a_fork_bomb(UNUSED void **state)
+static void purges_a_fork_bomb(UNUSED void **state)
 {
     struct step_id id = make_step(1, 0, GIB, 0);
     task_start(id, work_fork_bomb);
     await_members(id, 8);
-    drain_step(id);
+    purge_step(id);
     assert_works(cgroup_remove(id, &err));
 }
 
@@ -73,15 +73,15 @@ static void work_hold_memory(void)
     raise(SIGSTOP);
 }
 
-static void drain_waits_out_a_slow_exit(UNUSED void **state)
+static void purge_waits_out_a_slow_exit(UNUSED void **state)
 {
     struct step_id id = make_step(1, 0, 0, 0);
     pid_t pid = task_start(id, work_hold_memory);
     assert_int_equal(waitpid(pid, NULL, WUNTRACED), pid);
     kill(pid, SIGKILL);
-    drain_step(id);
+    purge_step(id);
     assert_works(cgroup_remove(id, &err));
-    drain_step(id);
+    purge_step(id);
 }
 
 static pid_t start_frozen(struct step_id id)
@@ -92,11 +92,11 @@ static pid_t start_frozen(struct step_id id)
     return pid;
 }
 
-static void a_drain_thaws_what_a_killer_left_frozen(UNUSED void **state)
+static void a_purge_thaws_what_a_killer_left_frozen(UNUSED void **state)
 {
     struct step_id id = make_step(1, 0, 0, 0);
     pid_t pid = start_frozen(id);
-    drain_step(id);
+    purge_step(id);
     assert_int_equal(task_wait(pid), SIGKILL);
 }
 
@@ -105,9 +105,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NODE_TEST(signals_only_its_own_step),
         NODE_TEST(signals_with_few_descriptors),
-        NODE_TEST(drains_a_fork_bomb),
-        NODE_TEST(drain_waits_out_a_slow_exit),
-        NODE_TEST(a_drain_thaws_what_a_killer_left_frozen),
+        NODE_TEST(purges_a_fork_bomb),
+        NODE_TEST(purge_waits_out_a_slow_exit),
+        NODE_TEST(a_purge_thaws_what_a_killer_left_frozen),
     };
     return cmocka_run_group_tests_name("cgroup kill", tests, test_node_setup, test_node_teardown);
 }

@@ -87,6 +87,18 @@ static void a_size_is_a_number_and_a_unit(UNUSED void **state)
     }
 }
 
+static void a_time_unit_is_the_start_of_its_name(UNUSED void **state)
+{
+    static const struct {
+        const char *text;
+        unsigned seconds;
+    } units[] = { { "s", 1 },        { "secs", 1 },   { "m", 60 },     { "Min", 60 },
+                  { "HOURS", 3600 }, { "d", 86400 },  { "w", 604800 }, { "", 0 },
+                  { "ms", 0 },       { "months", 0 }, { "dayss", 0 },  { ":30", 0 } };
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        assert_int_equal(text_time_unit(units[i].text), units[i].seconds);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -95,6 +107,7 @@ int main(void)
         cmocka_unit_test(sizes_read_well),
         cmocka_unit_test(a_number_is_digits_within_its_limit),
         cmocka_unit_test(a_size_is_a_number_and_a_unit),
+        cmocka_unit_test(a_time_unit_is_the_start_of_its_name),
     };
     return cmocka_run_group_tests_name("text", tests, NULL, NULL);
 }

@@ -62,7 +62,7 @@ int test_node_sweep(UNUSED void **state)
     AUTO_FREE struct step_id *ids = NULL;
     for (size_t left = no_cgroups ? 0 : steps_in(cgroup_list, &ids); left-- > 0;) {
         struct err more_steps;
-        drain_step(ids[left]);
+        purge_step(ids[left]);
         assert_works(cgroup_remove(ids[left], &err));
         cgroup_remove_job(ids[left], &more_steps);
         witness_forget(ids[left]);
@@ -182,15 +182,15 @@ static void set_flag(void *flag)
     *(bool *)flag = true;
 }
 
-void drain_step(struct step_id id)
+void purge_step(struct step_id id)
 {
     bool empty = false;
     struct ev_loop *loop = ev_loop_new(0);
-    struct cgroup_drain *drain = cgroup_drain_start(loop, id, set_flag, &empty);
+    struct cgroup_purge *purge = cgroup_purge_start(loop, id, set_flag, &empty);
     assert_false(empty);
     while (!empty)
         ev_run(loop, EVRUN_ONCE);
-    cgroup_drain_free(drain);
+    cgroup_purge_free(purge);
     ev_loop_destroy(loop);
 }
 

@@ -53,8 +53,8 @@ pid_t task_start(struct step_id id, workload *work);
 /* The wait status. */
 int task_wait(pid_t pid);
 
-/* Kills the step's processes, and returns when the drain says that they are gone. */
-void drain_step(struct step_id id);
+/* Kills the step's processes, and returns when the purge says that they are gone. */
+void purge_step(struct step_id id);
 void await_members(struct step_id id, size_t count);
 
 void work_sleep(void);

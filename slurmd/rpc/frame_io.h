@@ -5,12 +5,12 @@
 
 #include <ev.h>
 
-struct stream {
+struct frame_io {
     /* Ends each read or write. `failure` is NULL on success, and has the code ENODATA if the other
      * side closed before its first byte. */
-    void (*done)(struct stream *stream, const struct err *failure);
-    /* Optional: called when a read has taken more memory. It may close and free any stream. */
-    void (*grew)(struct stream *stream);
+    void (*done)(struct frame_io *io, const struct err *failure);
+    /* Optional: called when a read has taken more memory. It may close and free any of these. */
+    void (*grew)(struct frame_io *io);
     /* Optional, to read another format: how many more bytes it may have; 0 once whole; or -1. */
     ssize_t (*missing)(struct bytes got, struct err *err);
 
@@ -20,13 +20,13 @@ struct stream {
     size_t longest;    /* optional: of a frame to read */
     size_t progress, length;
     uint8_t prefix[FRAME_PREFIX_BYTES];
-    ev_io io;
+    ev_io ready;
     ev_timer deadline;
 };
 
-void stream_read(struct stream *stream, double seconds);
+void frame_io_read(struct frame_io *io, double seconds);
 /* The connection may still be in the making. */
-void stream_write(struct stream *stream, double seconds);
+void frame_io_write(struct frame_io *io, double seconds);
 /* Whether the other side has given up on the connection. */
-bool stream_was_abandoned(const struct stream *stream);
-void stream_close(struct stream *stream);
+bool frame_io_was_abandoned(const struct frame_io *io);
+void frame_io_close(struct frame_io *io);
