@@ -30,11 +30,6 @@ def stop_shepherd(c):
     kill([c.adopter()], signal.SIGSTOP)
 
 
-def restart_daemon(c):
-    c.stop("n1")
-    c.start_node()
-
-
 def lose_both(c):
     former = c.shepherds()
     c.kill_node_software()

@@ -1,7 +1,7 @@
 """A job is OUT_OF_MEMORY exactly when the kernel's OOM killer killed one of its processes."""
 import re
 
-from harness import OOM, SUCCESS, case, contains, expect, lacks, nothing_left, skip_unless
+from harness import OOM, SUCCESS, case, contains, expect, lacks, nothing_left
 
 LIMIT = "--mem=64"
 GLUTTON = "workload named glutton anon 300"
@@ -15,10 +15,6 @@ def quietly(command):
 
 def drovers_lines(job):
     return [line for line in job.read().split("\n") if line.startswith("drover:")]
-
-
-def needs_witness(c):
-    skip_unless(c.ask("status")["witness"], "the BPF witness does not load here")
 
 
 @case
@@ -89,7 +85,7 @@ def a_requeued_job_starts_afresh(c):
 
 @case(drover_only=True)
 def output_names_the_victim(c):
-    needs_witness(c)
+    c.needs_witness()
     job = c.sbatch(f"exec {GLUTTON}", LIMIT)
     job.ends_once(OOM)
     lines = drovers_lines(job)
@@ -111,7 +107,7 @@ def without_the_witness_the_line_says_less(c):
 
 @case(drover_only=True)
 def every_kill_is_counted(c):
-    needs_witness(c)
+    c.needs_witness()
     job = c.sbatch("\n".join(quietly(f"workload named eater{n} anon 300") for n in range(3)), LIMIT)
     job.ends_once(OOM)
     step = job.why()
@@ -122,7 +118,7 @@ def every_kill_is_counted(c):
 @case(drover_only=True, each={"controls": r"$'x\e[2J\ndrover:\r'", "format": r"""'x%n%s"\'""",
                               "not_utf8": r"$'x\xff\xc3\x9b\xc3'"})
 def a_victims_name_stays_text(c, name):
-    needs_witness(c)
+    c.needs_witness()
     job = c.sbatch(f"exec workload named {name} anon 300", LIMIT)
     job.ends_once(OOM)
     expect(job.read().count("\n"), 2, f"drover's line and stock's, in {job.read()!r}")

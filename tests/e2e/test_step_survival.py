@@ -2,8 +2,7 @@
 import signal
 import subprocess
 
-from harness import (alive, becomes, case, contains, expect, nothing_left, read, script,
-                     skip_unless, until)
+from harness import alive, becomes, case, contains, expect, nothing_left, read, script, until
 from harness.system import kill
 
 from .steps import Step, allocate, exit_code, no_steps_run, read_until
@@ -13,10 +12,6 @@ STREAM = """for ((n = 0; ; n += 500)); do
         [ -e $step.go ] && break; seq $n $((n + 499)); seq $n $((n + 499)) >&2
     done
     echo $n >$step.count$rank; exit $((rank + 5))"""
-
-
-def needs_witness(c):
-    skip_unless(c.ask("status")["witness"], "an orphan's exit code needs the BPF witness")
 
 
 def flows(step):
@@ -45,7 +40,7 @@ def expect_every_line_once(step, tasks):
 @case(drover_only=True, each={"shepherd": "sssss", "daemon": "dtd", "in_turn": "sdsts"})
 def streams_through_deaths(c, deaths):
     """s kills the shepherd, d kills the daemon, and t stops it in good order."""
-    needs_witness(c)
+    c.needs_witness()
     step = Step(c, "-n2 -O -l", STREAM)
     step.pids(2)
     for death in deaths:
@@ -67,7 +62,7 @@ def streams_through_deaths(c, deaths):
 
 @case(drover_only=True)
 def input_and_signals_reach_an_adopted_step(c):
-    needs_witness(c)
+    c.needs_witness()
     step = Step(c, "", "cat; exec sleep 600", stdin=subprocess.PIPE)
     step.pid()
     for word in ("one", "two", "three"):
@@ -114,7 +109,7 @@ def both_die_together(c):
 
 @case(drover_only=True)
 def a_labelled_file_through_deaths(c):
-    needs_witness(c)
+    c.needs_witness()
     step = Step(c, "-l -o file%t", "for n in 1 2 3; do seq 20000; gate $n; done; exit 3")
     for gate in "123":
         step.pid()
@@ -128,7 +123,7 @@ def a_labelled_file_through_deaths(c):
 
 @case(drover_only=True)
 def an_adopted_step_can_be_attached_to_and_runs_its_epilog(c):
-    needs_witness(c)
+    c.needs_witness()
     epilog = script(c.work / "epilog", f"echo $SLURM_PROCID >>{c.work}/epilogs")
     step = Step(c, f"-n2 -O --task-epilog={epilog}",
                 "[ $rank = 1 ] || exit 0; until [ -e $step.go ]; do echo on; sleep 0.05; done")
