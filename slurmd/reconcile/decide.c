@@ -109,6 +109,18 @@ static struct decision decide_batch(const struct matter *matter)
     return keep(matter, DELIVERY_STALE);
 }
 
+/*
+ * A controller that missed the last daemon has the node as not responding. If srun then asks for
+ * its first step, _pick_step_nodes() says that the node is busy, and srun sleeps for minutes.
+ */
+static struct decision decide_prolog(const struct matter *matter)
+{
+    double latest = matter->report->made_at + matter->world->message_timeout;
+    if (!matter->world->has_registered && matter->world->now < latest)
+        return (struct decision){ .reason = "the node is to register first", .wake_at = latest };
+    return write_plainly(matter, ACTION_SEND_PROLOG);
+}
+
 /* The kinds that mean something only while the run goes on. */
 static struct decision decide_request(const struct matter *matter)
 {
@@ -116,9 +128,9 @@ static struct decision decide_request(const struct matter *matter)
     struct action write = { .kind = ACTION_SEND_CANCEL, .job = report->leader };
     if (matter->relation != RUNNING_HERE)
         return drop(matter);
-    if (report->kind == REPORT_PROLOG) {
-        write.kind = ACTION_SEND_PROLOG;
-    } else if (report->kind == REPORT_NOTICE) {
+    if (report->kind == REPORT_PROLOG)
+        return decide_prolog(matter);
+    if (report->kind == REPORT_NOTICE) {
         write.kind = ACTION_SEND_NOTICE;
     } else if (report->kind == REPORT_PROLOG_FAILURE) {
         /* Only the controller's word counts: in a launch from srun, the user names the leader. */

@@ -148,6 +148,10 @@ void driver_enqueue(struct driver *driver, struct outbox_message *message)
 /* A controller that restarts calls only the nodes that have yet to register with it. */
 static bool end_registration(struct driver *driver)
 {
+    for (struct local_job *job = driver->jobs; job && !driver->world.has_registered;
+         job = job->next)
+        driver_poke(driver, job);
+    driver->world.has_registered = true;
     /* A late one may have reached another controller than the one that asked. */
     driver->registers_unasked |=
         driver->world.now > driver->registration.pending_since + PROMPT_REGISTRATION;

@@ -12,6 +12,7 @@ struct world {
     double saved_before; /* the controller has saved what it took in this epoch until then */
 
     bool is_healthy; /* as far as is known: the first health check is over */
+    bool has_registered;
     bool has_epilog;
     enum orphan_policy orphan_policy;
     uint32_t orphan_retries;

@@ -311,3 +311,27 @@ def the_extern_step_does_not_keep_an_orphan_running(c):
     c.start_node()
     contains(job.outcome(90), "NODE_FAIL", "outcome")
     nothing_left(c)
+
+
+@case(conf="Prolog={home}/prolog\nPrologFlags=Alloc\nHealthCheckProgram={home}/health\n"
+           "HealthCheckInterval=600\nMessageTimeout=60", start=False, drover_only=True)
+def a_new_daemon_registers_before_it_reports_one(c):
+    """Once it hears of the prolog, srun asks for its step. If the controller still has the node
+    as not responding, srun asks again only after SlurmctldTimeout."""
+    held_at_gate(c, "prolog")
+    install(c, "health")
+    c.start_all()
+    srun = c.popen("srun", "echo", "ran")
+    running(c, "prolog")
+    c.stop("n1")
+    (c.work / "prolog.go").touch()
+    until(lambda: not c.shepherds(), "the hook to end")
+    held_at_gate(c, "health")
+    c.start_node(wait=False)
+    until(lambda: order(c).count("health") == 2, "the new daemon's health check")
+    c.logged(r"(?s)serves node n1.*serves node n1")
+    becomes(lambda: c.ask("status")["outbox"]["pending"], 1, "the messages that wait")
+    expect(c.output("squeue", "-ho", "%r"), "Prolog\n", "what the job waits for")
+    (c.work / "health.go").touch()
+    expect(srun.communicate()[0], "ran\n", "srun's output")
+    nothing_left(c)
