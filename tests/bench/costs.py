@@ -1,6 +1,5 @@
 """What a job or a step costs, on drover and on stock."""
 import os
-import shlex
 import statistics
 import time
 
@@ -10,7 +9,7 @@ from harness.gpus import Gpus
 from harness.surroundings import Plugin
 
 from .capture import Capture
-from .meter import (SAMPLE_PERIOD, Meter, allocation, how_many, node_software, run,
+from .meter import (SAMPLE_PERIOD, Meter, allocation, eight_at_a_time, how_many, node_software, run,
                     run_trivial_jobs, settle, start_sleeping_jobs, total)
 from .runner import Figures, Medians, benchmark
 
@@ -126,9 +125,9 @@ def _steps_bound(medians: Medians) -> Medians:
 def steps(c: Cluster) -> Figures:
     """Eight at a time. The bound has every CPU busy with only the clients, the controller and
     munged, at the cost that they had on each side. Its gain is over stock's measured rate."""
-    srun, count = shlex.join(allocation(c)), 200
+    srun, count = allocation(c), 200
     with Meter(count) as each:
-        run(c, "sh", "-c", f"seq {count} | xargs -P8 -I@ {srun} true")
+        run(c, *eight_at_a_time(srun, count))
     return {"per_s": 1e3 / each.wall, "node_cpu_ms": each.node, "srun_cpu_ms": each.clients,
             "controller_cpu_ms": each.controller}
 

@@ -1,6 +1,7 @@
 """Clocks, and what each party of a cluster spends."""
 import os
 import re
+import shlex
 import subprocess
 import time
 from pathlib import Path
@@ -100,6 +101,10 @@ def allocation(c: Cluster) -> list[str]:
     job = c.submit("--mem=4000", "-o", "/dev/null", "--wrap", "touch started; exec sleep 3000")
     until((c.work / "started").exists, "the allocation")
     return ["srun", "--jobid", job.id, "--overlap", "-n1"]
+
+
+def eight_at_a_time(srun: list[str], count: int) -> list[str]:
+    return ["sh", "-c", f"seq {count} | xargs -P8 -I@ {shlex.join(srun)} true"]
 
 
 def submit_array(c: Cluster, count: int, script: str) -> Job:

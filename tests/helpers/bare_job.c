@@ -1,27 +1,32 @@
 /*
- * bare_job COUNT PERIOD_US MUNGE_SOCKET CGROUP...
+ * bare_job job|step COUNT PERIOD_US MUNGE_SOCKET CGROUP...
  *
- * For the benchmarks: the least that a node must do for a trivial batch job, once in each period.
- * One process does all. It parses nothing, keeps no state and survives no crash. It prints as JSON
- * the milliseconds of CPU that each part took for a job, those of the job's own process included.
+ * For the benchmarks: the least that a node must do for a trivial batch job, or for `srun true` in
+ * a running one, once in each period. It parses nothing, keeps no state and has no threads. It
+ * prints as JSON the milliseconds of CPU that each part took, those of the task's own process
+ * included.
  *
  * A CGROUP is KIND=FOLDER, where the folder is the user's and KIND is a v1 controller or "v2".
- * The current folder is the spool. A child stands for the controller, and is not counted.
+ * The current folder is the spool. A child stands for the controller and srun, and is not counted.
  */
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -50,7 +55,8 @@ static long checked(long result, const char *call)
 /* The clock */
 
 enum part {
-    PROCESS,
+    START,
+    SHEPHERD,
     CGROUPS,
     SPOOL,
     MESSAGES,
@@ -153,17 +159,30 @@ static void set(int job, const struct setting *setting)
         err(EXIT_FAILURE, "%s", setting->file);
 }
 
-static void make_cgroups(const char *job)
+static void set_limits(const struct hierarchy *h, bool of_step)
+{
+    for (const struct setting *limit = h->layout->limits;
+         limit < h->layout->limits + COUNT_OF(h->layout->limits) && limit->file; limit++)
+        if (!!strchr(limit->file, '/') == of_step)
+            set(h->job, limit);
+}
+
+static void make_job_cgroups(const char *job)
 {
     for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++) {
-        const struct layout *layout = h->layout;
         CHECK(mkdirat(h->user, job, 0755));
         h->job = CHECK(openat(h->user, job, O_PATH | O_CLOEXEC));
-        set(h->job, &layout->inherited);
-        for (size_t i = 0; i < COUNT_OF(layout->folders) && layout->folders[i]; i++)
-            CHECK(mkdirat(h->job, layout->folders[i], 0755));
-        for (size_t i = 0; i < COUNT_OF(layout->limits); i++)
-            set(h->job, &layout->limits[i]);
+        set(h->job, &h->layout->inherited);
+        set_limits(h, false);
+    }
+}
+
+static void make_step_cgroups(void)
+{
+    for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++) {
+        for (size_t i = 0; i < COUNT_OF(h->layout->folders) && h->layout->folders[i]; i++)
+            CHECK(mkdirat(h->job, h->layout->folders[i], 0755));
+        set_limits(h, true);
     }
 }
 
@@ -179,20 +198,25 @@ static void read_counters(void)
     }
 }
 
-static void remove_cgroups(const char *job)
+static void remove_step_cgroups(void)
 {
-    for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++) {
+    for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++)
         for (size_t i = COUNT_OF(h->layout->folders); i--;)
             if (h->layout->folders[i])
                 CHECK(unlinkat(h->job, h->layout->folders[i], AT_REMOVEDIR));
+}
+
+static void remove_job_cgroups(const char *job)
+{
+    for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++) {
         close(h->job);
         CHECK(unlinkat(h->user, job, AT_REMOVEDIR));
     }
 }
 
-/* The job's process */
+/* The task and its shepherd */
 
-static _Noreturn void become_job(char *script)
+static _Noreturn void become_task(char *program)
 {
     const gid_t group = NOBODY;
     for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++)
@@ -202,19 +226,61 @@ static _Noreturn void become_job(char *script)
         _exit(126);
     int output = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)
-        execv(script, (char *[]){ script, NULL });
+        execv(program, (char *[]){ program, NULL });
     _exit(127);
 }
 
-static void run_script(char *script)
+static double *tasks_ms; /* shared with the shepherds */
+
+static double children_cpu_ms(void)
+{
+    struct rusage used;
+    CHECK(getrusage(RUSAGE_CHILDREN, &used));
+    return (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1e3 +
+           (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e3;
+}
+
+static void await_success(pid_t pid)
 {
     int status;
-    pid_t pid = vfork();
-    if (pid == 0)
-        become_job(script);
     CHECK(waitpid(CHECK(pid), &status, 0));
     if (status)
-        errx(EXIT_FAILURE, "the job ended with status %#x", status);
+        errx(EXIT_FAILURE, "a child ended with status %#x", status);
+}
+
+/* The shortest filter that forbids anything. */
+static void confine(void)
+{
+    static struct sock_filter no_exec[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = { COUNT_OF(no_exec), no_exec };
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+}
+
+/* The least of a parent that would outlive the daemon, and that the task could not misuse. */
+static _Noreturn void be_shepherd(char *program)
+{
+    CHECK(setsid());
+    pid_t pid = vfork();
+    if (pid == 0)
+        become_task(program);
+    confine();
+    await_success(pid);
+    *tasks_ms += children_cpu_ms();
+    _exit(EXIT_SUCCESS);
+}
+
+static void run_task(char *program)
+{
+    pid_t pid = fork();
+    if (pid == 0)
+        be_shepherd(program);
+    await_success(pid);
+    charge(SHEPHERD);
 }
 
 /* The spool */
@@ -293,22 +359,27 @@ static void sign(char *message)
     snprintf(message, MESSAGE_BYTES, "%s", credential + sizeof(uint32_t));
 }
 
-static void call(const struct sockaddr_in *address, size_t size)
+static void call(const struct sockaddr_in *address, size_t size, int credentials)
 {
     static char message[LAUNCH_BYTES];
-    sign(message);
+    for (int i = 0; i < credentials; i++)
+        sign(message + i * MESSAGE_BYTES);
     int fd = connect_to(address, sizeof *address);
     CHECK(write(fd, message, size));
     receive(fd, message, REPLY_BYTES);
     close(fd);
 }
 
-static void answer(int listener, size_t size)
+/* A step's launch has two credentials: srun's, and the controller's for the step. */
+static void answer(int listener, size_t size, int credentials)
 {
     static char message[LAUNCH_BYTES];
     int fd = CHECK(accept(listener, NULL, NULL));
     receive(fd, message, size);
-    ask_munged(4, NULL, 0, message, strnlen(message, size - 1) + 1);
+    for (int i = 0; i < credentials; i++) {
+        const char *credential = message + i * MESSAGE_BYTES;
+        ask_munged(4, NULL, 0, credential, strnlen(credential, MESSAGE_BYTES - 1) + 1);
+    }
     CHECK(write(fd, message, REPLY_BYTES));
     close(fd);
 }
@@ -327,87 +398,147 @@ static void open_port(struct party *party)
     CHECK(getsockname(party->listener, (struct sockaddr *)&party->address, &size));
 }
 
-/* Both sides of a job */
+/* Both sides of a job, and of a step */
 
-static void be_controller(int count, long period_us)
+static struct sockaddr_un step_socket(int number)
+{
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
+    snprintf(address.sun_path, sizeof address.sun_path, "n1_%d.0", number);
+    return address;
+}
+
+static void ask_for_job(void)
+{
+    call(&node.address, LAUNCH_BYTES, 1);
+    answer(controller.listener, MESSAGE_BYTES, 1);
+    call(&node.address, MESSAGE_BYTES, 1);
+}
+
+static void serve_job(int number, int journal)
+{
+    char name[32];
+    snprintf(name, sizeof name, "job_%d", number);
+    struct sockaddr_un address = step_socket(number);
+
+    answer(node.listener, LAUNCH_BYTES, 1);
+    charge(MESSAGES);
+    make_job_cgroups(name);
+    make_step_cgroups();
+    charge(CGROUPS);
+    write_script(name);
+    int listener = listen_at(&address, sizeof address);
+    charge(SPOOL);
+    run_task(name);
+    read_counters();
+    charge(CGROUPS);
+    keep_result(journal);
+    charge(SPOOL);
+    call(&controller.address, MESSAGE_BYTES, 1);
+    answer(node.listener, MESSAGE_BYTES, 1);
+    charge(MESSAGES);
+    remove_step_cgroups();
+    remove_job_cgroups(name);
+    charge(CGROUPS);
+    close(listener);
+    CHECK(unlink(address.sun_path));
+    CHECK(unlink(name));
+    charge(SPOOL);
+}
+
+enum {
+    STEP_CALLS =
+        3 /* srun hears of the launch and of the task's end, the controller of the step's */
+};
+
+static void ask_for_step(void)
+{
+    char greeting[MESSAGE_BYTES];
+    call(&node.address, LAUNCH_BYTES, 2);
+    int stdio = CHECK(accept(controller.listener, NULL, NULL));
+    receive(stdio, greeting, sizeof greeting);
+    for (int i = 0; i < STEP_CALLS; i++)
+        answer(controller.listener, MESSAGE_BYTES, 1);
+    close(stdio);
+}
+
+/* The task gets no pipes, so this leaves out their cost. */
+static void serve_step(int number, int journal)
+{
+    static const char greeting[MESSAGE_BYTES];
+    struct sockaddr_un address = step_socket(number);
+
+    answer(node.listener, LAUNCH_BYTES, 2);
+    int stdio = connect_to(&controller.address, sizeof controller.address);
+    CHECK(write(stdio, greeting, sizeof greeting));
+    charge(MESSAGES);
+    make_step_cgroups();
+    charge(CGROUPS);
+    int listener = listen_at(&address, sizeof address);
+    charge(SPOOL);
+    run_task("/bin/true");
+    read_counters();
+    charge(CGROUPS);
+    keep_result(journal);
+    charge(SPOOL);
+    for (int i = 0; i < STEP_CALLS; i++)
+        call(&controller.address, MESSAGE_BYTES, 1);
+    close(stdio);
+    charge(MESSAGES);
+    remove_step_cgroups();
+    charge(CGROUPS);
+    close(listener);
+    CHECK(unlink(address.sun_path));
+    charge(SPOOL);
+}
+
+static _Noreturn void keep_asking(void ask(void), int count, long period_us)
 {
     struct timespec next;
+    CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL));
     clock_gettime(CLOCK_MONOTONIC, &next);
     while (count--) {
-        call(&node.address, LAUNCH_BYTES);
-        answer(controller.listener, MESSAGE_BYTES);
-        call(&node.address, MESSAGE_BYTES);
+        ask();
         next.tv_nsec += period_us * 1000;
         next.tv_sec += next.tv_nsec / 1000000000;
         next.tv_nsec %= 1000000000;
         clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &next, NULL);
     }
-}
-
-static void job(int number, int journal)
-{
-    char name[32];
-    struct sockaddr_un step = { .sun_family = AF_UNIX };
-    snprintf(name, sizeof name, "job_%d", number);
-    snprintf(step.sun_path, sizeof step.sun_path, "n1_%d.4294967291", number);
-
-    answer(node.listener, LAUNCH_BYTES);
-    charge(MESSAGES);
-    make_cgroups(name);
-    charge(CGROUPS);
-    write_script(name);
-    int listener = listen_at(&step, sizeof step);
-    charge(SPOOL);
-    run_script(name);
-    charge(PROCESS);
-    read_counters();
-    charge(CGROUPS);
-    keep_result(journal);
-    charge(SPOOL);
-    call(&controller.address, MESSAGE_BYTES);
-    answer(node.listener, MESSAGE_BYTES);
-    charge(MESSAGES);
-    remove_cgroups(name);
-    charge(CGROUPS);
-    close(listener);
-    CHECK(unlink(step.sun_path));
-    CHECK(unlink(name));
-    charge(SPOOL);
+    exit(EXIT_SUCCESS);
 }
 
 static void report(int count)
 {
-    struct rusage jobs;
-    CHECK(getrusage(RUSAGE_CHILDREN, &jobs));
-    spent_ms[PROCESS] += (jobs.ru_utime.tv_sec + jobs.ru_stime.tv_sec) * 1e3 +
-                         (jobs.ru_utime.tv_usec + jobs.ru_stime.tv_usec) / 1e3;
-    printf("{\"process\": %f, \"cgroups\": %f, \"spool\": %f, \"messages\": %f}\n",
-           spent_ms[PROCESS] / count, spent_ms[CGROUPS] / count, spent_ms[SPOOL] / count,
-           spent_ms[MESSAGES] / count);
+    printf(
+        "{\"process\": %f, \"shepherd\": %f, \"cgroups\": %f, \"spool\": %f, \"messages\": %f}\n",
+        *tasks_ms / count, (spent_ms[SHEPHERD] + children_cpu_ms() - *tasks_ms) / count,
+        spent_ms[CGROUPS] / count, spent_ms[SPOOL] / count, spent_ms[MESSAGES] / count);
 }
 
 int main(int argc, char **argv)
 {
-    int count = argc > 4 ? atoi(argv[1]) : 0;
+    int count = argc > 5 ? atoi(argv[2]) : 0;
     if (count < 1)
-        errx(EXIT_FAILURE, "usage: bare_job COUNT PERIOD_US MUNGE_SOCKET CGROUP...");
-    snprintf(munged.sun_path, sizeof munged.sun_path, "%s", argv[3]);
-    for (int i = 4; i < argc; i++)
+        errx(EXIT_FAILURE, "usage: bare_job job|step COUNT PERIOD_US MUNGE_SOCKET CGROUP...");
+    bool steps = strcmp(argv[1], "step") == 0;
+    snprintf(munged.sun_path, sizeof munged.sun_path, "%s", argv[4]);
+    for (int i = 5; i < argc; i++)
         add_hierarchy(argv[i]);
     open_port(&node);
     open_port(&controller);
-    if (CHECK(fork()) == 0) {
-        CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL));
-        be_controller(count, atol(argv[2]));
-        return EXIT_SUCCESS;
-    }
+    if (CHECK(fork()) == 0)
+        keep_asking(steps ? ask_for_step : ask_for_job, count, atol(argv[3]));
     int journal = CHECK(open("journal", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+    tasks_ms = (double *)CHECK((long)mmap(NULL, sizeof *tasks_ms, PROT_READ | PROT_WRITE,
+                                          MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    if (steps)
+        make_job_cgroups("job_0");
 
-    charge(PROCESS);
-    spent_ms[PROCESS] = 0; /* that was the start */
+    charge(START);
     for (int number = 0; number < count; number++)
-        job(number, journal);
+        (steps ? serve_step : serve_job)(number, journal);
     report(count); /* while the controller is not yet among the children that count */
+    if (steps)
+        remove_job_cgroups("job_0");
     CHECK(wait(NULL));
     return EXIT_SUCCESS;
 }
