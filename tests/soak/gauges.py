@@ -47,9 +47,9 @@ class Gauges:
         self.heap_before = self.heap_after = None
 
     def _descriptors(self):
-        """Without the link to a stand-in, which a daemon makes when it first needs it."""
+        """Without the links to a stand-in and a nursery, which a daemon starts at first need."""
         return {node: len(os.listdir(f"/proc/{self.cluster.daemons[node].pid}/fd"))
-                - len(self.cluster.stand_ins(node)[:1])
+                - len(self.cluster.stand_ins(node)[:1]) - len(self.cluster.nurseries(node)[:1])
                 for node in self.cluster.nodes}
 
     def _heap(self):
@@ -64,6 +64,8 @@ class Gauges:
 
     def _leaks(self):
         found = [(LEAKS[thing.split()[0]], thing) for thing in leftovers(self.cluster)]
+        found += [(LEAKS["process"], f"a second nursery, {pid}")
+                  for node in self.cluster.nodes for pid in self.cluster.nurseries(node)[1:]]
         self.after = self._descriptors()
         for node, count in self.after.items():
             found += [(DESCRIPTORS, f"{node} has {count}")] * (count - self.before[node])

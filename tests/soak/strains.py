@@ -1,9 +1,23 @@
-"""Faults of the machine under a node: a slow or hung spool, and no pid for its daemon."""
+"""Faults of the machine under a node: a slow or hung spool, and no pid for its software."""
+import contextlib
+import os
 from signal import SIGKILL
 
 from harness import cgroups
 
 FLAGS = {"slow spool": "slow.write", "hang spool": "hang.write"}
+
+
+def _move(pids, cgroup):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            (cgroup / "cgroup.procs").write_text(str(pid))
+
+
+def _is_nursery_itself(pid):
+    """Its children have its command line for a moment. A shepherd leads no session then."""
+    with contextlib.suppress(ProcessLookupError):
+        return os.getsid(pid) == pid
 
 
 class Strains:
@@ -28,11 +42,12 @@ class Strains:
         return self._exhaust_pids(fault.node)
 
     def _exhaust_pids(self, node):
-        """Only the daemon's, since a job that cannot fork has no known outcome."""
-        top, pid = cgroups.ROOT / "pids", str(self.cluster.daemons[node].pid)
+        """Only of daemon and nursery, since a job that cannot fork has no known outcome."""
+        top, daemon = cgroups.ROOT / "pids", self.cluster.daemons[node].pid
         if cgroups.is_v2():
             return None
         (full := top / f"full.{node}").mkdir(exist_ok=True)
         (full / "pids.max").write_text("0")
-        (full / "cgroup.procs").write_text(pid)
-        return lambda: (top / "cgroup.procs").write_text(pid)
+        _move([daemon], full)
+        _move(filter(_is_nursery_itself, self.cluster.nurseries(node)), full)
+        return lambda: _move(cgroups.members(full), top)
