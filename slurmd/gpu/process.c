@@ -71,7 +71,7 @@ static void list_cards(enum gpu_method method)
         struct gpu_message message = { GPU_CARD, .card = cards.items[i] };
         tell(&message, &message.card + 1);
     }
-    finish((struct gpu_outcome){ cards.method, status<0, cards.count> 0 }, first.text);
+    finish((struct gpu_outcome){ cards.method, status < 0, cards.count != 0 }, first.text);
 }
 
 static int set_clocks(struct gpu_request *request, struct err *err)

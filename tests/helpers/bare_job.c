@@ -92,7 +92,7 @@ static const struct layout {
     const char *folders[3];
     struct setting limits[8];
     const char *entrance;
-    const char *counters[3];
+    const char *counters[4];
     struct setting inherited; /* by cgroup.clone_children, so it comes before the folders */
 } LAYOUTS[] = {
     { "freezer", { "step_batch" }, .entrance = "step_batch/tasks" },
@@ -103,7 +103,7 @@ static const struct layout {
     { "cpuacct",
       { "step_batch", "step_batch/task_0" },
       .entrance = "step_batch/task_0/tasks",
-      .counters = { "step_batch/task_0/cpuacct.stat" } },
+      .counters = { "step_batch/task_0/cpuacct.stat", "step_batch/task_0/cpuacct.usage" } },
     { "memory",
       { "step_batch", "step_batch/task_0" },
       { { "memory.limit_in_bytes", MEMORY },
@@ -112,7 +112,8 @@ static const struct layout {
         { "step_batch/memory.memsw.limit_in_bytes", MEMORY } },
       .entrance = "step_batch/task_0/tasks",
       .counters = { "step_batch/task_0/memory.oom_control",
-                    "step_batch/task_0/memory.max_usage_in_bytes" } },
+                    "step_batch/task_0/memory.max_usage_in_bytes", "step_batch/task_0/memory.stat",
+                    "step_batch/task_0/memory.failcnt" } },
     { "v2",
       { "step_batch", "step_batch/user", "step_batch/user/task_0" },
       { { "cgroup.subtree_control", "+cpuset +memory" },
@@ -125,7 +126,7 @@ static const struct layout {
         { "step_batch/user/memory.swap.max", "0" } },
       .entrance = "step_batch/user/task_0/cgroup.procs",
       .counters = { "step_batch/user/memory.events", "step_batch/user/cpu.stat",
-                    "step_batch/user/memory.peak" } },
+                    "step_batch/user/memory.peak", "step_batch/user/memory.stat" } },
 };
 
 static struct hierarchy {
@@ -186,16 +187,19 @@ static void make_step_cgroups(void)
     }
 }
 
+static void read_file(int folder, const char *file)
+{
+    char text[2048];
+    int fd = CHECK(openat(folder, file, O_RDONLY));
+    CHECK(read(fd, text, sizeof text));
+    close(fd);
+}
+
 static void read_counters(void)
 {
-    char text[1024];
-    for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++) {
-        for (size_t i = 0; i < COUNT_OF(h->layout->counters) && h->layout->counters[i]; i++) {
-            int fd = CHECK(openat(h->job, h->layout->counters[i], O_RDONLY));
-            CHECK(read(fd, text, sizeof text));
-            close(fd);
-        }
-    }
+    for (struct hierarchy *h = hierarchies; h < hierarchies_end; h++)
+        for (size_t i = 0; i < COUNT_OF(h->layout->counters) && h->layout->counters[i]; i++)
+            read_file(h->job, h->layout->counters[i]);
 }
 
 static void remove_step_cgroups(void)
@@ -269,6 +273,10 @@ static _Noreturn void be_shepherd(char *program)
     if (pid == 0)
         become_task(program);
     confine();
+    char io[32]; /* for sacct, which only the task's zombie can tell */
+    snprintf(io, sizeof io, "/proc/%d/io", pid);
+    CHECK(waitid(P_PID, pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT));
+    read_file(AT_FDCWD, io);
     await_success(pid);
     *tasks_ms += children_cpu_ms();
     _exit(EXIT_SUCCESS);
