@@ -98,7 +98,7 @@ static void other_deaths_are_no_victims(UNUSED void **state)
     assert_int_equal(task_wait(task_start(id, work_exceed_cpu_limit)), SIGKILL);
     task_start(id, work_sleep);
     await_members(id, 1);
-    drain_step(id);
+    purge_step(id);
     assert_int_equal(count_victims(id), 1);
 }
 
