@@ -138,7 +138,8 @@ def a_node_is_examined(c, reader):
       "monitoring#your-own-programs")
 def a_failed_job_is_examined(c, reader):
     c.sbatch("exec workload anon 100").ends(OOM)
-    expect(reader.types("jobs#trouble-with-a-job").count("job 42: out of memory\n"), 2, "answers")
+    answers = reader.types("jobs#trouble-with-a-job")  # a newer Slurm tells the job's name
+    expect(len(re.findall(r"(?m)^job 42( \(sbatch\))?: out of memory$", answers)), 2, "answers")
     contains(reader.types("monitoring#jobs-and-events"), r"(?s)\n42 .* oom .*the kernel killed",
              "the list, and the events")
     reader.types("monitoring#metrics")
