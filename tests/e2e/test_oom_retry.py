@@ -74,6 +74,9 @@ def a_wrong_ceiling_is_refused_before_the_job_runs(c):
 def uid_99_is_refused_by_name(c):
     sandbox.replace_file("/etc/passwd", read("/etc/passwd") + "old:x:99:99::/:/bin/sh\n")
     c.start_all()
+    if c.release >= "23.02":  # Slurm itself turns that user away
+        contains(c.run("sbatch", "--wrap=true", user=99).stderr, "authentication error", "sbatch")
+        return
     job = submit(c, "true", user=99)
     job.ends("FAILED 1:0")
     contains(read(job.here / "out"), "DROVER_OOM_RETRY for uid 99", "the output")

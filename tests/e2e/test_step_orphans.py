@@ -2,7 +2,8 @@
 import signal
 from datetime import datetime
 
-from harness import SUCCESS, becomes, case, contains, expect, kill, nothing_left, script, until
+from harness import (ROOT, SUCCESS, becomes, case, contains, expect, kill, nothing_left, script,
+                     until)
 from harness.system import stopped
 
 from .steps import no_steps_run
@@ -154,7 +155,9 @@ def a_forgotten_requeue_is_asked_again_by_the_scripts_node(c):
     c.start_node("n2")
     becomes(job.state, "PENDING", "state")
     forget()
-    job.hurry()
+    # n2 may bring the start forward too, so the job need not be found waiting.
+    until(lambda: job.state() == "PENDING" or len(job.runs()) == 2, "a requeue")
+    c.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+2", user=ROOT)
     job.ends()
     expect(len(job.runs()), 2, "runs")
     nothing_left(c)
