@@ -83,7 +83,7 @@ def a_broken_file_stays_out_of_the_cache(c):
     start(c)
     c.all_idle()
     good = read(c.spool() / "conf-cache/slurm.conf")
-    c.conf.write_text(f"{good}JobContainerType=job_container/cncu\n")
+    c.conf.write_text(f"{good}PrologFlags=Contain\nJobContainerType=job_container/cncu\n")
     c.admin("reconfigure")
     until(lambda: "the old configuration stays" in c.log(), "the report")
     contains(c.log(), r"slurm\.conf:\d+: JobContainerType=job_container/cncu", "the log")
