@@ -76,6 +76,10 @@ static void replace_silent_shepherd(struct step *step)
 {
     struct supervisor *supervisor = &step->supervisor;
     bool found = shepherd_may_live(step);
+    if (!found) { /* one that takes the lock only now must not find its orders */
+        channel_close(&supervisor->channel);
+        found = shepherd_may_live(step);
+    }
     if (found && !ev_is_active(&supervisor->shepherd)) {
         timer_set(&supervisor->timer, ANSWER_TIMEOUT);
         return;
