@@ -34,7 +34,8 @@ class Plan(namedtuple("Plan", "scenario ending point victim", defaults=(None, No
 
 
 def points_in_source():
-    sources = (path for path in TESTS.parent.rglob("*.c") if TESTS not in path.parents)
+    others = {TESTS, TESTS.parent / "build"}  # check-package unpacks the last release there
+    sources = (path for path in TESTS.parent.rglob("*.c") if others.isdisjoint(path.parents))
     return {name for path in sources
             for name in re.findall(r'crash_point\("([^"]+)"', path.read_text())}
 
