@@ -28,6 +28,8 @@ static void add_run(struct slurm_steps *list, const struct local_job *job, const
     name.run = job->view.run_id;
     if (run->is_named && monotonic_seconds() < run->not_before)
         add_step(list, name);
+    else if (run_is_in_prolog(job, run))
+        add_step(list, slurm_step_in(run, &(struct step_end){ NO_VAL32 }));
     for (const struct report *report = run->reports; report; report = report->next)
         if (report_is_listed(run, report))
             add_step(list, slurm_step_in(run, &report->end));
@@ -36,9 +38,11 @@ static void add_run(struct slurm_steps *list, const struct local_job *job, const
 static struct slurm_steps list_steps(void)
 {
     struct slurm_steps list = { 0 };
-    for (const struct local_job *job = driver.jobs; job; job = job->next)
+    for (struct local_job *job = driver.jobs; job; job = job->next) {
+        driver_look(&driver, job);
         for (struct run *run = job->runs; run; run = run->next)
             add_run(&list, job, run);
+    }
     return list;
 }
 

@@ -27,6 +27,7 @@ static void look(UNUSED struct driver *unused, struct local_job *local)
     if (!local)
         return;
     local->scripts_are_busy = job_scripts_are_busy(job_of(local));
+    local->owes_prolog_report = job_of(local)->scripts.owes_report;
     local->is_suspended = suspension_holds(job_of(local));
 }
 

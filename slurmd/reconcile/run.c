@@ -1,6 +1,7 @@
 #include "slurmd/reconcile/run.h"
 
 #include "common/alloc.h"
+#include "proto/types.h"
 
 #include <utlist.h>
 
@@ -99,6 +100,14 @@ bool report_is_listed(const struct run *run, const struct report *report)
         return false;
     const struct report *batch = report_find(run, REPORT_BATCH, STEP_BATCH);
     return !batch || !batch->is_unlisted;
+}
+
+bool run_is_in_prolog(const struct local_job *job, const struct run *run)
+{
+    if (run->state.is_over || run->state.has_script || run != run_last(job))
+        return false;
+    const struct report *report = report_find(run, REPORT_PROLOG, NO_VAL32);
+    return job->owes_prolog_report || (report && !report->delivery);
 }
 
 static bool is_same_end(const struct step_end *a, const struct step_end *b)

@@ -172,7 +172,7 @@ struct action {
 struct local_job {
     uint32_t id;
     struct run *runs;
-    bool scripts_are_busy, is_suspended; /* the owner keeps these two */
+    bool scripts_are_busy, owes_prolog_report, is_suspended; /* the owner keeps these three */
 
     struct view view, other_view; /* the second is of its leader or another component */
     double news_at;               /* of the controller's last word, which older answers may lack */
@@ -215,6 +215,8 @@ bool report_is_outdated(const struct local_job *job, const struct run *run,
                         const struct report *report);
 /* Whether a registration lists its step. */
 bool report_is_listed(const struct run *run, const struct report *report);
+/* Then a registration lists the run: under DeferBatch, it has no step that would stand for it. */
+bool run_is_in_prolog(const struct local_job *job, const struct run *run);
 
 /* The runs, and the ends of steps that the controller may forget, are the fold of these. */
 struct run_entry {

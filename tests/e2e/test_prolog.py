@@ -335,3 +335,24 @@ def a_new_daemon_registers_before_it_reports_one(c):
     (c.work / "health.go").touch()
     expect(srun.communicate()[0], "ran\n", "srun's output")
     nothing_left(c)
+
+
+@case(conf="Prolog={home}/prolog\nPrologFlags=Alloc,DeferBatch\nBatchStartTimeout=0\n"
+           "MessageTimeout=5", drover_only=True, each={"runs_on": False, "ended_unseen": True})
+def a_registration_keeps_a_batch_job_that_waits_for_one(c, ends_unseen):
+    """The controller fails a batch job that is older than the sum of these timeouts, unless the
+    registration lists it. Under DeferBatch it has no step yet."""
+    held_at_gate(c, "prolog")
+    job = c.sbatch("exit 3", "--no-requeue")
+    running(c, "prolog")
+    until(lambda: job.show()["RunTime"] > "00:00:06", "the job to be that old")
+    c.stop("n1")
+    if ends_unseen:
+        (c.work / "prolog.go").touch()
+        until(lambda: not c.shepherds(), "the hook to end")
+    c.start_node()
+    c.logged(r"(?s)registered with.*registered with")
+    (c.work / "prolog.go").touch()
+    job.ends_once("FAILED 3:0")
+    expect(order(c), ["prolog", "prolog-done"], "order")
+    nothing_left(c)

@@ -123,9 +123,10 @@ static bool fill_registration(struct call *call)
     size_t count = 0;
     if (!driver_may_register(driver))
         return false;
-    for (struct local_job *job = driver->jobs; job; job = job->next)
+    for (struct local_job *job = driver->jobs; job; job = job->next) {
+        driver_look(driver, job);
         for (struct run *run = job->runs; run; run = run->next) {
-            bool is_listed = false;
+            bool is_listed = run_is_in_prolog(job, run);
             if (run->is_named && now < run->not_before)
                 listed[count++] = (struct listed_step){ job->id, job->view.run_id };
             for (const struct report *report = run->reports; report; report = report->next)
@@ -133,6 +134,7 @@ static bool fill_registration(struct call *call)
             if (is_listed)
                 listed[count++] = (struct listed_step){ job->id, run->state.name.id };
         }
+    }
     call->listed = schedule_alloc((count + 1) * sizeof *listed);
     for (size_t i = 0; i < count; i++)
         call->listed[i] = listed[i];

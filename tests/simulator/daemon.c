@@ -33,6 +33,7 @@ static void look(struct driver *driver, struct local_job *local)
     if (local) {
         const struct host_job *job = &node->daemon.jobs[local->id];
         local->scripts_are_busy = job->prologs || job->needs_epilog || now < job->epilog_until;
+        local->owes_prolog_report = job->prologs;
         local->is_suspended = node->is_suspended[local->id];
     }
 }
