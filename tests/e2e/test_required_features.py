@@ -15,14 +15,14 @@ def require_novelty(job):
 def a_launch_is_refused(c):
     script(c.home / "prolog", f"""PATH=/usr/bin:/bin; cd {c.work}; touch waiting
         until [ -e go ]; do sleep 0.05; done""")
-    job = c.sbatch(f"touch {c.work}/ran")
+    job = c.sbatch(f"echo ${{SLURM_RESTART_COUNT:-0}} >> {c.work}/ran")
     until((c.work / "waiting").exists, "the prolog to start")
     require_novelty(job)
     (c.work / "go").touch()
     until(lambda: REFUSAL in c.log(), "the shepherd to refuse the step")
-    until(lambda: job.state() == "PENDING", "the job to be requeued")
+    job.ends()  # it is requeued at once, and the next description requires nothing
+    expect((c.work / "ran").read_text().split(), ["1"], "the restarts in which the script ran")
     contains(c.output(*c.cli("why", job.id)), REFUSAL, "drover why")
-    expect((c.work / "ran").exists(), False, "whether the script ran")
 
 
 @case(drover_only=True)
