@@ -63,6 +63,31 @@ def an_orphaned_script_and_its_step_are_requeued_once(c):
     nothing_left(c)
 
 
+def rerun_outlives_a_cancel(c, meanwhile=lambda: None):
+    """The first run's step is cancelled while the node is away, as by an srun that is dying."""
+    job = c.sbatch("srun bash -c 'echo $$ >$HERE/pid; gate'")
+    job.pid()
+    c.power_off()
+    c.run("scancel", f"{job.id}.0")
+    meanwhile()
+    c.start_node()
+    until(lambda: len(job.runs()) == 2, "the rerun", seconds=120)
+    contains(c.log(), "(?s)debug: task signal from.*debug: batch launch from", "what came first")
+    job.go()
+    job.ends()
+
+
+@case(drover_only=True, conf=SLOW_REQUEUE + "\nSlurmdDebug=debug")
+def a_rerun_waits_for_a_signal_that_is_on_its_way(c):
+    rerun_outlives_a_cancel(c)
+
+
+@case(drover_only=True, tags=["slow"], timeout=300,
+      conf=SLOW_REQUEUE + "\nSlurmdDebug=debug\nSlurmctldDebug=debug2")
+def a_rerun_waits_for_a_signal_that_the_controller_has_put_aside(c):
+    rerun_outlives_a_cancel(c, lambda: c.logged("Queue RPC .* for retry", "slurmctld"))
+
+
 def is_spared(c, job):
     """For a script that ends in `gate`."""
     for node in c.nodes:
