@@ -54,7 +54,9 @@ def main():
         home = stage.folder / "soak"
         sandbox = stage.start(home, lambda: _inside(stage, home, args))
         select.select([sandbox], [], [])
-        return stage.finish(sandbox) != 0
+        has_failed = stage.finish(sandbox) != 0
+        stage.keep |= has_failed  # the seed does not decide the timing, so only the logs can tell
+        return has_failed
 
 
 sys.exit(main())
