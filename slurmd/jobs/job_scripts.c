@@ -297,11 +297,13 @@ static struct run *recover_run(struct job *job, const struct script *script)
                          : NULL;
 }
 
-/* A step that no termination has reached; or NULL. */
+/* A step that no termination has reached; or NULL. One that waited at the time was reached. */
 static const struct step *find_unstopped(const struct job *job, const struct run *run)
 {
     for (const struct step *step = job->steps; step && !run->state.is_over; step = step->next)
-        if (step->run == run && !step->facts.result_us && !step->facts.stop_us)
+        if (step->run == run && !step->facts.result_us && !step->facts.stop_us &&
+            (step->facts.tasks_started ||
+             step->facts.accepted_us > job->scripts.epilog.described_us))
             return step;
     return NULL;
 }

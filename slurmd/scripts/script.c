@@ -170,6 +170,7 @@ void script_recover(struct script *script, const char *name)
     set_path(script, name);
     if (spec_read(&spec, script->path, &cut_short) == 0) {
         script->restart = spec.accepted.accepted.id.restart;
+        script->described_us = spec.accepted.time_us;
         script->state = read_status(script) ? SCRIPT_DONE : SCRIPT_DUE;
     } else {
         script_remove(script);

@@ -28,7 +28,8 @@ struct script {
     enum script_state state;
     int status; /* as from waitpid */
 
-    uint32_t restart; /* of its run, if it is a job's */
+    uint32_t restart;     /* of its run, if it is a job's */
+    int64_t described_us; /* if an earlier daemon described it */
 
     struct step_id inside; /* the step in whose cgroup it runs, if `inside.job` is set */
 

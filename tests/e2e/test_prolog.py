@@ -8,6 +8,8 @@ from harness import (alive, becomes, case, contains, expect, kill, nothing_left,
                      until)
 from harness.system import parent
 
+from .test_spool import hang_in, on_slow_disk
+
 BOTH = "Prolog={home}/prolog\nEpilog={home}/epilog\n"
 
 
@@ -270,6 +272,27 @@ def a_restart_spares_the_run_after_an_aborted_one_whose_epilog(c, has_ended):
     expect(job.show()["Restarts"], "0", "requeues")
     becomes(lambda: order(c).count("epilog-done"), 2, "epilogs")
     nothing_left(c)
+
+
+@case(conf=BOTH, drover_only=True, start=False)
+def a_termination_that_never_reached_the_spool_has_one_epilog(c):
+    held_at_gate(c, "prolog")
+    install(c, "epilog")
+    on_slow_disk(c)
+    job = c.sbatch("true")
+    running(c, "prolog")
+    until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch to be answered")
+    hang = hang_in(c, "write")
+    c.output("scancel", job.id)
+    until(Path(f"/run/drover/n1/scripts/{job.id}.epilog").exists, "the termination")
+    c.stop("n1")
+    hang.unlink()
+    (c.work / "prolog.go").touch()
+    c.start_node()
+    becomes(lambda: c.output("squeue", "-h"), "", "the queue")
+    nothing_left(c)
+    expect((order(c), job.runs()), (["prolog", "prolog-done", "epilog", "epilog-done"], []),
+           "order and runs")
 
 
 @case(conf=BOTH + "AuthInfo=socket={home}/munge/socket,cred_expire=5", drover_only=True)
