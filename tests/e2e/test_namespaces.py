@@ -2,10 +2,9 @@
 import os
 import socket
 import struct
-from pathlib import Path
 
-from harness import (OTHER_USER, ROOT, alive, becomes, case, contains, expect, nothing_left, read,
-                     script, until)
+from harness import (OTHER_USER, ROOT, alive, becomes, case, contains, expect, nothing_left, proc,
+                     read, sandbox, script, until)
 from harness.surroundings import PRIVATE_TMP, Plugin, PrivateTmp
 from harness.system import bind
 
@@ -189,8 +188,7 @@ def a_job_has_its_own_pids_and_users(c, has_plugin):
     c.needs_witness()
     c.kill_node_software()
     start_linux_node(c)
-    first, = (int(pid.name) for pid in Path("/proc").glob("[0-9]*")
-              if read(pid / "cmdline") == "sleep\0infinity\0")
+    first, = (pid for pid in sandbox.processes() if proc(pid, "cmdline") == "sleep\0infinity\0")
     job.go()
     name, *seen = job.ends_once("FAILED 5:0")
     expect((name, seen[:2]), ("sleep", seen[2:]), "its first process, and its step's namespaces")
