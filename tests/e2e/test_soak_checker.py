@@ -264,6 +264,39 @@ def a_timeout_needs_a_requeue_that_was_not_finished(c):
     after(WRONG, "TIMEOUT 0:0", "n1", Event(55, "requeued"))
 
 
+def findings_with_one_record(runs, step, start, **more):
+    """The two runs share a record in sacct."""
+    shared = evidence(runs, **more)
+    shared.records["j0"] = [Record("7", SUCCESS, {"7.0": StepRecord(step)}, start)]
+    return list(Checker(shared).findings)
+
+
+@case(start=False)
+def a_node_may_go_down_in_the_millisecond_of_the_next_allocation(c):
+    def found(step):
+        return findings_with_one_record(
+            [with_step(OUT_OF_MEMORY, 1, script_ending=None), rerun("n2")], step, 100,
+            events=[Event(6, "preempted")], downs=[Event(100, "down", ["n1"])],
+            faults=[URGENT_JOB, Fault("stop daemon", "n1", 5, 103)])
+    expect(found(OOM), [excuses.PREEMPTED], "the right record")
+    expect(found(SUCCESS), [excuses.PREEMPTED, WRONG], "a wrong one")
+
+
+@case(start=False)
+def a_forgotten_reruns_step_may_have_the_record_of_the_run_before(c):
+    def found(saved):
+        second = rerun()
+        second.sruns[0] = Part(102, "srun", "n1", 105, ("exit", 4))
+        second.tasks[0].append(Part(103, "7.0", "n1", 104, ("exit", 4)))
+        return findings_with_one_record(
+            [with_step(("exit", 3), 3, script_ending=None), second], "FAILED 3:0", 0.5,
+            events=[Event(6, "preempted"), Event(61, "requeued"),
+                    Event(102.5, "step created", step="7.0")],
+            faults=[URGENT_JOB, Fault("kill slurmctld", None, 106, 107, unsaved=(saved, 106))])
+    expect(found(saved=5), [excuses.PREEMPTED, excuses.FORGOTTEN_STEP], "with no requeue saved")
+    expect(found(saved=99), [excuses.PREEMPTED, WRONG], "with the requeue saved")
+
+
 @case(start=False)
 def reboots_and_outages(c):
     finds([excuses.REBOOTED], [script(None), rerun()], faults=[Fault("reboot node", "n1", 5, 6)])

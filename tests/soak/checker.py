@@ -371,7 +371,7 @@ class RunCheck:
         records = [record for record in self.job.records
                    if record.start or (record.steps and not self.following)]
         is_unfinished = not any(event.kind == "requeued" for event in self.events) and any(
-            self.allocation.time < time < self.until and node in self.nodes
+            self.allocation.time < time <= self.until and node in self.nodes
             for time, node in self.job.checker.downs)
         if self.following and is_unfinished:
             return self.following.record()
@@ -535,10 +535,17 @@ class StepCheck:
             reasons = [*self._reasons_for_missing_part(record)]
             if own and own[0] < created[-1]:  # the step that took its number has overwritten it
                 reasons.append((excuses.FORGOTTEN_STEP, self.job.unsaved(own + created[-1:])))
+            if own and created[0] < own[0]:  # the record is that of the run before
+                reasons.append((excuses.FORGOTTEN_STEP, self._behind_forgotten_rerun(own[0])))
             if record.outcome == NO_STATUS:
                 reasons.append((excuses.REBOOTED, self._behind_lost_status()))
             if not any(self.excuse(*reason, detail) for reason in reasons):
                 self.find(WRONG, detail)
+
+    def _behind_forgotten_rerun(self, created):
+        """The deaths that undid both the step's creation and the requeue before it."""
+        requeues = [time for time in self.job.times("requeued") if time < created]
+        return self.job.unsaved(requeues[-1:]).unsaved(created)
 
     def _behind_lost_status(self):
         """The reboots that fell between a task's writing down its ending and the journal's."""
@@ -585,5 +592,5 @@ class StepCheck:
                     max((task.ended or inf for task in self.tasks if task.node == node),
                         default=inf))
         return sum((self.faults.behind_down(node, time) for time, down in self.job.checker.downs
-                    if down == node and self.began < time < self.run.until
+                    if down == node and self.began < time <= self.run.until
                     and not self.faults.left_time_to_report(node, ended, time)), Faults())
