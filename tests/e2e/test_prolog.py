@@ -188,8 +188,8 @@ def a_crash_neither_skips_it_nor_strands_the_job(c, name, who):
     held_at_gate(c, name)
     job = c.sbatch(f"echo job >>{c.work}/order; exit 5")
     pid = running(c, name)
-    if "PrologFlags" not in c.setup.conf and name == "prolog":
-        until(lambda: any(Path("/run/drover/n1/steps").glob("*.sock")), "the launch's answer")
+    if name == "prolog":
+        until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch's answer")
     if who != "hook":
         c.stop("n1")
     if who in ("hook", "both"):
