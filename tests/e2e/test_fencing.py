@@ -219,7 +219,7 @@ def a_stalled_daemon_does_not_start_a_script_that_has_run_elsewhere(c):
     c.start_all()
     job = c.sbatch("true", "-w n1")
     prolog = int(until(lambda: read(c.work / "prolog"), "the prolog on n1"))
-    until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch to be answered")
+    job.launch_is_answered()
     kill([c.daemons["n1"].pid], signal.SIGSTOP)
     (c.work / "free").touch()
     until(lambda: not alive(prolog), "the prolog to end")
@@ -272,7 +272,7 @@ def a_launch_that_is_forgotten_during_its_prolog_starts_nothing(c):
     (c.work / "hold").touch()
     c.admin("release", job.id)
     prolog = int(until(lambda: read(c.work / "prolog"), "the prolog"))
-    until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch to be answered")
+    job.launch_is_answered()
 
     def meanwhile():
         other.finish_script()

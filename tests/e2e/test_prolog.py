@@ -189,7 +189,7 @@ def a_crash_neither_skips_it_nor_strands_the_job(c, name, who):
     job = c.sbatch(f"echo job >>{c.work}/order; exit 5")
     pid = running(c, name)
     if name == "prolog":
-        until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch's answer")
+        job.launch_is_answered()
     if who != "hook":
         c.stop("n1")
     if who in ("hook", "both"):
@@ -281,7 +281,7 @@ def a_termination_that_never_reached_the_spool_has_one_epilog(c):
     on_slow_disk(c)
     job = c.sbatch("true")
     running(c, "prolog")
-    until(Path(f"/run/drover/n1/steps/{job.id}_0.batch.sock").exists, "the launch to be answered")
+    job.launch_is_answered()
     hang = hang_in(c, "write")
     c.output("scancel", job.id)
     until(Path(f"/run/drover/n1/scripts/{job.id}.epilog").exists, "the termination")

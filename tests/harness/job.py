@@ -1,5 +1,6 @@
 """A batch job, as its owner sees it."""
 import re
+from pathlib import Path
 
 from .checks import WAIT_TIMEOUT, becomes, expect, until
 from .system import alive, read
@@ -49,6 +50,11 @@ class Job:
     def runs(self):
         """The script's pid in each run so far."""
         return [int(pid) for pid in self.read("runs").split()]
+
+    def launch_is_answered(self):
+        """Of its first run, on n1. The controller requeues a launch whose answer it misses."""
+        socket = Path(f"/run/drover/n1/steps/{self.id}_0.batch.sock")
+        until(socket.exists, f"the launch of job {self.id} to be answered")
 
     def started(self, run=1):
         until(lambda: len(self.runs()) >= run, f"run {run} of job {self.id} to start")
