@@ -135,6 +135,11 @@ static void enrol_with_witness(const struct step *step)
         log_warning("%s runs unwitnessed: %s", step_id_title(step->id).text, err.text);
 }
 
+static void hold_back_rerun(struct step *step, double seconds)
+{
+    step->run->unsafe_until = MAX(step->run->unsafe_until, monotonic_seconds() + seconds);
+}
+
 /*
  * A dying srun cancels its step. slurm_send_addr_recv_msgs() then tries the node each second for a
  * while, and _agent_retry() once a minute for ever. The node was away for the step's age at most.
@@ -144,8 +149,16 @@ static void expect_late_signal(struct step *step)
     const double longest_try = 10, next_try = 2, next_retry = 65; /* seconds, with some to spare */
     double age = (double)(wall_clock_us() - step->facts.accepted_us) / 1e6;
     bool is_still_tried = age >= 0 && age + 1 < MIN(node.conf->message_timeout, longest_try);
-    double until = monotonic_seconds() + (is_still_tried ? next_try : next_retry);
-    step->run->signals_until = MAX(step->run->signals_until, until);
+    hold_back_rerun(step, is_still_tried ? next_try : next_retry);
+}
+
+/*
+ * The last daemon may have died before it answered the launch. The agent's _wdog() sees that up to
+ * a second late, and then requeues whichever run the job has.
+ */
+static void expect_late_requeue(struct step *step)
+{
+    hold_back_rerun(step, 2);
 }
 
 static void resume_step(struct step *step)
@@ -153,6 +166,8 @@ static void resume_step(struct step *step)
     bool rebooted = strcmp(step->facts.accepted.boot_id, node.boot_id) != 0;
     if (step->facts.placement.reply_port && !step->facts.delivered_us)
         expect_late_signal(step);
+    if (step->id.step == STEP_BATCH && !step->facts.tasks_started && !step->facts.delivered_us)
+        expect_late_requeue(step);
     if (!step->facts.result_us && rebooted)
         conclude_after_reboot(step);
     else if (!step->facts.result_us)

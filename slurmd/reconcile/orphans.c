@@ -169,9 +169,9 @@ struct decision decide_begin_time(const struct matter *matter)
     struct decision meanwhile;
     if (!has_left_node(matter, ACTION_SKIP_BEGIN_TIME, &meanwhile))
         return meanwhile;
-    if (world->now < run->signals_until) /* it would hit the next run's step of that number */
-        return (struct decision){ .reason = "a signal for this run may still be on its way",
-                                  .wake_at = run->signals_until };
+    if (world->now < run->unsafe_until)
+        return (struct decision){ .reason = "the controller may still signal or requeue this run",
+                                  .wake_at = run->unsafe_until };
 
     uint32_t leader = matter->job->view.leader;
     uint32_t id = leader ? leader + run->component : matter->job->id;

@@ -102,7 +102,7 @@ struct run {
     bool memory_was_refused;
     uint32_t component; /* of a heterogeneous job, whose begin time is cleared next */
     double changed_at, not_before;
-    double signals_until; /* one that was sent while no daemon ran may come until then */
+    double unsafe_until; /* for a rerun, which the controller could hit in this run's place */
     struct run *prev, *next;
 };
 

@@ -8,6 +8,7 @@ from harness import (alive, becomes, case, contains, expect, kill, nothing_left,
                      until)
 from harness.system import parent
 
+from .test_orphans import SLOW_REQUEUE
 from .test_spool import hang_in, on_slow_disk
 
 BOTH = "Prolog={home}/prolog\nEpilog={home}/epilog\n"
@@ -324,6 +325,23 @@ def a_reboot_does_not_skip_the_epilog(c):
     c.start_node()
     job.ends_once()
     expect(order(c)[2:], ["epilog", "epilog", "epilog-done"], "order")
+
+
+@case(conf=BOTH + SLOW_REQUEUE, drover_only=True)
+def a_rerun_waits_until_the_controller_has_given_up_a_launch(c):
+    """The new daemon cannot know that the last one had answered it."""
+    held_at_gate(c, "prolog")
+    install(c, "epilog")
+    job = c.sbatch("true")
+    running(c, "prolog")
+    c.outbox_empties()
+    c.power_off()
+    (c.work / "prolog.go").touch()
+    began = time.monotonic()
+    c.start_node()
+    job.started()
+    expect(time.monotonic() - began >= 2, True, "whether the rerun came after 2 s or more")
+    job.ends_once()
 
 
 @case(conf="PrologFlags=Contain\nBatchStartTimeout=1", drover_only=True,
