@@ -126,6 +126,29 @@ def a_rerun_is_forgotten(c, is_held):
     nothing_left(c)
 
 
+@case(drover_only=True, nodes=2)
+def a_result_that_a_forgotten_requeue_overtook_counts_again(c):
+    """So the job has the first run's result, and its last run, on another node, is cut short."""
+    job = c.sbatch("gate; exit 6", "-wn1")
+    job.started()
+    forget = c.save_state()
+    kill([c.daemons["n1"].pid], signal.SIGSTOP)
+    job.go()
+    becomes(c.shepherds, [], "shepherds")
+    c.admin("requeuehold", job.id)
+    kill([c.daemons["n1"].pid], signal.SIGCONT)
+    becomes(job.state, "PENDING", "state")
+    (job.here / "go").unlink()
+    c.admin("update", f"JobId={job.id}", "ReqNodeList=n2", "StartTime=now")
+    c.admin("release", job.id)
+    rerun = job.started(2)
+    forget()
+    job.ends("FAILED 6:0")
+    until(lambda: not alive(rerun), "the rerun to be aborted")
+    expect(len(job.runs()), 2, "runs")
+    nothing_left(c)
+
+
 @case(drover_only=True)
 def a_rerun_whose_requeue_is_forgotten_still_has_steps(c):
     job = c.sbatch("gate; srun sh -c 'exit 6'")

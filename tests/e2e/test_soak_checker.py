@@ -253,6 +253,19 @@ def a_preempted_run_keeps_its_steps(c):
 
 
 @case(start=False)
+def a_result_counts_again_only_if_the_requeue_that_overtook_it_is_forgotten(c):
+    def after(want, first, outcome, saved, *events):
+        finds([*want, excuses.PREEMPTED], [script(first), script(None, 100, "n2")], outcome,
+              events=[Event(9.1, "preempted"), Event(61, "requeued"), *events],
+              faults=[URGENT_JOB, Fault("kill slurmctld", None, 106, 107, unsaved=(saved, 106))])
+    after([], FINE, SUCCESS, 5)
+    after([WRONG], ("exit", 3), SUCCESS, 5)
+    after([CUT], None, SUCCESS, 5)
+    after([CUT], FINE, SUCCESS, 30)
+    after([CUT], FINE, SUCCESS, 5, Event(110, "allocated", ["n2"]))
+
+
+@case(start=False)
 def a_timeout_needs_a_requeue_that_was_not_finished(c):
     def after(want, outcome, node, *events):
         finds([want, excuses.PREEMPTED], [script(None), rerun("n2")], outcome,
@@ -267,19 +280,22 @@ def a_timeout_needs_a_requeue_that_was_not_finished(c):
 def findings_with_one_record(runs, step, start, **more):
     """The two runs share a record in sacct."""
     shared = evidence(runs, **more)
-    shared.records["j0"] = [Record("7", SUCCESS, {"7.0": StepRecord(step)}, start)]
+    shared.records["j0"] = [Record("7", SUCCESS, {"7.0": step}, start)]
     return list(Checker(shared).findings)
 
 
 @case(start=False)
 def a_node_may_go_down_in_the_millisecond_of_the_next_allocation(c):
-    def found(step):
+    def found(outcome, has_usage=True):
         return findings_with_one_record(
-            [with_step(OUT_OF_MEMORY, 1, script_ending=None), rerun("n2")], step, 100,
+            [with_step(OUT_OF_MEMORY, 1, script_ending=None), rerun("n2")],
+            StepRecord(outcome, has_usage), 100,
             events=[Event(6, "preempted")], downs=[Event(100, "down", ["n1"])],
             faults=[URGENT_JOB, Fault("stop daemon", "n1", 5, 103)])
     expect(found(OOM), [excuses.PREEMPTED], "the right record")
     expect(found(SUCCESS), [excuses.PREEMPTED, WRONG], "a wrong one")
+    expect(found("CANCELLED ", has_usage=False), [excuses.PREEMPTED, excuses.DROPPED_STEP],
+           "one that the controller closed")
 
 
 @case(start=False)
@@ -289,7 +305,8 @@ def a_forgotten_reruns_step_may_have_the_record_of_the_run_before(c):
         second.sruns[0] = Part(102, "srun", "n1", 105, ("exit", 4))
         second.tasks[0].append(Part(103, "7.0", "n1", 104, ("exit", 4)))
         return findings_with_one_record(
-            [with_step(("exit", 3), 3, script_ending=None), second], "FAILED 3:0", 0.5,
+            [with_step(("exit", 3), 3, script_ending=None), second],
+            StepRecord("FAILED 3:0"), 0.5,
             events=[Event(6, "preempted"), Event(61, "requeued"),
                     Event(102.5, "step created", step="7.0")],
             faults=[URGENT_JOB, Fault("kill slurmctld", None, 106, 107, unsaved=(saved, 106))])

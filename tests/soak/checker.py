@@ -32,6 +32,7 @@ TOLD_TO_ABORT = r"((?!.*error).*\n)*srun: Complete \D*(?P<job>\d+).* received\n"
 NODE_FAILURE = r"Node failure on (\w+)"
 TIMED_OUT = "Timed out waiting for job step to complete"
 LAUNCHING = r"launching .* on host (\w+), (\d+) tasks"
+REQUEUES = ("preempted", "node failed", "unanswered", "requeued")
 SIGNALED = ("CANCELLED 0:15", "CANCELLED 0:9")
 NO_STATUS = "CANCELLED 0:102"  # 998, as sacct shows it
 
@@ -121,14 +122,18 @@ class JobCheck:
         self.deciding_run = self._deciding_run()
 
     def _deciding_run(self):
-        """The last, unless its launch was forgotten, and the next went to a node that had the
-        result of another forgotten launch. That node rightly answers with the result."""
+        """The last, unless its launch was forgotten. Then an earlier run's result rightly counts
+        if the controller has that run as running again, or launches the job anew on its node."""
         if not self.runs or self.runs[-1].script.ending:
             return self.runs[-1] if self.runs else None
         last = self.runs[-1]
         launches = [event for event in self.events
                     if event.kind == "allocated" and event.time > last.script.began]
         for run in reversed(self.runs[:-1]):
+            requeues = [event.time for event in run.events if event.kind in REQUEUES]
+            if (run.script.ending and not launches
+                    and self.unsaved(requeues[:1]).unsaved(last.allocation.time)):
+                return run
             if not self.faults.unsaved(run.allocation.time):
                 break
             if (run.script.ending and launches and launches[-1].nodes[0] == run.script.node
