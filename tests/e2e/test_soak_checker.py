@@ -413,3 +413,13 @@ def the_soaks_own_help_needs_a_fault(c):
     left(excuses.SRUN_LEFT, controller_death(saved=8))
     left(STUCK, controller_death(saved=9.5))
     left(STUCK, Fault("stop slurmctld", None, 8, 8.1))
+
+
+@case(start=False)
+def an_srun_that_the_soak_ends_is_not_cut_short_by_the_node(c):
+    def ended(want, excuse, *faults):
+        run = with_step(None, 1, "srun: Job allocation 7 has been revoked", has_task=False)
+        finds(want, [run], helped={"j0": (excuse, (8, 14))}, faults=faults)
+    ended([excuses.UNTOLD_SRUN], excuses.UNTOLD_SRUN, controller_death(1))
+    ended([STUCK], excuses.UNTOLD_SRUN)
+    ended([excuses.UNSENT_LAUNCH, CUT], excuses.UNSENT_LAUNCH, controller_death(1))

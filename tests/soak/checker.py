@@ -116,6 +116,7 @@ class JobCheck:
             part.id.partition(".")[0] for run in runs for part in run.processes()]
         self.id = ids[0] if ids else None
         self.events = self.evidence.history.get(self.id, []) if ids else []
+        self.help, self.trouble = self.evidence.helped.get(name, (None, None))
         self.runs = []
         for run in reversed(runs):
             self.runs.insert(0, RunCheck(self, run, self.runs[0] if self.runs else None))
@@ -175,8 +176,8 @@ class JobCheck:
         if self.name in self.evidence.queued:
             self.find(STUCK, "it never left the queue")
             return
-        if self.name in self.evidence.helped:
-            self._judge_help(*self.evidence.helped[self.name])
+        if self.help:
+            self._judge_help(self.help, self.trouble)
         if self.plan.kind != "srun":  # whose record is srun's word; its step's is the node's
             self._judge_record()
         for run in self.runs:
@@ -458,6 +459,8 @@ class StepCheck:
         detail = f"srun of {self.id} gave {code} for {self.ending}: {self.srun.said[-400:]!r}"
         if (self.run.following or self.run is not self.job.deciding_run) and self.blows:
             return  # the run is void, and is counted as such
+        if code and not self.tasks and self.job.help is excuses.UNTOLD_SRUN:
+            return  # the soak ended it, which needs an excuse of its own
         if code is None:
             self.find(STUCK, f"the srun of {self.id} never ended")
         elif code == 0:
