@@ -40,10 +40,14 @@ class Chaos:
     def tally(self):
         return Counter(map(str, self.done))
 
-    def faults(self):
-        """An urgent job may preempt others until its last start."""
+    def faults(self, history):
+        """An urgent job may preempt others until its last start. If its launch was forgotten, the
+        next may be answered with its result, and then only the controller's history shows it."""
         for name, fault in self.urgent.items():
-            fault.ended = max((run.script.began for run in self.load.truth.runs(name)), default=inf)
+            scripts = [run.script for run in self.load.truth.runs(name)]
+            launches = [event.time for script in scripts for event in history.get(script.id, [])
+                        if event.kind == "allocated"]
+            fault.ended = max([script.began for script in scripts] + launches, default=inf)
         return self.done + self.load.lags
 
     def resume_nodes(self):

@@ -148,12 +148,11 @@ class Soak:
         self.load.truth.catch_up()
 
     def _evidence(self):
-        load = self.load
+        load, history = self.load, records.history(self.cluster.log("slurmctld"))
         return checker.Evidence(
             plans=load.plans, runs={name: load.truth.runs(name) for name in load.plans},
-            records=records.accounts(self.cluster),
-            history=records.history(self.cluster.log("slurmctld")),
-            site_scripts=truth.site_scripts(self.cluster.work), faults=self.chaos.faults(),
+            records=records.accounts(self.cluster), history=history,
+            site_scripts=truth.site_scripts(self.cluster.work), faults=self.chaos.faults(history),
             cancels=load.cancels, accepted=load.accepted, helped=load.helped,
             queued=load.queue.keys() | load.sruns.keys(),
             drained={node for node, state in load.node_states().items() if state.startswith("dr")})
