@@ -79,6 +79,7 @@ def _enter():
     mount("none", "/", flags=MS_REC | MS_PRIVATE)
     _remount_cgroups()
     mount_volatile()
+    mount("tmpfs", "/dev/shm", "tmpfs")  # libfaketime leaves files there, named by pid
     socket.sethostname("localhost")
     # Slurm resolves with AI_ADDRCONFIG, which does not count 127.0.0.1 as an address.
     subprocess.run(["ip", "-batch", "-"], check=True, text=True, env={"PATH": PATH},
