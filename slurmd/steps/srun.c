@@ -156,10 +156,25 @@ static void tell_of_start(struct srun_link *srun)
     free(msg.tasks.items);
 }
 
+/*
+ * If SIGTERM or SIGKILL has ended any task, on any node, slurm_step_launch_wait_finish() drops
+ * the output that srun has yet to read. Only its hanging up shows that it has read all.
+ */
+static bool may_drop_output(const struct facts *facts)
+{
+    const struct placement *placement = &facts->placement;
+    return facts->result.status || placement->node_count > 1 ||
+           placement->het_component != NO_VAL32;
+}
+
 /* srun leaves soon after the last task's end, so that waits for the verdict and all the output. */
 static bool all_is_said(const struct facts *facts)
 {
-    return facts->result_us && (facts->reached[MILESTONE_OUTPUT_SENT] || facts_finished(facts));
+    if (!facts->result_us)
+        return false;
+    enum milestone awaited =
+        may_drop_output(facts) ? MILESTONE_STREAM_CLOSED : MILESTONE_OUTPUT_SENT;
+    return facts->reached[awaited] || facts_finished(facts);
 }
 
 static bool is_ready_to_tell(const struct srun_link *srun, const struct task_facts *task)

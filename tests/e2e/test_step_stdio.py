@@ -8,7 +8,7 @@ import termios
 
 from harness import ROOT, alive, becomes, case, contains, expect, nothing_left, proc, read, until
 
-from .steps import Step, exit_code, lines, no_steps_run, read_until, srun
+from .steps import Step, allocate, exit_code, lines, no_steps_run, read_until, srun
 
 BOTH = "echo out $SLURM_PROCID; echo err $SLURM_PROCID >&2"
 FOUR = "-N2 -n4 -O"
@@ -190,3 +190,15 @@ def srun_vanishes_without_a_word(c):
     job.go()
     job.ends_once()
     nothing_left(c)
+
+
+@case(drover_only=True, nodes=2, each={
+    "it_kills_itself": ("-N1 -n1", "echo last; kill -9 $$"),
+    "srun_kills_the_other": ("-N1 -n2 -O -K",
+                             "[ $SLURM_PROCID = 0 ] || exec sleep 600; echo last; exit 4"),
+    "on_another_node": ("-N2 -n2", "[ $SLURM_PROCID = 0 ] && kill -9 $$; echo last")})
+def output_survives_a_task_that_is_killed_at_once(c, options, command):
+    """srun then drops what it has not read, and it reads nothing for the first 10 ms."""
+    _, inside = allocate(c, "-N2")
+    outputs = [srun(c, f"{inside} {options}", command).stdout for _ in range(20)]
+    expect(outputs, ["last\n"] * 20, "the outputs")
