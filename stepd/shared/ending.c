@@ -169,6 +169,7 @@ static void stop_killing(void *context)
 static enum ending_state send_kill(struct ending *ending)
 {
     ev_timer_stop(main_loop(), &ending->kill_timer);
+    ending->kills_tasks = !facts_tasks_over(ending->facts);
     ending->purge = cgroup_purge_start(main_loop(), id_of(ending), stop_killing, ending);
     return ENDING_KILLED;
 }
@@ -235,6 +236,8 @@ void ending_update(struct ending *ending)
     /* A task's end may have counted OOM kills that the kernel sent no notification for. */
     if (ending->state)
         record_victims(ending, facts->oom_kills, true);
+    if (ending->state == ENDING_KILLED && ending->kills_tasks && facts_tasks_over(facts))
+        stop_killing(ending);
     if (facts->result_us)
         ending_stop(ending);
     else if (ending_needs_only_kills(facts))

@@ -27,7 +27,8 @@ struct ending {
     ev_timer kill_timer;
     struct oom_watch *oom_watch;
     struct cgroup_purge *purge;
-    bool came_late; /* after the first OOM kill, so that nothing is as it was then */
+    bool kills_tasks; /* rather than their epilogs, which a stop may also find running */
+    bool came_late;   /* after the first OOM kill, so that nothing is as it was then */
     struct memory_fill fill;
     double fill_read_at;
 };
