@@ -12,13 +12,14 @@ struct srun_link {
     void (*record)(struct srun_link *srun, struct record *record);
     void (*poke)(struct srun_link *srun);
     bool job_is_over;
+    bool is_heterogeneous; /* so srun may have other steps; known only to the launching daemon */
     bool hurries_failures; /* an srun that gives up without having heard of one exits with 0 */
     bool fails_launch;     /* for the same reason, though the step has no result yet */
 
     struct srun_call *call; /* the one message under way */
     double failing_since;
-    bool gone;
-    ev_timer pause;
+    bool gone, had_time_to_read;
+    ev_timer pause, reading;
     struct listener *attached;
 };
 

@@ -9,6 +9,8 @@
 
 /* Once its job has ended. Until then, an srun that is silent may only be stopped. */
 static const double RETRY_TIMEOUT = 300, LONGEST_PAUSE = 5;
+/* No more, since the srun of a cancelled step may give up after 1 s, and then exits with 0. */
+static const double TIME_TO_READ = 0.5;
 enum {
     MAX_ATTACHED = 16,
     MAX_CALLS_TO_ATTACHED = 256, /* on the whole node; a user's listener may never answer */
@@ -160,21 +162,29 @@ static void tell_of_start(struct srun_link *srun)
  * If SIGTERM or SIGKILL has ended any task, on any node, slurm_step_launch_wait_finish() drops
  * the output that srun has yet to read. Only its hanging up shows that it has read all.
  */
-static bool may_drop_output(const struct facts *facts)
+static bool may_drop_output(const struct srun_link *srun)
 {
-    const struct placement *placement = &facts->placement;
-    return facts->result.status || placement->node_count > 1 ||
-           placement->het_component != NO_VAL32;
+    const struct facts *facts = srun->facts;
+    return !facts->reached[MILESTONE_STREAM_CLOSED] && !srun->had_time_to_read &&
+           (facts->result.status || facts->placement.node_count > 1 || srun->is_heterogeneous);
+}
+
+static bool all_is_sent(const struct facts *facts)
+{
+    return facts->result_us && (facts->reached[MILESTONE_OUTPUT_SENT] || facts_finished(facts));
 }
 
 /* srun leaves soon after the last task's end, so that waits for the verdict and all the output. */
-static bool all_is_said(const struct facts *facts)
+static bool all_is_said(const struct srun_link *srun)
 {
-    if (!facts->result_us)
-        return false;
-    enum milestone awaited =
-        may_drop_output(facts) ? MILESTONE_STREAM_CLOSED : MILESTONE_OUTPUT_SENT;
-    return facts->reached[awaited] || facts_finished(facts);
+    return all_is_sent(srun->facts) && !may_drop_output(srun);
+}
+
+static void on_reading_over(UNUSED struct ev_loop *loop, ev_timer *reading, UNUSED int events)
+{
+    struct srun_link *srun = CONTAINER_OF(reading, struct srun_link, reading);
+    srun->had_time_to_read = true;
+    srun->poke(srun);
 }
 
 static bool is_ready_to_tell(const struct srun_link *srun, const struct task_facts *task)
@@ -185,7 +195,7 @@ static bool is_ready_to_tell(const struct srun_link *srun, const struct task_fac
     if (srun->fails_launch || (srun->hurries_failures && (task->end.status || task->end.oom_kills)))
         return true;
     if (facts->result_us || facts_tasks_over(facts))
-        return all_is_said(facts);
+        return all_is_said(srun);
     bool victims_are_known =
         task->end.oom_kills <= facts->victim_count || facts->victim_count == MAX_VICTIMS;
     bool epilog_is_over = !facts->accepted.has_task_epilog || task->marked[MARK_EPILOG_DONE];
@@ -227,11 +237,15 @@ void srun_advance(struct srun_link *srun)
     const struct facts *facts = srun->facts;
     if (srun->call || ev_is_active(&srun->pause) || srun_knows_all(srun))
         return;
+    if (all_is_sent(facts) && may_drop_output(srun) && !ev_is_active(&srun->reading)) {
+        ev_init(&srun->reading, on_reading_over);
+        timer_set(&srun->reading, TIME_TO_READ);
+    }
     /* Told only that the launch failed, srun would exit with 0: its code comes from the ends. */
-    bool never_started = !facts->tasks_started && (all_is_said(facts) || srun->fails_launch);
+    bool never_started = !facts->tasks_started && (all_is_said(srun) || srun->fails_launch);
     if (never_started ? !knows_of_all_ends(facts) : facts->reached[MILESTONE_SRUN_TOLD_OF_START])
         tell_of_ends(srun);
-    else if (facts->tasks_started == facts->accepted.task_count || all_is_said(facts) ||
+    else if (facts->tasks_started == facts->accepted.task_count || all_is_said(srun) ||
              never_started)
         tell_of_start(srun);
 }
@@ -254,6 +268,7 @@ void srun_forget(struct srun_link *srun)
 {
     struct listener *one, *next;
     ev_timer_stop(main_loop(), &srun->pause);
+    ev_timer_stop(main_loop(), &srun->reading);
     if (srun->call) { /* it goes on alone, as one to an sattach does */
         TAKE(srun->call)->srun = NULL;
         calls_to_attached++;

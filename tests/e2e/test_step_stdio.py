@@ -202,3 +202,28 @@ def output_survives_a_task_that_is_killed_at_once(c, options, command):
     _, inside = allocate(c, "-N2")
     outputs = [srun(c, f"{inside} {options}", command).stdout for _ in range(20)]
     expect(outputs, ["last\n"] * 20, "the outputs")
+
+
+@case(drover_only=True, nodes=2,
+      conf="SchedulerParameters=bf_interval=1,batch_sched_delay=0\nMessageTimeout=60")
+def output_survives_a_task_that_is_killed_in_another_component(c):
+    """The second node connects only after srun has heard of the kill."""
+    job = c.sbatch("gate; srun sh -c 'kill -9 $$' : echo last; true", "-w n1 : -w n2")
+    job.started()
+    c.daemons["n2"].send_signal(signal.SIGSTOP)
+    job.go()
+    until(lambda: "Killed" in job.read(), "srun to hear of the kill")
+    c.daemons["n2"].send_signal(signal.SIGCONT)
+    expect(job.ends().count("last"), 1, "lines of output")
+
+
+@case(drover_only=True, conf="KillWait=2")
+def an_srun_that_cannot_write_still_gets_a_cancelled_tasks_status(c):
+    """The output is more than srun holds, and fits in the sockets."""
+    step = Step(c, "", "yes | head -c 3M; echo >$step.written; exec sleep 600",
+                stdout=subprocess.PIPE)
+    step.wrote("written")
+    c.output("scancel", step.id)
+    until(lambda: re.search("task 0: |Timed out", step.err), "srun to end the step")
+    c.popen("wc", "-c", stdin=step.srun.stdout)
+    step.ends(137)
