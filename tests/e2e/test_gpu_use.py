@@ -77,6 +77,12 @@ def what_was_never_sampled_is_unknown(c):
     lacks(c.output(*c.cli("why", job.id)), "GPU", "why")
 
 
+def known_to_run(job):
+    """The daemon hears of the start a moment late, and until then lays no error to the job."""
+    job.started()
+    until(lambda: job.why()["started"], f"the daemon to hear that job {job.id} has started")
+
+
 @case(**SITE, each={"card": (79, "card", "exit 1", "FAILED 1:0", "A GPU failed"),
                     "program": (31, "program", "exit 1", "FAILED 1:0", "compute-sanitizer"),
                     "survived": (48, "card", "true", "COMPLETED 0:0", "^$"),
@@ -87,7 +93,7 @@ def an_xid_is_named_and_changes_no_verdict(c, xid, fault, end, outcome, advice):
     neighbour = c.sbatch("gate", "-G1")
     neighbour.started()
     job = c.sbatch(f"gate; {end}", "-G1")
-    job.started()
+    known_to_run(job)
     for _ in range(3):
         gpus.report(1, xid)
     until(lambda: job.why()["gpu_errors"], "the error")
@@ -107,7 +113,7 @@ def a_mig_device_has_its_own_errors_and_no_load(c):
     jobs = []
     for _ in range(2):
         jobs.append(c.sbatch("echo $$ >$HERE/pid; gate", "-G1"))
-        jobs[-1].started()
+        known_to_run(jobs[-1])
     gpus.use((101, jobs[1].pid(), 7, 50))
     gpus.report(0, 31, part=2)
     gpus.report(0, 79)
