@@ -113,7 +113,8 @@ def nothing_done_to_the_service_disturbs_a_job(c):
                    f"the cgroups of the script and its shepherd after {by}")
 
         # A neighbour with limits changes the controllers that systemd wants in the slice.
-        c.output("systemd-run", "--scope", "-pCPUQuota=50%", "-pMemoryMax=1G", "true", user=ROOT)
+        # The first CPUQuota would make the kernel patch its scheduler, which QEMU can get wrong.
+        c.output("systemd-run", "--scope", "-pCPUWeight=50", "-pMemoryMax=1G", "true", user=ROOT)
         for words in ["daemon-reload"], ["restart", UNIT], ["daemon-reexec"], ["stop", UNIT], [
                 "daemon-reload"], ["start", UNIT]:
             service(*words)
