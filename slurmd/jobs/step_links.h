@@ -12,7 +12,7 @@ struct srun_link {
     void (*record)(struct srun_link *srun, struct record *record);
     void (*poke)(struct srun_link *srun);
     bool job_is_over;
-    bool is_heterogeneous; /* so srun may have other steps; known only to the launching daemon */
+    bool has_all_tasks;    /* of its srun; only the daemon that took the launch can know that */
     bool hurries_failures; /* an srun that gives up without having heard of one exits with 0 */
     bool fails_launch;     /* for the same reason, though the step has no result yet */
 

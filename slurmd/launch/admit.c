@@ -134,10 +134,11 @@ static void on_written(struct work_item *item)
     free(admission->script_path);
 }
 
-static bool is_heterogeneous(const struct launch *launch)
+static bool has_all_tasks(const struct launch *launch)
 {
-    return (launch->subject.het_job && launch->subject.het_job != NO_VAL32) ||
-           launch->spec.placement.placement.het_component != NO_VAL32;
+    const struct placement *placement = &launch->spec.placement.placement;
+    return placement->node_count == 1 && placement->het_component == NO_VAL32 &&
+           !script_subject_is_heterogeneous(&launch->subject);
 }
 
 void launch_admit(struct launch *launch, struct facts *facts, struct request *request,
@@ -153,7 +154,7 @@ void launch_admit(struct launch *launch, struct facts *facts, struct request *re
     facts_add_all(&admission->facts, facts);
     admission->step = step_new(facts, run);
     admission->step->arrived_at = request->arrived_at;
-    admission->step->srun.is_heterogeneous = is_heterogeneous(launch);
+    admission->step->srun.has_all_tasks = has_all_tasks(launch);
     admission->step->launched_in = driver_epoch_of_launch(&driver, about);
     worker_run(WORKER_SPOOL, &admission->item, write_down, on_written);
     job_scripts_need_prolog(job, run, &launch->subject);

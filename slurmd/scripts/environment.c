@@ -78,6 +78,11 @@ static void add_job_control(struct strv *env, struct strings given)
     }
 }
 
+bool script_subject_is_heterogeneous(const struct script_subject *subject)
+{
+    return subject->het_job && subject->het_job != NO_VAL32;
+}
+
 void script_environment(struct strv *env, const struct script_subject *subject, const char *context)
 {
     add_job_control(env, subject->spank_env);
@@ -93,7 +98,7 @@ void script_environment(struct strv *env, const struct script_subject *subject, 
     env_set(env, "SLURM_JOB_UID", "%u", subject->uid);
     env_set(env, "SLURM_UID", "%u", subject->uid);
     env_set(env, "SLURM_JOB_GID", "%u", subject->gid);
-    if (subject->het_job && subject->het_job != NO_VAL32) {
+    if (script_subject_is_heterogeneous(subject)) {
         env_set(env, "SLURM_HET_JOB_ID", "%u", subject->het_job);
         env_set(env, "SLURM_PACK_JOB_ID", "%u", subject->het_job);
     }

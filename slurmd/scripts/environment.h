@@ -15,6 +15,7 @@ struct script_subject {
 };
 
 struct script_subject script_subject_of(const struct job_cred *cred);
+bool script_subject_is_heterogeneous(const struct script_subject *subject);
 
 /* `context` is "prolog_slurmd" or "epilog_slurmd". */
 void script_environment(struct strv *env, const struct script_subject *subject,

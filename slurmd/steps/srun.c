@@ -4,7 +4,9 @@
 #include "slurmd/conf/node.h"
 #include "slurmd/rpc/call.h"
 #include "slurmd/steps/status.h"
+#include "stepd/shared/verdict.h"
 
+#include <string.h>
 #include <utlist.h>
 
 /* Once its job has ended. Until then, an srun that is silent may only be stopped. */
@@ -138,16 +140,25 @@ static struct u32s numbers(uint32_t room)
     return (struct u32s){ 0, xcalloc(room, sizeof(uint32_t)) };
 }
 
+/*
+ * The srun of a stopped step tends to leave before this message, and another may have its port.
+ * Slurm 22.05's takes any launch's failure for its own, so a mere stop is not reported as one.
+ */
+static uint32_t launch_code(const struct facts *facts)
+{
+    if (facts->tasks_started || (facts->stop_us && !facts->failed_before_stop))
+        return RC_OK;
+    if (facts->failure && strcmp(facts->failure->stage, STAGE_FILES) == 0)
+        return RC_IO_ERROR;
+    return dialect_code(facts->placement.dialect, RC_FORK_FAILED);
+}
+
 static void tell_of_start(struct srun_link *srun)
 {
     const struct facts *facts = srun->facts;
     uint32_t count = facts->accepted.task_count;
-    struct msg_tasks_started msg = { slurm_id_of(facts), RC_OK, node.name, numbers(count),
-                                     numbers(count) };
-    if (!facts->tasks_started)
-        msg.rc = facts->result.failed_on_files ? RC_IO_ERROR
-                 : facts->stop_us              ? RC_JOB_NOT_RUNNING
-                                  : dialect_code(srun_of(facts).dialect, RC_FORK_FAILED);
+    struct msg_tasks_started msg = { slurm_id_of(facts), launch_code(facts), node.name,
+                                     numbers(count), numbers(count) };
     for (uint32_t i = 0; i < count; i++) {
         msg.pids.items[msg.pids.count++] = facts->tasks[i].start.pid;
         msg.tasks.items[msg.tasks.count++] = facts->tasks[i].global_id;
@@ -166,7 +177,7 @@ static bool may_drop_output(const struct srun_link *srun)
 {
     const struct facts *facts = srun->facts;
     return !facts->reached[MILESTONE_STREAM_CLOSED] && !srun->had_time_to_read &&
-           (facts->result.status || facts->placement.node_count > 1 || srun->is_heterogeneous);
+           (facts->result.status || !srun->has_all_tasks);
 }
 
 static bool all_is_sent(const struct facts *facts)

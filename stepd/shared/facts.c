@@ -32,6 +32,7 @@ static bool add_launch_failed(struct facts *facts, const struct record *record)
     if (facts->failure)
         return false;
     facts->failure = xmemdup(&record->launch_failed, sizeof record->launch_failed);
+    facts->failed_before_stop = !facts->stop_us;
     return true;
 }
 

@@ -41,6 +41,7 @@ struct facts {
     uint32_t ranks_done;
     uint64_t sampled[MAX_SAMPLES / 64], peak_resident;
     struct launch_failed *failure;
+    bool failed_before_stop;
     struct oom_kill *victims;
     uint32_t victim_count;
     uint64_t oom_kills;

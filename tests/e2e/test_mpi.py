@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness import (NOBODY, OTHER_USER, SUCCESS, case, contains, expect, nothing_left, proc,
                      skip_unless, until, wire)
+from harness.config import BACKFILL
 
 from .steps import exit_code, no_steps_run
 
@@ -21,7 +22,6 @@ SCRATCH = "TmpFS={home}/work"
 # The nodes share a host name, which Open MPI's shared memory cannot tell apart.
 OVER_LOOPBACK = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp",
                  "OMPI_MCA_btl_tcp_if_include": "lo"}
-BACKFILL = "SchedulerParameters=bf_interval=1"  # only backfill starts heterogeneous jobs
 FORWARD_DATA = 5029
 # `make check-platforms` sets this to another release's libpmix, or to "none" for a build without.
 LIBPMIX = os.environ.get("DROVER_TEST_PMIX", "")

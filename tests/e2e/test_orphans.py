@@ -1,10 +1,9 @@
 """A job whose tasks are gone with no result goes back to the controller, as drover.conf asks."""
 from harness import (OOM, SUCCESS, becomes, case, contains, expect, lacks, nothing_left, script,
                      until)
+from harness.config import BACKFILL
 
 SLOW_REQUEUE = "AuthInfo=socket={home}/munge/socket,cred_expire=3600"  # longer than any wait
-# Only the backfill scheduler starts a heterogeneous job.
-BACKFILL = "\nSchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1"
 SOON_MISSED = "BatchStartTimeout=1"
 UNLIMITED = "ConstrainRAMSpace=no\nConstrainSwapSpace=no"
 
@@ -66,7 +65,7 @@ def only_the_orphan_of_an_array_runs_again(c, task):
     becomes(lambda: c.output("squeue", "-h"), "", "the queue")
 
 
-@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE + BACKFILL)
+@case(drover_only=True, nodes=2, conf=f"{SLOW_REQUEUE}\n{BACKFILL}")
 def a_heterogeneous_orphan_runs_again_at_once(c):
     job = c.sbatch("gate", "-w n1 -n1 : -w n2 -n1")
     orphan(c, job)

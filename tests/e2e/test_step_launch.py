@@ -4,6 +4,7 @@ import shlex
 
 from harness import (NOBODY, ROOT, SUCCESS, alive, becomes, case, contains, expect, lacks,
                      nothing_left, read, script, until)
+from harness.config import BACKFILL
 
 from .steps import Step, allocate, lines, no_steps_run, srun
 
@@ -72,6 +73,22 @@ def bad_directories_and_files(c):
     nothing_left(c)
 
 
+@case(drover_only=True, nodes=2, conf="Prolog={home}/prolog", start=False)
+def a_step_that_is_stopped_before_it_starts_is_no_failed_launch(c):
+    """Such a report could end another srun. This one still needs word of the second task."""
+    script(c.home / "prolog",
+           f"[ $SLURMD_NODENAME = n1 ] || until [ -e {c.work}/go ]; do sleep 0.05; done")
+    c.start_all()
+    step = Step(c, "-N2 -K", "gate; exit 3")
+    until(lambda: c.ask("status", node="n2")["steps"], "n2 to take the launch")
+    step.go()
+    until(lambda: "task 1: " in step.err, "srun to hear of the second task")
+    (c.work / "go").touch()
+    step.ends(3)
+    lacks(step.err, "launch failed", "srun's messages")
+    expect(step.file("pid1").exists(), False, "whether the second task ran")
+
+
 @case(nodes=2)
 def multi_prog(c):
     (c.work / "programs").write_text(
@@ -108,7 +125,7 @@ def task_prolog_and_epilog(c):
     nothing_left(c)
 
 
-@case(nodes=3, conf="SchedulerParameters=bf_interval=1,batch_sched_delay=0")
+@case(nodes=3, conf=BACKFILL)
 def heterogeneous(c):
     show = script(c.work / "show", "echo $1 $SLURM_PROCID/$SLURM_NTASKS $SLURM_NODEID "
                                    "$SLURMD_NODENAME $SLURM_JOB_ID $SLURM_STEP_NODELIST; exit $2")

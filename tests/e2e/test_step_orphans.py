@@ -5,15 +5,16 @@ from datetime import datetime
 from harness import (ROOT, SUCCESS, becomes, case, contains, expect, kill, nothing_left, script,
                      until)
 from harness.system import stopped
+from harness.config import BACKFILL
 
 from .steps import no_steps_run
-from .test_orphans import BACKFILL, SLOW_REQUEUE, comment
+from .test_orphans import SLOW_REQUEUE, comment
 from .test_spool import make_read_only, on_small_disk
 
 ON_N2 = "srun -N1 -n1 -w n2 bash -c 'echo $$ >$HERE/pid; exec sleep 600'"
 
 
-@case(drover_only=True, nodes=2, conf=SLOW_REQUEUE + BACKFILL, each={
+@case(drover_only=True, nodes=2, conf=f"{SLOW_REQUEUE}\n{BACKFILL}", each={
     "plain": ("-N2", "-N1 -n1 -w n2"), "heterogeneous": ("-w n1 : -w n2", "--het-group=1")})
 def an_orphaned_step_takes_its_job_along(c, shape, place):
     job = c.sbatch(f"srun {place} bash -c 'echo $$ >$HERE/pid; gate'", shape)

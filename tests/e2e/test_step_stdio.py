@@ -7,6 +7,7 @@ import subprocess
 import termios
 
 from harness import ROOT, alive, becomes, case, contains, expect, nothing_left, proc, read, until
+from harness.config import BACKFILL
 
 from .steps import Step, allocate, exit_code, lines, no_steps_run, read_until, srun
 
@@ -204,8 +205,7 @@ def output_survives_a_task_that_is_killed_at_once(c, options, command):
     expect(outputs, ["last\n"] * 20, "the outputs")
 
 
-@case(drover_only=True, nodes=2,
-      conf="SchedulerParameters=bf_interval=1,batch_sched_delay=0\nMessageTimeout=60")
+@case(drover_only=True, nodes=2, conf=f"{BACKFILL}\nMessageTimeout=60")
 def output_survives_a_task_that_is_killed_in_another_component(c):
     """The second node connects only after srun has heard of the kill."""
     job = c.sbatch("gate; srun sh -c 'kill -9 $$' : echo last; true", "-w n1 : -w n2")

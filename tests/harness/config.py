@@ -29,6 +29,8 @@ SLURM = """
     {nodes}
     PartitionName=all Nodes=ALL Default=YES OverSubscribe=FORCE:1000
 """
+# Only the backfill scheduler starts a heterogeneous job.
+BACKFILL = "SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=1"
 ACCOUNTING = """
     AccountingStorageType=accounting_storage/slurmdbd
     AccountingStorageHost=127.0.0.1
