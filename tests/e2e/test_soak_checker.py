@@ -1,11 +1,12 @@
 """The soak's checker, on made-up records. Job 7 is allocated at 0 s, and again at 100 s."""
 from harness import OOM, SUCCESS, case, expect
 from soak import excuses
-from soak.checker import (CEILING, CUT, DOWN, LOST, SCRIPTS, STUCK, TIMED_OUT, TWICE, WRONG,
-                          Checker, Evidence)
+from soak.checker import Checker, Evidence
 from soak.faults import Fault, Faults
+from soak.outcomes import CEILING, CUT, DOWN, LOST, SCRIPTS, STUCK, TWICE, WRONG
 from soak.plan import Plan, Step
 from soak.records import Event, Record, StepRecord
+from soak.step_check import TIMED_OUT
 from soak.truth import Part, Run, SiteScript
 
 FINE, OUT_OF_MEMORY = ("exit", 0), ("oom", 0)

@@ -10,7 +10,7 @@ from harness.checks import SLOW
 from harness.system import mount
 from harness.tokens import SACK
 
-from . import checker, gauges, records, truth
+from . import checker, gauges, outcomes, records, truth
 from .chaos import Chaos
 from .faults import MESSAGE_TIMEOUT, SLURMD_TIMEOUT, SURVIVOR, fault
 from .load import BACKLOG, Load
@@ -164,13 +164,13 @@ class Soak:
         def is_clean():
             verdicts[:] = [checker.Checker(self._evidence())]
             time.sleep(1)
-            return not verdicts[0].findings.keys() & set(checker.VIOLATIONS)
+            return not verdicts[0].findings.keys() & set(outcomes.VIOLATIONS)
         with contextlib.suppress(Failure):
             until(is_clean, "the records", 20)
         return verdicts[0]
 
     def _summarize(self, verdicts, seconds):
-        findings, violations = verdicts.findings, (*checker.VIOLATIONS, *gauges.VIOLATIONS)
+        findings, violations = verdicts.findings, (*outcomes.VIOLATIONS, *gauges.VIOLATIONS)
         (self.cluster.home / "log/findings").write_text("".join(
             f"{kind}: {detail}\n" for kind, details in findings.items() for detail in details))
         print(f"seed {self.seed}, {self.cluster.kinds['n1']} under Slurm {self.cluster.release}: "
