@@ -6,7 +6,6 @@
 #include "slurmd/steps/status.h"
 #include "stepd/shared/verdict.h"
 
-#include <string.h>
 #include <utlist.h>
 
 /* Once its job has ended. Until then, an srun that is silent may only be stopped. */
@@ -148,7 +147,7 @@ static uint32_t launch_code(const struct facts *facts)
 {
     if (facts->tasks_started || (facts->stop_us && !facts->failed_before_stop))
         return RC_OK;
-    if (facts->failure && strcmp(facts->failure->stage, STAGE_FILES) == 0)
+    if (launch_failed_on_files(facts))
         return RC_IO_ERROR;
     return dialect_code(facts->placement.dialect, RC_FORK_FAILED);
 }

@@ -88,6 +88,11 @@ static uint64_t peak_resident(const struct facts *facts, const struct cgroup_usa
     return most;
 }
 
+bool launch_failed_on_files(const struct facts *facts)
+{
+    return facts->failure && strcmp(facts->failure->stage, STAGE_FILES) == 0;
+}
+
 struct result verdict_of(const struct facts *facts, const struct cgroup_usage *usage)
 {
     struct result result = {
@@ -107,7 +112,7 @@ struct result verdict_of(const struct facts *facts, const struct cgroup_usage *u
                            result.oom_cause == OOM_CAUSE_STEP || result.oom_cause == OOM_CAUSE_JOB;
     if (result.verdict == VERDICT_LAUNCH_FAILED) {
         result.fault = facts->failure->fault;
-        result.failed_on_files = strcmp(facts->failure->stage, STAGE_FILES) == 0;
+        result.failed_on_files = launch_failed_on_files(facts);
     }
     result.peak_resident = peak_resident(facts, usage);
     return result;

@@ -17,6 +17,8 @@ struct result verdict_of(const struct facts *facts, const struct cgroup_usage *u
 /* A task's status is the user's only if the task reached exec, or it is known why it did not. */
 bool task_has_status(const struct facts *facts, uint32_t task);
 
+bool launch_failed_on_files(const struct facts *facts);
+
 /* Whether the step, or its job meanwhile, has been held to a memory limit. */
 bool usage_reached_limit(const struct facts *facts, const struct cgroup_usage *usage);
 

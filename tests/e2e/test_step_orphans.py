@@ -4,8 +4,8 @@ from datetime import datetime
 
 from harness import (ROOT, SUCCESS, becomes, case, contains, expect, kill, nothing_left, script,
                      until)
-from harness.system import stopped
 from harness.config import BACKFILL
+from harness.system import stopped
 
 from .steps import no_steps_run
 from .test_orphans import SLOW_REQUEUE, comment
