@@ -237,7 +237,7 @@ void driver_advance(struct driver *driver)
     while (advance_once(driver))
         ;
     double at = MIN(driver->jobs_wake_at, driver->doubt_at ?: INFINITY);
-    if (driver->outbox.queued && driver->outbox.not_before > driver->world.now)
+    if (outbox_has_queued(&driver->outbox) && driver->outbox.not_before > driver->world.now)
         at = MIN(at, driver->outbox.not_before);
     driver->owner->wake(driver, at);
 }

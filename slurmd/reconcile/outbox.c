@@ -11,10 +11,12 @@ static const double FIRST_BACKOFF = 0.2, LONGEST_BACKOFF = 10, BACKOFF_AFTER_CON
 /* A new epoch has every job checked again, which must not hold up a fresh result. */
 static void enqueue(struct outbox *outbox, struct outbox_message *message)
 {
-    struct outbox_message *next = message->can_wait ? NULL : outbox->queued;
-    while (next && !next->can_wait)
-        next = next->next_queued;
-    DL_PREPEND_ELEM2(outbox->queued, next, message, prev_queued, next_queued);
+    DL_APPEND2(outbox->queued[message->can_wait], message, prev_queued, next_queued);
+}
+
+static void dequeue(struct outbox *outbox, struct outbox_message *message)
+{
+    DL_DELETE2(outbox->queued[message->can_wait], message, prev_queued, next_queued);
 }
 
 void outbox_move(struct outbox *outbox, struct outbox_message *message, enum message_state state,
@@ -33,20 +35,19 @@ void outbox_move(struct outbox *outbox, struct outbox_message *message, enum mes
         DL_DELETE(outbox->pending, message);
     }
     if (old == MESSAGE_QUEUED)
-        DL_DELETE2(outbox->queued, message, prev_queued, next_queued);
+        dequeue(outbox, message);
     else if (state == MESSAGE_QUEUED)
         enqueue(outbox, message);
 }
 
 void outbox_set_can_wait(struct outbox *outbox, struct outbox_message *message, bool can_wait)
 {
-    if (message->can_wait == can_wait)
-        return;
+    bool changes_queue = message->state == MESSAGE_QUEUED && message->can_wait != can_wait;
+    if (changes_queue)
+        dequeue(outbox, message);
     message->can_wait = can_wait;
-    if (message->state != MESSAGE_QUEUED)
-        return;
-    DL_DELETE2(outbox->queued, message, prev_queued, next_queued);
-    enqueue(outbox, message);
+    if (changes_queue)
+        enqueue(outbox, message);
 }
 
 void outbox_set_precedence(struct outbox *outbox, struct outbox_message *message, bool precedes)
@@ -55,13 +56,22 @@ void outbox_set_precedence(struct outbox *outbox, struct outbox_message *message
     message->precedes_registration = precedes;
 }
 
+bool outbox_has_queued(const struct outbox *outbox)
+{
+    return outbox->queued[false] || outbox->queued[true];
+}
+
+static struct outbox_message *first_of(const struct outbox *outbox, bool can_wait)
+{
+    struct outbox_message *head = outbox->queued[can_wait];
+    return head && head->is_registration && outbox->preceding_count ? head->next_queued : head;
+}
+
 struct outbox_message *outbox_take(struct outbox *outbox, double now)
 {
-    struct outbox_message *message = outbox->queued;
     if (outbox->in_flight > outbox->extra_window || now < outbox->not_before)
         return NULL;
-    if (message && message->is_registration && outbox->preceding_count)
-        message = message->next_queued;
+    struct outbox_message *message = first_of(outbox, false) ?: first_of(outbox, true);
     if (message)
         outbox_move(outbox, message, MESSAGE_SENDING, now);
     return message;

@@ -27,7 +27,8 @@ struct outbox_message {
 };
 
 struct outbox {
-    struct outbox_message *pending, *queued;
+    struct outbox_message *pending;
+    struct outbox_message *queued[2]; /* by can_wait */
     size_t pending_count, preceding_count, in_flight;
     size_t extra_window; /* how many may be in flight beside the first */
     double backoff, not_before;
@@ -37,6 +38,7 @@ void outbox_move(struct outbox *outbox, struct outbox_message *message, enum mes
                  double now);
 void outbox_set_precedence(struct outbox *outbox, struct outbox_message *message, bool precedes);
 void outbox_set_can_wait(struct outbox *outbox, struct outbox_message *message, bool can_wait);
+bool outbox_has_queued(const struct outbox *outbox);
 /* The next whose turn it is, now MESSAGE_SENDING; or NULL. */
 struct outbox_message *outbox_take(struct outbox *outbox, double now);
 
