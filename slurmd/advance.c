@@ -150,6 +150,8 @@ void step_advance(struct step *step)
     bool is_held = job_scripts_hold_step(step);
     if (step->phase == STEP_WAITING && !is_held)
         try_launching(step);
+    if (step->phase == STEP_WAITING) /* a reload or a prolog could outdate its shepherd */
+        supervisor_dismiss(step);
     step->job->has_waiting_step |= step->phase == STEP_WAITING;
     if (step->phase != STEP_ACTIVE || is_held)
         return;

@@ -6,6 +6,7 @@
 #include "common/loop.h"
 #include "common/unix_socket.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 static void learn_all(struct shepherd *shepherd, const struct control_message *message)
@@ -69,6 +70,13 @@ static void on_connection(UNUSED struct ev_loop *loop, ev_io *listener, UNUSED i
     if (shepherd->relay)
         relay_hold_all(shepherd->relay);
     channel_send_records(&shepherd->daemon, shepherd->facts.log, shepherd->facts.log_size);
+}
+
+bool daemon_link_await(void)
+{
+    struct pollfd daemon = { CONTROL_FD, POLLIN };
+    TEMP_FAILURE_RETRY(poll(&daemon, 1, -1));
+    return !(daemon.revents & POLLHUP);
 }
 
 int daemon_link_open(struct shepherd *shepherd, struct err *err)

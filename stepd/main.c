@@ -34,11 +34,22 @@ static int settle_in(const struct shepherd *shepherd, struct err *err)
     return pid < 0 ? err_set(err, errno, "fork") : 0;
 }
 
-/* The lock lets a step have one shepherd at most, and lets the daemon find one that is silent. */
-static int set_up(struct shepherd *shepherd, bool is_from_nursery, struct err *err)
+/* This leaves no trace, so it can be done while the daemon is still admitting the step. */
+static int get_ready(struct shepherd *shepherd, struct err *err)
 {
-    if (spec_read(&shepherd->spec, shepherd->spec_path, err) < 0 ||
-        spec_open_cgroups(&shepherd->spec, err) < 0 ||
+    if (spec_read(&shepherd->spec, shepherd->spec_path, err) < 0)
+        return -1;
+    /* The daemon has already said why, if there is no witness. */
+    if (shepherd->spec.witnessed && witness_open(shepherd->spec.node, err) < 0 &&
+        err->code != ENOENT)
+        return -1;
+    return 0;
+}
+
+/* The lock lets a step have one shepherd at most, and lets the daemon find one that is silent. */
+static int take_charge(struct shepherd *shepherd, bool is_from_nursery, struct err *err)
+{
+    if (spec_open_cgroups(&shepherd->spec, err) < 0 ||
         (!is_from_nursery && settle_in(shepherd, err) < 0) ||
         process_lock_file(shepherd->spec_path, err) < 0)
         return -1;
@@ -51,10 +62,6 @@ static int set_up(struct shepherd *shepherd, bool is_from_nursery, struct err *e
                   stock_step_name(&spec->accepted.accepted, &spec->placement.placement).text);
     if (spec->foreground)
         shepherd->stderr_fd = STDERR_FILENO;
-    /* The daemon has already said why, if there is no witness. */
-    if (shepherd->spec.witnessed && witness_open(shepherd->spec.node, err) < 0 &&
-        err->code != ENOENT)
-        return -1;
     return daemon_link_open(shepherd, err);
 }
 
@@ -87,7 +94,10 @@ int main(int argc, char **argv)
         signal(ignored[i], SIG_IGN);
 
     crash_point("start", NULL);
-    if (set_up(&shepherd, is_nursery, &err) < 0) {
+    bool is_ready = get_ready(&shepherd, &err) == 0;
+    if (!daemon_link_await()) /* the step may be over, and its description gone */
+        return EXIT_SUCCESS;
+    if (!is_ready || take_charge(&shepherd, is_nursery, &err) < 0) {
         log_error("drover-stepd: %s: %s", shepherd.spec_path, err.text);
         return EXIT_FAILURE;
     }

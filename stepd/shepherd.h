@@ -57,7 +57,9 @@ void shepherd_record(struct shepherd *shepherd, struct record *record);
 /* Something learnt from the daemon. */
 void shepherd_learn(struct shepherd *shepherd, struct record *record);
 
-/* daemon_link.c: greets the daemon on CONTROL_FD, and listens for its successors. */
+/* daemon_link.c: waits for the daemon's first message. False if the daemon has hung up. */
+bool daemon_link_await(void);
+/* Greets the daemon on CONTROL_FD, and listens for its successors. */
 int daemon_link_open(struct shepherd *shepherd, struct err *err);
 
 /* launcher.c: takes the tasks from fork to the gate, and lets them through. */

@@ -1,6 +1,7 @@
 #include "slurmd/jobs/supervisor.h"
 
 #include "cgroup/cgroup.h"
+#include "common/crashpoint.h"
 #include "common/file.h"
 #include "common/log.h"
 #include "common/loop.h"
@@ -273,13 +274,19 @@ void supervisor_prepare(struct step *step)
         link_spawn(step, false);
 }
 
+void supervisor_dismiss(struct step *step)
+{
+    close_fd(&step->supervisor.ready);
+}
+
 void supervisor_launch(struct step *step)
 {
     if (may_launch(step)) {
+        crash_point("before_begin", NULL);
         link_begin(step);
         return;
     }
-    close_fd(&step->supervisor.ready);
+    supervisor_dismiss(step);
     watch_by_daemon(step);
 }
 

@@ -36,6 +36,8 @@ struct supervisor {
 void supervisor_init(struct step *step);
 /* Starts a shepherd, which does nothing until supervisor_launch. */
 void supervisor_prepare(struct step *step);
+/* Lets that shepherd exit. */
+void supervisor_dismiss(struct step *step);
 void supervisor_launch(struct step *step);
 /* After a restart, for a step that may have been launched. */
 void supervisor_resume(struct step *step);

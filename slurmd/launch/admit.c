@@ -61,6 +61,8 @@ static void set_up_kernel(struct step *step, const struct launch *launch)
         step_fail_launch(step, FAULT_NODE, "admission", &err);
         return;
     }
+    if (step->facts.placement.has_stream) /* srun waits, so fork it while the cgroups are made */
+        supervisor_prepare(step);
     crash_point("before_cgroup_create", NULL);
     if (resources_create_cgroup(&step->facts.accepted, &launch->share, &err) < 0 ||
         devices_deny(step->id, &launch->spec.denied_devices, &err) < 0) {

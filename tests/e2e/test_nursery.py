@@ -2,10 +2,14 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 
-from harness import alive, becomes, case, expect, kill, nothing_left, proc, until
-from harness.system import parent
+from harness import (alive, becomes, case, contains, expect, kill, nothing_left, proc, script,
+                     until)
+from harness.system import parent, stopped
+
+from .steps import Step
 
 MAX_ORDERS = 64
 
@@ -15,6 +19,11 @@ def nursery(c):
     c.sbatch("true").ends_once("COMPLETED 0:0")
     nothing_left(c)
     return until(lambda: len(pids := c.nurseries()) == 1 and pids[0], "one nursery")
+
+
+def update_libraries(c):
+    cache = shutil.copy("/etc/ld.so.cache", c.home)
+    subprocess.run(["mount", "--bind", cache, "/etc/ld.so.cache"], check=True)
 
 
 def stack_of(pid):
@@ -51,13 +60,65 @@ def an_order_that_it_fills_late_runs_nothing(c):
     first = nursery(c)
     kill([first], signal.SIGSTOP)
     job = c.sbatch("gate")
-    job.started()
-    c.deaths.allow_exit("shepherd", 1)
+    task = job.started()
     kill([first], signal.SIGCONT)
     until(lambda: not alive(first), "the retired nursery to exit")
-    c.logged(r"drover-stepd: .*: lock ")
+    becomes(c.shepherds, [parent(task)], "shepherds")
     job.go()
     job.ends_once("COMPLETED 0:0")
+    nothing_left(c)
+
+
+@case(drover_only=True)
+def a_second_shepherd_of_a_step_is_refused(c):
+    job = c.sbatch("gate")
+    job.started()
+    c.deaths.allow_exit("shepherd", 1)
+    adopter = [c.programs("n1") / "drover-stepd", "--adopt",
+               f"/run/drover/n1/steps/{job.id}_0.batch"]
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        ours.send(b"a daemon's first message")
+        done = subprocess.run(["sh", "-c", 'exec "$@" 3<&0', "sh", *adopter],
+                              stdin=theirs, capture_output=True, text=True)
+    contains(done.stderr, r"drover-stepd: .*: lock ", "its error")
+    job.go()
+    job.ends_once("COMPLETED 0:0")
+    nothing_left(c)
+
+
+@case(drover_only=True, variant="crash", start=False)
+def a_step_runs_once_if_its_shepherd_dies_before_the_cgroup_is_made(c):
+    points = c.home / "points"
+    points.mkdir()
+    c.start_munged()
+    c.start_controller()
+    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
+    c.start_all()
+    (points / "drover-slurmd.before_cgroup_create").touch()
+    step = Step(c, "-n1", "echo ran")
+    daemon = c.daemons["n1"].pid
+    until(lambda: stopped(daemon), "the daemon to stop before the cgroup")
+    kill(until(c.shepherds, "a shepherd"))
+    kill([daemon], signal.SIGCONT)
+    step.ends(0)
+    expect(step.out, "ran\n", "output")
+    nothing_left(c)
+
+
+@case(drover_only=True, conf="Prolog={home}/prolog", start=False)
+def a_step_that_waits_for_its_prolog_gets_the_libraries_that_this_installs(c):
+    script(c.home / "prolog", f"until [ -e {c.work}/free ]; do sleep 0.05; done")
+    c.start_all()
+    step = Step(c, "-n1", "echo $PPID; gate")
+    until(lambda: os.path.isfile("/run/drover/n1/steps/1_0.0.sock"), "the launch to be answered")
+    old_layout = stack_of(until(c.nurseries, "a nursery")[0])
+    update_libraries(c)
+    (c.work / "free").touch()
+    shepherd = int(until(lambda: step.out, "the task's output"))
+    expect(stack_of(shepherd) == old_layout, False, "whether its shepherd is from before")
+    step.go()
+    step.ends(0)
     nothing_left(c)
 
 
@@ -87,8 +148,7 @@ def new_shepherds_write_to_a_rotated_log(c):
 @case(drover_only=True)
 def new_shepherds_get_updated_libraries(c):
     first = nursery(c)
-    cache = shutil.copy("/etc/ld.so.cache", c.home)
-    subprocess.run(["mount", "--bind", cache, "/etc/ld.so.cache"], check=True)
+    update_libraries(c)
     c.sbatch("true").ends_once("COMPLETED 0:0")
     until(lambda: not alive(first), "the nursery from before the update to exit")
 
