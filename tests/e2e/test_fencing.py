@@ -236,11 +236,7 @@ def a_stalled_daemon_does_not_start_a_script_that_has_run_elsewhere(c):
       each={"as_it_starts_a_shepherd": "drover-slurmd.after_spawn",
             "while_a_new_shepherd_dies": "drover-stepd.before_fork"})
 def a_script_that_has_run_elsewhere_is_not_started_by_a_daemon_that_stalled(c, point):
-    points = c.home / "points"
-    points.mkdir()
-    c.start_munged()
-    c.start_controller()
-    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
+    points = c.start_with_crash_points()
     c.start_all()
     (points / point).touch()
     job = c.sbatch("true", "-w n1")

@@ -14,11 +14,15 @@ from .steps import Step
 MAX_ORDERS = 64
 
 
+def only_nursery(c):
+    return until(lambda: len(pids := c.nurseries()) == 1 and pids[0], "one nursery")
+
+
 def nursery(c):
     """Once a first job has brought one about."""
     c.sbatch("true").ends_once("COMPLETED 0:0")
     nothing_left(c)
-    return until(lambda: len(pids := c.nurseries()) == 1 and pids[0], "one nursery")
+    return only_nursery(c)
 
 
 def update_libraries(c):
@@ -89,11 +93,7 @@ def a_second_shepherd_of_a_step_is_refused(c):
 
 @case(drover_only=True, variant="crash", start=False)
 def a_step_runs_once_if_its_shepherd_dies_before_the_cgroup_is_made(c):
-    points = c.home / "points"
-    points.mkdir()
-    c.start_munged()
-    c.start_controller()
-    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
+    points = c.start_with_crash_points()
     c.start_all()
     (points / "drover-slurmd.before_cgroup_create").touch()
     step = Step(c, "-n1", "echo ran")
@@ -112,7 +112,7 @@ def a_step_that_waits_for_its_prolog_gets_the_libraries_that_this_installs(c):
     c.start_all()
     step = Step(c, "-n1", "echo $PPID; gate")
     until(lambda: os.path.isfile("/run/drover/n1/steps/1_0.0.sock"), "the launch to be answered")
-    old_layout = stack_of(until(c.nurseries, "a nursery")[0])
+    old_layout = stack_of(only_nursery(c))
     update_libraries(c)
     (c.work / "free").touch()
     shepherd = int(until(lambda: step.out, "the task's output"))

@@ -88,11 +88,8 @@ def srun_fails_if_its_step_waits_for_long_while_the_daemon_is(c, number):
     prolog = c.work / "prolog"
     prolog.write_text(f"#!/bin/sh\ncd {c.work}\nuntil [ -e ended ]; do sleep 0.05; done\n")
     prolog.chmod(0o755)
-    (points := c.home / "points").mkdir()
+    points = c.start_with_crash_points()
     (points / "drover-slurmd.after_reply.task launch").touch()
-    c.start_munged()
-    c.start_controller()
-    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
     step = Step(c, "", "touch ran")
     until(lambda: list(points.glob("reached.*")), "the daemon to stop itself after its reply")
     if number == signal.SIGKILL:

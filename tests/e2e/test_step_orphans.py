@@ -107,10 +107,7 @@ def a_signal_before_a_tasks_exec_spares_the_job(c):
 
 @case(drover_only=True, conf=SLOW_REQUEUE, variant="crash", start=False)
 def a_shepherd_that_dies_between_two_forks_spares_the_job(c):
-    (points := c.home / "points").mkdir()
-    c.start_munged()
-    c.start_controller()
-    c.start_node(env={"DROVER_CRASH_DIR": str(points)})
+    points = c.start_with_crash_points()
     job = c.sbatch("until [ -e $HERE/armed ]; do sleep 0.05; done\n"
                    "srun -n2 -O true; echo $? >$HERE/code; gate")
     job.started()

@@ -19,6 +19,15 @@ def is_nursery(pid):
 class Faults:
     """A part of Cluster."""
 
+    def start_with_crash_points(self):
+        """Starts munged, the controller and n1. Returns the folder that arms n1's crash points."""
+        points = self.home / "points"
+        points.mkdir()
+        self.start_munged()
+        self.start_controller()
+        self.start_node(env={"DROVER_CRASH_DIR": str(points)})
+        return points
+
     def shepherds(self, node="n1"):
         """The node's shepherds and hooks. Those of stock nodes cannot be told apart by node."""
         def is_shepherd(path):
